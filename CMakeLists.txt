@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.20)
+project(lockstep VERSION 0.1.0 LANGUAGES C DESCRIPTION "Minimise an average of functions over MPI")
+
+option(LOCKSTEP_TESTS "Build the tests (needs cmocka)" OFF)
+option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wconversion;-fno-math-errno>"
+                    "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${LOCKSTEP_WERROR}>>:-Werror>")
+
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas lapacke sleef libxxhash jansson libarchive)
+
+# What every source of the library is compiled and linked with.
+add_library(lockstep_needs INTERFACE)
+target_include_directories(lockstep_needs INTERFACE include src)
+target_compile_definitions(lockstep_needs INTERFACE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lockstep_needs INTERFACE MPI::MPI_C OpenMP::OpenMP_C Threads::Threads HDF5::HDF5
+                                               PkgConfig::LIBRARIES m)
+
+add_subdirectory(src)
+if(LOCKSTEP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

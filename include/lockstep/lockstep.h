@@ -1,0 +1,276 @@
+/* Lockstep: minimise an average of functions over MPI.
+ *
+ * A function marked "collective" is called by every rank of the communicator, with the same options, and
+ * returns the same status and message on each. MPI_COMM_NULL stands for this process alone, and then MPI
+ * need not be running. The library never prints, exits, installs signal handlers or starts MPI.
+ * Pointers are borrowed for the call unless their comment says otherwise. */
+#ifndef LOCKSTEP_LOCKSTEP_H
+#define LOCKSTEP_LOCKSTEP_H
+
+#include <mpi.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+const char *lockstep_version(void);
+
+/* ---- Errors ---- */
+
+/* The values are the command's exit statuses. */
+typedef enum {
+  LOCKSTEP_OK = 0,
+  LOCKSTEP_FAILED = 1,      /* the run failed, or did not converge */
+  LOCKSTEP_INVALID = 2,     /* bad options or bad data */
+  LOCKSTEP_INTERRUPTED = 75 /* stopped early with a checkpoint written: run it again */
+} lockstep_status;
+
+typedef struct {
+  lockstep_status status;
+  char message[2044];
+} lockstep_error;
+
+/* ---- Options ---- */
+
+typedef enum {
+  LOCKSTEP_LOSS_AUTO,
+  LOCKSTEP_LOGISTIC,
+  LOCKSTEP_SOFTMAX,
+  LOCKSTEP_SQUARED,
+  LOCKSTEP_HUBER,
+  LOCKSTEP_POISSON,
+  LOCKSTEP_SQUARED_HINGE
+} lockstep_loss;
+
+typedef enum {
+  LOCKSTEP_METHOD_AUTO,
+  LOCKSTEP_GD,
+  LOCKSTEP_SGD,
+  LOCKSTEP_ADAGRAD,
+  LOCKSTEP_ADAM,
+  LOCKSTEP_ADAMAX,
+  LOCKSTEP_SVRG,
+  LOCKSTEP_SAG,
+  LOCKSTEP_SAGA,
+  LOCKSTEP_LBFGS
+} lockstep_method;
+
+typedef enum {
+  LOCKSTEP_SCHEDULE_AUTO, /* constant with an explicit step; otherwise the method chooses */
+  LOCKSTEP_CONSTANT,
+  LOCKSTEP_INVERSE,
+  LOCKSTEP_INVERSE_SQRT,
+  LOCKSTEP_COSINE
+} lockstep_schedule;
+
+typedef enum { LOCKSTEP_SHUFFLE, LOCKSTEP_RANDOM, LOCKSTEP_CYCLIC } lockstep_sampling;
+typedef enum { LOCKSTEP_NORM_2, LOCKSTEP_NORM_1, LOCKSTEP_NORM_INF } lockstep_norm;
+typedef enum { LOCKSTEP_PRECISION_AUTO, LOCKSTEP_F32, LOCKSTEP_F64 } lockstep_precision;
+typedef enum { LOCKSTEP_CPU, LOCKSTEP_CUDA } lockstep_device;
+
+typedef enum {
+  LOCKSTEP_MISSING_ERROR,
+  LOCKSTEP_MISSING_DROP,
+  LOCKSTEP_MISSING_MEAN,
+  LOCKSTEP_MISSING_ZERO
+} lockstep_missing;
+
+typedef enum { LOCKSTEP_CLASSES_AS_GIVEN, LOCKSTEP_CLASSES_BALANCED } lockstep_class_weight;
+
+enum { LOCKSTEP_MAX_HIDDEN = 16 };
+
+typedef struct lockstep_event lockstep_event;
+
+/* Start from lockstep_default_options(). docs/options.md describes each field under its command-line name. */
+typedef struct {
+  /* Data. Names are dataset paths or columns; lists are comma-separated. */
+  const char *x, *y, *weights, *offset, *exposure, *id;
+  const char *drop, *categorical, *encoding;
+  int hash; /* bits; 0: one indicator per level */
+  lockstep_missing missing;
+  lockstep_class_weight class_weight;
+  const char *validation;     /* a file or an @list */
+  double validation_fraction; /* hold out this share of the training rows instead */
+  int64_t memory;             /* bytes per rank; 0: this rank's share of the node */
+
+  /* Problem. */
+  lockstep_loss loss;
+  double l2; /* negative: 1 / (sum of weights), or 0 with l1 or a radius, and for a user's sum */
+  double l1;
+  double radius; /* 0: no constraint */
+  double delta;  /* where Huber's loss turns linear */
+  bool no_intercept, standardize;
+  int hidden[LOCKSTEP_MAX_HIDDEN]; /* layer widths, ended by 0 */
+
+  /* Method. */
+  lockstep_method method;
+  int64_t batch;       /* rows over all ranks; 0: chosen from the data */
+  double batch_growth; /* the batch is multiplied by this after each epoch */
+  double step;         /* 0: chosen from the data */
+  lockstep_schedule schedule;
+  int64_t warmup; /* steps */
+  lockstep_sampling sampling;
+  double momentum;
+  bool nesterov, average, backtrack;
+  double beta1, beta2;
+  double epsilon;      /* 0: 1e-10 for Adagrad, 1e-8 for Adam and AdaMax */
+  double weight_decay; /* decoupled from the gradient */
+  lockstep_norm norm;
+  uint64_t seed;
+  const char *init; /* a model file to start from */
+
+  /* Stopping. 0 means no limit. */
+  double tol;
+  int64_t epochs, max_steps, patience;
+  double time_limit; /* seconds */
+
+  /* Running. */
+  const char *output, *log, *checkpoint;
+  int64_t eval_every; /* steps; negative: each epoch or iteration; 0: only at the end */
+  bool log_gradient;  /* progress events carry the gradient's norm and variance */
+  double checkpoint_seconds;
+  int64_t checkpoint_steps; /* when positive, replaces checkpoint_seconds */
+  bool resume, force;
+  int threads; /* per rank; 0: this rank's share of the cores */
+  lockstep_precision precision;
+  lockstep_device device;
+
+  /* Called on rank 0. The event and all that it points to last for the call. */
+  void (*on_event)(const lockstep_event *event, void *context);
+  void *context;
+  /* May be NULL. Once it is non-zero on any rank, all ranks stop together. */
+  const volatile sig_atomic_t *stop;
+} lockstep_options;
+
+lockstep_options lockstep_default_options(void);
+
+/* ---- Progress ---- */
+
+typedef enum {
+  LOCKSTEP_RUNNING,
+  LOCKSTEP_CONVERGED,
+  LOCKSTEP_STOP_EPOCHS,
+  LOCKSTEP_STOP_STEPS,
+  LOCKSTEP_STOP_PATIENCE,
+  LOCKSTEP_STOP_TIME_LIMIT,
+  LOCKSTEP_STOP_SIGNAL,
+  LOCKSTEP_STOP_STALLED,
+  LOCKSTEP_STOP_PASSES,   /* 10,000 passes did not reach the tolerance */
+  LOCKSTEP_STOP_UNBOUNDED /* no finite optimum exists */
+} lockstep_stop;
+
+/* What bounds F - F*. */
+typedef enum { LOCKSTEP_NO_EVIDENCE, LOCKSTEP_DUALITY_GAP, LOCKSTEP_NEWTON_DECREMENT } lockstep_evidence;
+
+typedef struct {
+  double least, mean, greatest; /* seconds, over ranks */
+} lockstep_spread;
+
+/* The problem and the machine, with every default resolved. */
+typedef struct {
+  int64_t rows, columns, outputs, nonzeros, parameters;
+  bool sparse, streaming, intercept;
+  lockstep_loss loss; /* LOCKSTEP_LOSS_AUTO for a user's sum */
+  double l2, l1, radius;
+  lockstep_method method;
+  int64_t batch; /* 0 for a full-gradient method */
+  double step;   /* 0 for a line-searched method */
+  lockstep_precision precision;
+  lockstep_device device;
+  const char *instruction_set; /* static */
+  int ranks, threads, hosts;
+  int64_t resumed_step; /* negative for a fresh run */
+} lockstep_setup;
+
+/* Where a run stands. A figure that was not measured is NaN. */
+typedef struct {
+  double epoch;
+  int64_t step;
+  double passes; /* rows that the solver read / rows */
+  double objective;
+  double seconds, monitor_seconds;
+  double seconds_left; /* an estimate */
+  double gap;          /* a bound on F - F* */
+  lockstep_evidence evidence;
+  double validation_loss, validation_accuracy;
+  double gradient_norm, gradient_variance, balanced_batch;
+  /* Only at the end: */
+  lockstep_stop stop;
+  lockstep_spread loading, compute, communication, waiting;
+  double bytes_sent; /* the payload that rank 0 gave to exchanges */
+} lockstep_progress;
+
+typedef enum {
+  LOCKSTEP_EVENT_START,
+  LOCKSTEP_EVENT_PROGRESS,
+  LOCKSTEP_EVENT_CHECKPOINT,
+  LOCKSTEP_EVENT_END,
+  LOCKSTEP_EVENT_NOTE /* something that the user should know; only `note` is set */
+} lockstep_event_kind;
+
+struct lockstep_event {
+  lockstep_event_kind kind;
+  const char *note;
+  const lockstep_setup *setup;
+  const lockstep_progress *progress;
+  const double *iterate; /* [setup->parameters] in progress and end events, else NULL */
+};
+
+/* ---- Data ---- */
+
+typedef struct lockstep_data lockstep_data;
+typedef struct lockstep_model lockstep_model;
+
+/* One rank's rows, dense or CSR. The data set is the ranks' rows in rank order; a rank may have none. */
+typedef struct {
+  int64_t count;
+  int32_t columns;
+  lockstep_precision precision; /* of `values`: LOCKSTEP_F32 or LOCKSTEP_F64 */
+  const void *values;           /* dense: [count][columns]; CSR: [starts[count]] */
+  const int64_t *starts;        /* CSR: [count + 1]; NULL for dense rows */
+  const int32_t *indices;       /* CSR: the column of each value */
+  const double *labels;         /* [count]; NULL only for prediction */
+  const double *weights;        /* [count], or NULL for ones */
+  const double *offsets;        /* [count], or NULL for zeros */
+} lockstep_rows;
+
+/* Collective. Reads files as one data set. With a model in `like`, its columns, classes and loss apply.
+ * The caller owns *data. */
+lockstep_status lockstep_data_open(MPI_Comm comm, const char *const *paths, int path_count,
+                                   const lockstep_options *options, const lockstep_model *like,
+                                   lockstep_data **data, lockstep_error *error);
+
+/* Collective. The same from memory. The arrays stay borrowed, and unchanged, until lockstep_data_free. */
+lockstep_status lockstep_data_wrap(MPI_Comm comm, const lockstep_rows *rows, const lockstep_options *options,
+                                   const lockstep_model *like, lockstep_data **data, lockstep_error *error);
+
+/* Collective. Accepts NULL. */
+void lockstep_data_free(lockstep_data *data);
+
+/* ---- Training ---- */
+
+/* Collective. Fits a model, and saves it if options->output is set. `model` and `result` may be NULL.
+ * The caller owns *model, which is also set when the run stalls short of the tolerance. */
+lockstep_status lockstep_train(lockstep_data *data, const lockstep_options *options, lockstep_model **model,
+                               lockstep_progress *result, lockstep_error *error);
+
+/* Collective. The `train` command: checks the outputs before it reads anything, then opens and trains. */
+lockstep_status lockstep_train_files(MPI_Comm comm, const char *const *paths, int path_count,
+                                     const lockstep_options *options, lockstep_progress *result,
+                                     lockstep_error *error);
+
+/* ---- Models ---- */
+
+/* Accepts NULL. */
+void lockstep_model_free(lockstep_model *model);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

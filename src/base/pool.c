@@ -1,0 +1,69 @@
+#include "base/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+
+/* Stands in the cache line before the memory that it describes. */
+struct allocation {
+  struct allocation *older;
+  void *mapping; /* NULL for heap memory */
+  size_t mapped_bytes;
+};
+
+static struct allocation *from_heap(size_t bytes) {
+  void *memory = NULL;
+  return posix_memalign(&memory, CACHE_LINE, bytes) ? NULL : memset(memory, 0, bytes);
+}
+
+/* Shuffled rows and scattered columns miss the TLB on small pages, and each small page costs a fault. */
+static struct allocation *from_huge_pages(size_t bytes, size_t stagger) {
+  size_t length = bytes + stagger + 2 * (size_t)HUGE_PAGE;
+  char *mapping = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return NULL;
+  (void)madvise(mapping, length, MADV_HUGEPAGE);
+  struct allocation *allocation = (void *)(mapping + (-(uintptr_t)mapping % HUGE_PAGE) + stagger);
+  *allocation = (struct allocation){.mapping = mapping, .mapped_bytes = length};
+  return allocation;
+}
+
+void *pool_take(struct pool *pool, int64_t count, size_t size, lockstep_error *error) {
+  struct allocation *allocation = NULL;
+  size_t bytes = 0;
+  if (count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes) && bytes < SIZE_MAX / 2) {
+    /* Arrays that are walked side by side must not start in the same cache set. */
+    size_t stagger = ((uintptr_t)pool->newest + (size_t)67 * CACHE_LINE) % (64 << 10);
+    bytes += CACHE_LINE;
+    allocation = bytes < HUGE_PAGE / 2 ? from_heap(bytes) : from_huge_pages(bytes, stagger);
+  }
+  if (!allocation) {
+    error_record(error, LOCKSTEP_FAILED, "out of memory: %.3g GB more could not be allocated",
+                 (double)count * (double)size / 1e9);
+    return NULL;
+  }
+  allocation->older = pool->newest;
+  pool->newest = allocation;
+  return (char *)allocation + CACHE_LINE;
+}
+
+char *pool_text(struct pool *pool, const char *text, lockstep_error *error) {
+  if (!text) return NULL;
+  size_t size = strlen(text) + 1;
+  char *copy = pool_take(pool, 1, size, error);
+  return copy ? memcpy(copy, text, size) : NULL;
+}
+
+void pool_free(struct pool *pool) {
+  struct allocation *next = pool->newest;
+  pool->newest = NULL;
+  while (next) {
+    struct allocation allocation = *next;
+    if (allocation.mapping)
+      (void)munmap(allocation.mapping, allocation.mapped_bytes);
+    else
+      free(next);
+    next = allocation.older;
+  }
+}

@@ -1,0 +1,54 @@
+/* One rank's part of a data set, checked and encoded, as the solvers see it.
+ *
+ * The rank's rows are numbered from 0 and cut into blocks of consecutive numbers. A resident shard is one
+ * block (perhaps empty), and its row i is global row first_row + i. A streamed shard has several, each made
+ * of short pieces from all over the rank's range, so that any one block is a fair sample even of a sorted
+ * file. */
+#ifndef DATA_SHARD_H
+#define DATA_SHARD_H
+
+#include "base/rows.h"
+#include "comm/comm.h"
+#include "data/schema.h"
+
+enum { NO_BLOCK = -1 };
+
+struct shard {
+  /* The whole data set: the same on every rank. */
+  struct schema schema;
+  int64_t total_rows;
+  int64_t total_values; /* non-zeros if sparse, else rows x columns */
+  double total_weight;
+  double least_weight;  /* the smallest that is positive */
+  double *class_totals; /* [schema.class_count]: the weight of each class */
+  bool sparse, labelled, weighted, offset;
+  bool streaming;               /* on any rank */
+  lockstep_precision precision; /* of the values in memory */
+
+  /* This rank's. */
+  int64_t first_row;
+  int32_t rows;
+  int block_count;
+  int32_t *block_starts; /* [block_count + 1] */
+  int64_t memory;        /* bytes that this rank may use in all */
+  double load_seconds;
+};
+
+/* Local. Block `index`, borrowed until another is asked for; NULL with the error set if reading fails.
+ * `next` is the block that will probably be wanted after it, or NO_BLOCK. */
+const row_block *shard_block(struct shard *shard, int index, int next, lockstep_error *error);
+
+/* Local. The global number of one of this rank's rows, and the inverse. */
+int64_t shard_global_row(const struct shard *shard, int32_t row);
+int32_t shard_local_row(const struct shard *shard, int64_t global_row);
+
+/* Collective. A hash of the rows in global order that ignores how files, ranks and blocks divide them. */
+bool shard_fingerprint(struct shard *shard, struct comm *comm, uint64_t *fingerprint, lockstep_error *error);
+
+/* The public handle. */
+struct lockstep_data {
+  struct comm comm;
+  struct shard shard;
+};
+
+#endif
