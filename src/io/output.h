@@ -1,0 +1,37 @@
+/* Files that appear whole or not at all. Every function is local. */
+#ifndef IO_OUTPUT_H
+#define IO_OUTPUT_H
+
+#include "base/error.h"
+
+#include <limits.h>
+
+/* For before the work starts. Refuses a path that is one of the inputs, that is not a plain file, that exists
+ * when it may not be replaced, or whose folder takes no new file. NULL inputs are skipped. */
+bool output_check(const char *path, bool replace, const char *const *inputs, int input_count,
+                  lockstep_error *error);
+
+/* True if both paths lead to one file, which need not exist yet. False if either is NULL. */
+bool same_file(const char *first, const char *second);
+
+/* A zeroed struct is an output that has not begun. */
+struct output {
+  char path[PATH_MAX];      /* absolute, with links followed */
+  char temporary[PATH_MAX]; /* an empty hidden file beside it: open it by name, fill it and close it */
+  bool replace;
+};
+
+bool output_begin(struct output *output, const char *path, bool replace, lockstep_error *error);
+
+/* Puts the temporary file on the disk and then in place. If `error` already holds a cause, only removes the
+ * temporary file, so one call ends every path. Accepts an output that has not begun. */
+bool output_end(struct output *output, lockstep_error *error);
+
+/* The name of a hidden file that belongs to `path`: "folder/.name" and then the suffix. */
+bool output_companion(char companion[PATH_MAX], const char *path, const char *suffix, lockstep_error *error);
+
+/* Removes the temporary files that killed writers of `path` left. The caller knows that no writer is alive.
+ */
+void output_sweep(const char *path);
+
+#endif
