@@ -21,7 +21,11 @@ struct shard {
   double total_weight;
   double least_weight;  /* the smallest that is positive */
   double *class_totals; /* [schema.class_count]: the weight of each class */
+  double
+      unseen_weight; /* under a model's schema: what rows with labels new to it weighed, before they got 0 */
   bool sparse, labelled, weighted, offset;
+  bool identified;              /* the rows have names: see shard_ids */
+  bool in_order;                /* row i is global row first_row + i, streamed or not */
   bool streaming;               /* on any rank */
   lockstep_precision precision; /* of the values in memory */
 
@@ -31,7 +35,14 @@ struct shard {
   int block_count;
   int32_t *block_starts; /* [block_count + 1] */
   int64_t memory;        /* bytes that this rank may use in all */
+  int64_t held_bytes;    /* what the rows, or the buffers that stream them, take of that */
   double load_seconds;
+
+  /* Private to this folder. */
+  struct pool pool;
+  row_block resident;
+  struct files *files;   /* NULL for rows from the caller's memory */
+  struct stream *stream; /* NULL for a resident shard */
 };
 
 /* Local. Block `index`, borrowed until another is asked for; NULL with the error set if reading fails.
@@ -41,6 +52,10 @@ const row_block *shard_block(struct shard *shard, int index, int next, lockstep_
 /* Local. The global number of one of this rank's rows, and the inverse. */
 int64_t shard_global_row(const struct shard *shard, int32_t row);
 int32_t shard_local_row(const struct shard *shard, int64_t global_row);
+
+/* Local. The names of `count` of this rank's rows from global row `first` on, owned by the pool; NULL on
+ * failure. Only for an `identified` shard. */
+char **shard_ids(struct shard *shard, int64_t first, int64_t count, struct pool *pool, lockstep_error *error);
 
 /* Collective. A hash of the rows in global order that ignores how files, ranks and blocks divide them. */
 bool shard_fingerprint(struct shard *shard, struct comm *comm, uint64_t *fingerprint, lockstep_error *error);
