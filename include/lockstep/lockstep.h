@@ -80,6 +80,19 @@ typedef enum {
   LOCKSTEP_MISSING_ZERO
 } lockstep_missing;
 
+/* How a text file is written. The first value of each leaves it to the file's content. */
+typedef enum { LOCKSTEP_HEADER_AUTO, LOCKSTEP_HEADER_YES, LOCKSTEP_HEADER_NO } lockstep_header;
+typedef enum { LOCKSTEP_DECIMAL_AUTO, LOCKSTEP_DECIMAL_POINT, LOCKSTEP_DECIMAL_COMMA } lockstep_decimal;
+typedef enum { LOCKSTEP_BASE_AUTO, LOCKSTEP_BASE_0, LOCKSTEP_BASE_1 } lockstep_index_base;
+typedef enum {
+  LOCKSTEP_SEPARATOR_AUTO,
+  LOCKSTEP_TAB,
+  LOCKSTEP_SEMICOLON,
+  LOCKSTEP_BAR,
+  LOCKSTEP_COMMA,
+  LOCKSTEP_SPACES
+} lockstep_separator;
+
 typedef enum { LOCKSTEP_CLASSES_AS_GIVEN, LOCKSTEP_CLASSES_BALANCED } lockstep_class_weight;
 
 enum { LOCKSTEP_MAX_HIDDEN = 16 };
@@ -93,6 +106,12 @@ typedef struct {
   const char *drop, *categorical, *encoding;
   int hash; /* bits; 0: one indicator per level */
   lockstep_missing missing;
+  lockstep_header header;
+  int64_t skip; /* lines above a table */
+  lockstep_separator separator;
+  lockstep_decimal decimal;
+  lockstep_index_base index_base;
+  double divide; /* every numeric input is divided by this; 0: none */
   lockstep_class_weight class_weight;
   const char *validation;     /* a file or an @list */
   double validation_fraction; /* hold out this share of the training rows instead */
@@ -251,6 +270,28 @@ lockstep_status lockstep_data_wrap(MPI_Comm comm, const lockstep_rows *rows, con
 
 /* Collective. Accepts NULL. */
 void lockstep_data_free(lockstep_data *data);
+
+/* ---- Writing data files ---- */
+
+/* Both functions write options->output. With `shards` above 0 they write that many files instead, numbered
+ * where the name has "{rank}" or else before its extension. */
+
+/* Collective; rank 0 does the work. Reads files as one data set, in bounded memory. With the path of a model
+ * or of a converted file in `like`, its columns, levels, imputed values and index base apply. */
+lockstep_status lockstep_convert(MPI_Comm comm, const char *const *paths, int path_count, const char *like,
+                                 int shards, const lockstep_options *options, lockstep_error *error);
+
+typedef struct {
+  int64_t rows, columns;
+  int64_t nonzeros;  /* the mean in a sparse row; 0: dense rows */
+  int classes;       /* for softmax; 0: ten */
+  int64_t first_row; /* rows to pass over: later rows of the same problem make a test set */
+} lockstep_synthetic;
+
+/* Collective. Draws a problem for options->loss from options->seed. The rows do not depend on the number of
+ * ranks, threads or shards. */
+lockstep_status lockstep_generate(MPI_Comm comm, const lockstep_synthetic *shape, int shards,
+                                  const lockstep_options *options, lockstep_error *error);
 
 /* ---- Training ---- */
 
