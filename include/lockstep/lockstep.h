@@ -20,6 +20,10 @@ extern "C" {
 
 const char *lockstep_version(void);
 
+/* Call this before MPI_Init and before any use of HDF5. It turns off HDF5's clean-up at exit, which crashes
+ * once a write has met a full disk. A program that uses HDF5 itself must then close its own files. */
+void lockstep_prepare(void);
+
 /* ---- Errors ---- */
 
 /* The values are the command's exit statuses. */

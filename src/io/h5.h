@@ -1,0 +1,22 @@
+/* What every use of HDF5 needs. */
+#ifndef IO_H5_H
+#define IO_H5_H
+
+#include "base/error.h"
+
+#include <hdf5.h>
+
+/* Stops HDF5 printing this thread's errors, and gives a file access list that the caller closes. It takes no
+ * locks: many cluster file systems refuse them, and no file is ever changed in place. */
+hid_t h5_access(void);
+
+/* The root cause of this thread's last HDF5 failure. Ask before the next HDF5 call, which forgets it. */
+struct h5_cause {
+  char text[200];
+};
+struct h5_cause h5_cause(void);
+
+/* Closes a file being written, whose objects are all closed. Reports a failure under the name `path`. */
+bool h5_close_written(hid_t file, const char *path, lockstep_error *error);
+
+#endif

@@ -1,0 +1,94 @@
+#include "scratch.h"
+
+#include "io/output.h"
+
+static void assert_holds(const char *path, const char *text) {
+  struct pool pool = {0};
+  assert_string_equal(file_contents(path, &pool).bytes, text);
+  pool_free(&pool);
+}
+
+static struct output begun(const char *path, bool replace, const char *text) {
+  struct output output;
+  lockstep_error error = {0};
+  assert_true(output_begin(&output, path, replace, &error));
+  file_fill(output.temporary, text, strlen(text));
+  return output;
+}
+
+static void bad_outputs_are_refused(void **unused) {
+  (void)unused;
+  lockstep_error error = {0};
+  file_fill("data", "x", 1);
+  assert_int_equal(symlink("data", "alias") | mkdir("folder", 0700) | mkfifo("pipe", 0600), 0);
+  const char *inputs[] = {NULL, "./data"};
+  const char *cases[][2] = {{"alias", "also an input"},   {"folder", "a folder"},
+                            {"pipe", "not a plain file"}, {"absent/model", "No such file"},
+                            {"", "No such file"},         {"data/model", "Not a dir"}};
+  for (size_t index = 0; index < sizeof cases / sizeof *cases; index++) {
+    assert_false(output_check(cases[index][0], true, inputs, 2, &error));
+    assert_cause(&error, LOCKSTEP_INVALID, cases[index][1]);
+  }
+  assert_false(output_check("data", false, NULL, 0, &error));
+  assert_cause(&error, LOCKSTEP_INVALID, "--force");
+  assert_true(output_check("model", false, inputs, 2, &error));
+  assert_true(same_file("model", "folder/../model"));
+  assert_false(same_file("model", "folder/model"));
+  assert_int_equal(files_here(), 4);
+}
+
+static void a_failure_keeps_the_old_file(void **unused) {
+  (void)unused;
+  file_fill("model", "old", 3);
+  struct output output = begun("model", true, "new");
+  lockstep_error error = {.status = LOCKSTEP_FAILED};
+  assert_false(output_end(&output, &error));
+  assert_holds("model", "old");
+  assert_int_equal(files_here(), 1);
+}
+
+static void replacing_keeps_links_and_privacy(void **unused) {
+  (void)unused;
+  file_fill("model", "old", 3);
+  assert_int_equal(chmod("model", 0600) | symlink("model", "alias"), 0);
+  struct output output = begun("alias", true, "new");
+  assert_holds("model", "old");
+  lockstep_error error = {0};
+  assert_true(output_end(&output, &error));
+  assert_holds("model", "new");
+  struct stat status;
+  assert_int_equal(stat("model", &status), 0);
+  assert_int_equal(status.st_mode & ACCESSPERMS, 0600);
+  assert_int_equal(files_here(), 2);
+}
+
+static void two_writers_lose_nothing(void **unused) {
+  (void)unused;
+  struct output first = begun("model", false, "first");
+  struct output second = begun("model", false, "second");
+  struct output kept = second;
+  lockstep_error error = {0};
+  assert_true(output_end(&first, &error));
+  assert_false(output_end(&second, &error));
+  assert_cause(&error, LOCKSTEP_FAILED, kept.temporary);
+  assert_holds("model", "first");
+  assert_holds(kept.temporary, "second");
+  assert_int_equal(files_here(), 2);
+}
+
+static void a_sweep_takes_only_its_own_leavings(void **unused) {
+  (void)unused;
+  begun("model", false, "killed");
+  struct output other = begun("model2", false, "alive");
+  output_sweep("model");
+  assert_int_equal(files_here(), 1);
+  assert_holds(other.temporary, "alive");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      scratch_test(bad_outputs_are_refused), scratch_test(a_failure_keeps_the_old_file),
+      scratch_test(replacing_keeps_links_and_privacy), scratch_test(two_writers_lose_nothing),
+      scratch_test(a_sweep_takes_only_its_own_leavings)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
