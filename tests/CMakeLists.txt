@@ -1,11 +1,48 @@
+# Tests are found by folder, and each runs in an empty scratch folder of its own:
+#   unit/NAME.c    a cmocka program, in one process
+#   mpi/NAME.c     a cmocka program, under the launcher at 1 to 4 ranks
+#   cli/NAME.sh    a bash script that drives the command
+#   tools/NAME.c   a program that scripts call as $TOOLS/NAME
+#   support/       what they share
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# Each unit/NAME.c is a cmocka program.
-file(GLOB units CONFIGURE_DEPENDS unit/*.c)
-foreach(source ${units})
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(unit_${name} ${source})
-  target_include_directories(unit_${name} PRIVATE .)
-  target_link_libraries(unit_${name} lockstep_core PkgConfig::CMOCKA)
-  add_test(NAME unit/${name} COMMAND unit_${name})
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC lockstep_core PkgConfig::CMOCKA)
+
+set(environment
+    LOCKSTEP=$<TARGET_FILE:lockstep_command>
+    TOOLS=${CMAKE_CURRENT_BINARY_DIR}/tools
+    BUILD=${PROJECT_BINARY_DIR}
+    MPIEXEC=${MPIEXEC_EXECUTABLE})
+
+function(add_scratch_test name)
+  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/support/scratch.sh ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+foreach(folder unit mpi tools)
+  file(GLOB programs CONFIGURE_DEPENDS ${folder}/*.c)
+  foreach(source ${programs})
+    get_filename_component(name ${source} NAME_WE)
+    set(target ${folder}_${name})
+    add_executable(${target} ${source})
+    target_link_libraries(${target} test_support)
+    if(folder STREQUAL unit)
+      add_scratch_test(unit/${name} $<TARGET_FILE:${target}>)
+    elseif(folder STREQUAL mpi)
+      foreach(ranks 1 2 3 4)
+        add_scratch_test(mpi/${name}/${ranks} ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:${target}>)
+      endforeach()
+    else()
+      set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY tools)
+    endif()
+  endforeach()
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  add_scratch_test(cli/${name} bash ${script})
 endforeach()

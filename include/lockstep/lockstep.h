@@ -172,6 +172,49 @@ typedef struct {
 
 lockstep_options lockstep_default_options(void);
 
+/* ---- Options as text ---- */
+
+/* The C type of an option's field, and how it is written. */
+typedef enum {
+  LOCKSTEP_VALUE_FLAG,    /* bool: takes no value */
+  LOCKSTEP_VALUE_TEXT,    /* const char *: stays borrowed from the parsed text */
+  LOCKSTEP_VALUE_CHOICE,  /* an enum that indexes `choices` */
+  LOCKSTEP_VALUE_INT,     /* int */
+  LOCKSTEP_VALUE_COUNT,   /* int64_t: 1000000 or 1e6 */
+  LOCKSTEP_VALUE_SEED,    /* uint64_t */
+  LOCKSTEP_VALUE_REAL,    /* double */
+  LOCKSTEP_VALUE_BYTES,   /* int64_t: 512M or 4G, in powers of 1024 */
+  LOCKSTEP_VALUE_SECONDS, /* double: 90, 90s, 10m, 2h, 1d or 1:30:00 */
+  LOCKSTEP_VALUE_WIDTHS,  /* int[LOCKSTEP_MAX_HIDDEN]: 128,64 */
+  LOCKSTEP_VALUE_INTERVAL /* lockstep_options only: checkpoint_seconds with a unit, else checkpoint_steps */
+} lockstep_value;
+
+/* One field of a settings struct: of lockstep_options, or of a struct of the caller's. */
+typedef struct {
+  const char *name; /* without dashes; NULL ends a table */
+  lockstep_value kind;
+  size_t offset;
+  const char *placeholder; /* such as "FILE"; NULL for flags and choices */
+  const char *help;
+  const char *const *choices; /* ended by NULL */
+  double least, greatest;     /* the range of a number; a greatest of 0 means no bound */
+  bool above, below;          /* the range leaves out `least`, `greatest` */
+  const char *unset;          /* a word such as "auto" for unset_value, which lies outside the range */
+  double unset_value;
+  const char *group; /* the heading that it is listed under */
+  bool alters_path;  /* a resumed run must keep it */
+} lockstep_option;
+
+/* The fields of lockstep_options, in the order of the manual. Static. */
+const lockstep_option *lockstep_option_table(void);
+
+/* Sets the field in `settings` from text, which is NULL for a flag. Refuses a value out of range. */
+lockstep_status lockstep_option_parse(const lockstep_option *option, const char *text, void *settings,
+                                      lockstep_error *error);
+
+/* The field's value, as text that parses back to it; "yes" or "no" for a flag, "" for no text. */
+void lockstep_option_format(const lockstep_option *option, const void *settings, char *text, size_t size);
+
 /* ---- Progress ---- */
 
 typedef enum {
@@ -243,6 +286,14 @@ struct lockstep_event {
   const lockstep_progress *progress;
   const double *iterate; /* [setup->parameters] in progress and end events, else NULL */
 };
+
+/* The words that the command, the log and saved files use. Static. */
+const char *lockstep_loss_name(lockstep_loss loss);
+const char *lockstep_method_name(lockstep_method method);
+const char *lockstep_precision_name(lockstep_precision precision);
+const char *lockstep_device_name(lockstep_device device);
+const char *lockstep_stop_name(lockstep_stop stop);
+const char *lockstep_evidence_name(lockstep_evidence evidence);
 
 /* ---- Data ---- */
 

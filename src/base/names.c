@@ -1,0 +1,44 @@
+#include "base/names.h"
+
+#include <string.h>
+
+const char *const loss_names[] = {"auto",  "logistic", "softmax",       "squared",
+                                  "huber", "poisson",  "squared-hinge", NULL};
+const char *const method_names[] = {"auto", "gd",  "sgd",  "adagrad", "adam", "adamax",
+                                    "svrg", "sag", "saga", "lbfgs",   NULL};
+const char *const schedule_names[] = {"auto", "constant", "inverse", "inverse-sqrt", "cosine", NULL};
+const char *const sampling_names[] = {"shuffle", "random", "cyclic", NULL};
+const char *const norm_names[] = {"2", "1", "inf", NULL};
+const char *const precision_names[] = {"auto", "f32", "f64", NULL};
+const char *const device_names[] = {"cpu", "cuda", NULL};
+const char *const missing_names[] = {"error", "drop", "mean", "zero", NULL};
+const char *const class_weight_names[] = {"none", "balanced", NULL};
+const char *const stop_names[] = {"running", "converged", "epochs", "max-steps", "patience", "time-limit",
+                                  "signal",  "stalled",   "passes", "unbounded", NULL};
+const char *const evidence_names[] = {"none", "duality-gap", "newton-decrement", NULL};
+
+int name_index(const char *const *names, const char *text) {
+  for (int index = 0; names[index]; index++)
+    if (strcmp(names[index], text) == 0) return index;
+  return -1;
+}
+
+const char *name_at(const char *const *names, int index) {
+  for (int at = 0; names[at]; at++)
+    if (at == index) return names[at];
+  return NULL;
+}
+
+const char *lockstep_version(void) { return LOCKSTEP_VERSION; }
+const char *lockstep_loss_name(lockstep_loss loss) { return name_at(loss_names, (int)loss); }
+const char *lockstep_method_name(lockstep_method method) { return name_at(method_names, (int)method); }
+const char *lockstep_device_name(lockstep_device device) { return name_at(device_names, (int)device); }
+const char *lockstep_stop_name(lockstep_stop stop) { return name_at(stop_names, (int)stop); }
+
+const char *lockstep_precision_name(lockstep_precision precision) {
+  return name_at(precision_names, (int)precision);
+}
+
+const char *lockstep_evidence_name(lockstep_evidence evidence) {
+  return name_at(evidence_names, (int)evidence);
+}

@@ -1,0 +1,33 @@
+#include "support/test.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void check_close(double value, double truth, double tolerance, const char *file, int line) {
+  if (fabs(value - truth) <= tolerance * fmax(1, fabs(truth))) return;
+  print_error("%s:%d: %.17g is not within %g of %.17g\n", file, line, value, tolerance, truth);
+  _fail(file, line);
+}
+
+void check_error(lockstep_error *error, lockstep_status status, const char *text, const char *file,
+                 int line) {
+  if (error->status != status || !strstr(error->message, text)) {
+    print_error("%s:%d: expected status %d and '%s', but got %d and '%s'\n", file, line, (int)status, text,
+                (int)error->status, error->message);
+    _fail(file, line);
+  }
+  *error = (lockstep_error){0};
+}
+
+int run_on_ranks(const struct CMUnitTest *tests, size_t count) {
+  /* A rank that went on to the next test after a failure would leave the others waiting in a collective. */
+  setenv("CMOCKA_TEST_ABORT", "1", 1);
+  (void)setvbuf(stdout, NULL, _IONBF, 0); /* an abort would lose the reason */
+  int provided = 0;
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+  int failures = _cmocka_run_group_tests("ranks", tests, count, NULL, NULL);
+  MPI_Finalize();
+  return failures > 0;
+}
