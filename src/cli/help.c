@@ -25,8 +25,7 @@ static void describe_option(const struct listed_option *entry, const struct call
   const lockstep_option *option = &entry->option;
   *text = (struct option_text){.group = option->group ? option->group : "Options", .entry = entry};
   char value[160];
-  size_t used =
-      (size_t)snprintf(value, sizeof value, "%s", option->placeholder ? option->placeholder : "");
+  size_t used = (size_t)snprintf(value, sizeof value, "%s", option->placeholder ? option->placeholder : "");
   for (const char *const *choice = option->choices; choice && *choice && used < sizeof value; choice++)
     used += (size_t)snprintf(value + used, sizeof value - used, "%s%s", used ? "|" : "", *choice);
   char letter[] = {'-', entry->letter, ',', ' ', '\0'};

@@ -45,6 +45,8 @@ int main(int count, char **words) {
   const volatile sig_atomic_t *stop = command && command->stoppable ? catch_stop_signals() : NULL;
   (void)signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is a write error like any other */
 
+  lockstep_prepare();
+
   lockstep_error error = {0};
   struct launch launch;
   lockstep_status status = launch_begin(&launch, &error);

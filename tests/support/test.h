@@ -2,7 +2,8 @@
 #ifndef SUPPORT_TEST_H
 #define SUPPORT_TEST_H
 
-#include <lockstep/lockstep.h>
+#include "base/error.h"
+#undef fail /* in a test, that name is cmocka's */
 
 #include <setjmp.h>
 #include <stdarg.h>
