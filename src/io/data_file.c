@@ -1,0 +1,193 @@
+#include "io/data_file.h"
+
+#include "base/numbers.h"
+#include "io/h5.h"
+
+enum { VALUES, INDICES, STARTS, LABELS, WEIGHTS, OFFSETS, IDS, ARRAY_COUNT };
+enum { PAGE_BYTES = 4096, STARTS_AT_ONCE = 8192 };
+
+/* After a failure every step does nothing, so a sequence of them needs one test at its end. */
+struct writer {
+  const char *name;
+  lockstep_error *error;
+  hid_t file, text, creation;
+  hid_t arrays[ARRAY_COUNT]; /* 0 for those that the file lacks */
+};
+
+static hid_t checked(struct writer *writer, hid_t result) {
+  if (result < 0) (void)fail(writer->error, "cannot write %s: %s", writer->name, h5_cause().text);
+  return result;
+}
+
+/* With `count` 0, a scalar. */
+static void put_attribute(struct writer *writer, hid_t object, const char *name, hid_t type, hsize_t count,
+                          const void *values) {
+  if (failed(writer->error)) return;
+  hid_t space = count ? H5Screate_simple(1, &count, NULL) : H5Screate(H5S_SCALAR);
+  hid_t attribute = checked(writer, H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  checked(writer, H5Awrite(attribute, type, values));
+  H5Aclose(attribute);
+  H5Sclose(space);
+}
+
+static void put_text(struct writer *writer, hid_t object, const char *name, const char *text) {
+  if (text) put_attribute(writer, object, name, writer->text, 0, (const void *)&text);
+}
+
+/* With `width` 0, a vector. */
+static hid_t create_array(struct writer *writer, const char *path, hid_t type, int64_t length,
+                          int64_t width) {
+  if (failed(writer->error)) return 0;
+  hid_t space = H5Screate_simple(width ? 2 : 1, (hsize_t[]){(hsize_t)length, (hsize_t)width}, NULL);
+  hid_t array = checked(
+      writer, H5Dcreate2(writer->file, path, type, space, H5P_DEFAULT, writer->creation, H5P_DEFAULT));
+  H5Sclose(space);
+  return array;
+}
+
+static void close_array(struct writer *writer, hid_t array) {
+  if (array > 0) checked(writer, H5Dclose(array));
+}
+
+/* Entries, or whole rows, from `first` on. */
+static void put_range(struct writer *writer, hid_t array, hid_t type, int64_t first, int64_t count,
+                      const void *values) {
+  if (!array || !count || failed(writer->error)) return;
+  hid_t space = H5Dget_space(array);
+  hsize_t shape[2] = {0};
+  int dimensions = H5Sget_simple_extent_dims(space, shape, NULL);
+  shape[0] = (hsize_t)count;
+  hid_t memory = H5Screate_simple(dimensions, shape, NULL);
+  H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first, 0}, NULL, shape, NULL);
+  checked(writer, H5Dwrite(array, type, memory, space, H5P_DEFAULT, values));
+  H5Sclose(memory);
+  H5Sclose(space);
+}
+
+static void put_names(struct writer *writer, const char *path, char *const *names, int32_t count) {
+  hid_t array = create_array(writer, path, writer->text, count, 0);
+  put_range(writer, array, writer->text, 0, count, (const void *)names);
+  close_array(writer, array);
+}
+
+/* A group as AnnData marks it; `shape` may be NULL. */
+static void put_group(struct writer *writer, const char *name, const char *kind, const int64_t *shape) {
+  if (failed(writer->error)) return;
+  hid_t creation = H5Pcreate(H5P_GROUP_CREATE);
+  H5Pset_obj_track_times(creation, false);
+  hid_t group = checked(writer, H5Gcreate2(writer->file, name, H5P_DEFAULT, creation, H5P_DEFAULT));
+  put_text(writer, group, "encoding-type", kind);
+  if (shape) put_attribute(writer, group, "shape", H5T_NATIVE_INT64, 2, shape);
+  H5Gclose(group);
+  H5Pclose(creation);
+}
+
+static hid_t value_type(const struct row_source *source) {
+  return source->precision == LOCKSTEP_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+}
+
+static void lay_out(struct writer *writer, const struct row_source *source, const struct data_part *part) {
+  put_attribute(writer, writer->file, "lockstep_data", H5T_NATIVE_INT, 0, &(int){DATA_FILE_VERSION});
+  put_text(writer, writer->file, "recipe", source->recipe);
+  put_text(writer, writer->file, "loss", source->loss ? lockstep_loss_name(source->loss) : NULL);
+  if (source->names) put_names(writer, "columns", source->names, source->columns);
+
+  hid_t *arrays = writer->arrays;
+  if (source->sparse) {
+    put_group(writer, "X", "csr_matrix", (int64_t[]){part->rows, source->columns});
+    arrays[VALUES] = create_array(writer, "X/data", value_type(source), part->nonzeros, 0);
+    arrays[INDICES] = create_array(writer, "X/indices", H5T_NATIVE_INT32, part->nonzeros, 0);
+    arrays[STARTS] = create_array(writer, "X/indptr", H5T_NATIVE_INT64, part->rows + 1, 0);
+    put_range(writer, arrays[STARTS], H5T_NATIVE_INT64, 0, 1, &(int64_t){0});
+  } else {
+    arrays[VALUES] = create_array(writer, "X", value_type(source), part->rows, source->columns);
+  }
+  if (source->label_names) {
+    put_group(writer, "y", "categorical", NULL);
+    put_names(writer, "y/categories", source->label_names, source->label_count);
+    arrays[LABELS] = create_array(writer, "y/codes", H5T_NATIVE_INT32, part->rows, 0);
+  } else if (source->labelled) {
+    arrays[LABELS] = create_array(writer, "y", H5T_NATIVE_DOUBLE, part->rows, 0);
+  }
+  if (source->weighted) arrays[WEIGHTS] = create_array(writer, "weights", H5T_NATIVE_DOUBLE, part->rows, 0);
+  if (source->offset) arrays[OFFSETS] = create_array(writer, "offset", H5T_NATIVE_DOUBLE, part->rows, 0);
+  if (source->identified) arrays[IDS] = create_array(writer, "id", writer->text, part->rows, 0);
+}
+
+/* The block becomes rows from `row` on, and its values entries from `entry` on. */
+static void put_sparse(struct writer *writer, const row_block *rows, hid_t type, int64_t row, int64_t entry) {
+  int64_t entries = rows->starts[rows->count];
+  put_range(writer, writer->arrays[VALUES], type, entry, entries, rows->values);
+  put_range(writer, writer->arrays[INDICES], H5T_NATIVE_INT32, entry, entries, rows->indices);
+  int64_t ends[STARTS_AT_ONCE];
+  for (int64_t done = 0; done < rows->count; done += STARTS_AT_ONCE) {
+    int64_t count = least(STARTS_AT_ONCE, rows->count - done);
+    for (int64_t index = 0; index < count; index++) ends[index] = entry + rows->starts[done + index + 1];
+    put_range(writer, writer->arrays[STARTS], H5T_NATIVE_INT64, row + done + 1, count, ends);
+  }
+}
+
+static void put_rows(struct writer *writer, const struct row_source *source, const struct data_part *part) {
+  const hid_t *arrays = writer->arrays;
+  struct row_piece piece = {0};
+  const row_block *rows = &piece.rows;
+  int64_t entry = 0;
+  for (int64_t row = 0; row < part->rows && !failed(writer->error); row += rows->count) {
+    if (!source->read(source->context, part->first + row, part->rows - row, &piece, writer->error)) return;
+    if (source->sparse) {
+      put_sparse(writer, rows, value_type(source), row, entry);
+      entry += rows->starts[rows->count];
+    } else {
+      put_range(writer, arrays[VALUES], value_type(source), row, rows->count, rows->values);
+    }
+    put_range(writer, arrays[LABELS], H5T_NATIVE_DOUBLE, row, rows->count, rows->labels);
+    put_range(writer, arrays[WEIGHTS], H5T_NATIVE_DOUBLE, row, rows->count, rows->weights);
+    put_range(writer, arrays[OFFSETS], H5T_NATIVE_DOUBLE, row, rows->count, rows->offsets);
+    put_range(writer, arrays[IDS], writer->text, row, rows->count, (const void *)piece.ids);
+  }
+}
+
+/* Without times, equal rows give equal bytes. */
+static hid_t create_file(struct writer *writer, const char *path) {
+  hid_t access = h5_access();
+  H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
+  H5Pset_alignment(access, (hsize_t)16 * PAGE_BYTES, PAGE_BYTES);
+  hid_t creation = H5Pcreate(H5P_FILE_CREATE);
+  H5Pset_obj_track_times(creation, false);
+  hid_t file = checked(writer, H5Fcreate(path, H5F_ACC_TRUNC, creation, access));
+  H5Pclose(creation);
+  H5Pclose(access);
+  return file;
+}
+
+bool data_file_write(const struct row_source *source, const struct data_part *part, lockstep_error *error) {
+  struct writer writer = {.name = part->name, .error = error};
+  writer.file = create_file(&writer, part->path);
+  if (writer.file < 0) return false;
+  writer.text = H5Tcopy(H5T_C_S1);
+  H5Tset_size(writer.text, H5T_VARIABLE);
+  H5Tset_cset(writer.text, H5T_CSET_UTF8);
+  writer.creation = H5Pcreate(H5P_DATASET_CREATE);
+  H5Pset_obj_track_times(writer.creation, false);
+
+  lay_out(&writer, source, part);
+  put_rows(&writer, source, part);
+
+  for (int index = 0; index < ARRAY_COUNT; index++) close_array(&writer, writer.arrays[index]);
+  H5Pclose(writer.creation);
+  H5Tclose(writer.text);
+  return h5_close_written(writer.file, part->name, error);
+}
+
+bool data_file_measure(const struct row_source *source, struct data_part *parts, int count,
+                       lockstep_error *error) {
+  for (struct data_part *part = parts; source->sparse && part < parts + count; part++) {
+    part->nonzeros = source->nonzeros ? source->nonzeros(source->context, part->first, part->rows) : 0;
+    struct row_piece piece = {0};
+    for (int64_t row = 0; !source->nonzeros && row < part->rows; row += piece.rows.count) {
+      if (!source->read(source->context, part->first + row, part->rows - row, &piece, error)) return false;
+      part->nonzeros += piece.rows.starts[piece.rows.count];
+    }
+  }
+  return true;
+}

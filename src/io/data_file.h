@@ -1,0 +1,50 @@
+/* Writes Lockstep's own HDF5 data files, which docs/text-files.md describes. */
+#ifndef IO_DATA_FILE_H
+#define IO_DATA_FILE_H
+
+#include "base/error.h"
+#include "base/rows.h"
+
+enum { DATA_FILE_VERSION = 1 };
+
+/* Consecutive rows, borrowed until the next read. Here a label is the user's number, or an index into the
+ * source's label_names, and a sparse block's starts[0] is 0. */
+struct row_piece {
+  row_block rows;
+  char *const *ids; /* [rows.count], if the source is identified */
+};
+
+/* Rows that can be written. Every pointer is borrowed. */
+struct row_source {
+  int64_t rows;
+  int32_t columns;
+  lockstep_precision precision;
+  bool sparse, labelled, weighted, offset, identified;
+  char *const *names; /* [columns], or NULL */
+  int32_t label_count;
+  char *const *label_names; /* [label_count], or NULL when the labels are numbers */
+  const char *recipe;       /* JSON, or NULL */
+  lockstep_loss loss;       /* the one that the rows call for, or LOCKSTEP_LOSS_AUTO */
+
+  /* Gives from 1 to `limit` rows. Where one process writes every part, `first` is 0 or follows the last
+   * read. */
+  bool (*read)(void *context, int64_t first, int64_t limit, struct row_piece *piece, lockstep_error *error);
+  /* Sparse sources: the non-zeros in `count` rows. NULL: count by reading. */
+  int64_t (*nonzeros)(void *context, int64_t first, int64_t count);
+  void *context;
+};
+
+/* One file's share of a source. */
+struct data_part {
+  const char *path; /* created or emptied */
+  const char *name; /* for messages */
+  int64_t first, rows, nonzeros;
+};
+
+/* Fills in the non-zeros of parts that follow one another, so that the arrays can be contiguous. */
+bool data_file_measure(const struct row_source *source, struct data_part *parts, int count,
+                       lockstep_error *error);
+
+bool data_file_write(const struct row_source *source, const struct data_part *part, lockstep_error *error);
+
+#endif
