@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -41,7 +42,9 @@ bool same_file(const char *first, const char *second) {
   return resolve(first, resolved[0]) && resolve(second, resolved[1]) && !strcmp(resolved[0], resolved[1]);
 }
 
-bool output_companion(char companion[PATH_MAX], const char *path, const char *suffix, lockstep_error *error) {
+/* "folder/.name" and then the suffix. */
+static bool hidden_companion(char companion[PATH_MAX], const char *path, const char *suffix,
+                             lockstep_error *error) {
   char resolved[PATH_MAX];
   if (!resolve(path, resolved)) return refuse(error, "cannot write %s: %m", path);
   const char *name = strrchr(resolved, '/') + 1;
@@ -66,7 +69,7 @@ bool output_begin(struct output *output, const char *path, bool replace, lockste
   char suffix[32];
   char temporary[PATH_MAX];
   (void)snprintf(suffix, sizeof suffix, TEMPORARY_MARK "%016" PRIx64, unique);
-  if (!output_companion(temporary, path, suffix, error)) return false;
+  if (!hidden_companion(temporary, path, suffix, error)) return false;
   /* What replaces a private file stays private. */
   mode_t mode = exists ? (old.st_mode & ACCESSPERMS) | S_IRUSR | S_IWUSR : DEFFILEMODE;
   int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
@@ -116,7 +119,7 @@ bool output_end(struct output *output, lockstep_error *error) {
 void output_sweep(const char *path) {
   char start[PATH_MAX];
   lockstep_error ignored = {0};
-  if (!output_companion(start, path, TEMPORARY_MARK, &ignored)) return;
+  if (!hidden_companion(start, path, TEMPORARY_MARK, &ignored)) return;
   char *name = strrchr(start, '/') + 1;
   *name = '\0';
   DIR *folder = opendir(start);
@@ -125,4 +128,42 @@ void output_sweep(const char *path) {
   for (const struct dirent *entry; (entry = readdir(folder));)
     if (!strncmp(entry->d_name, name, strlen(name))) (void)unlinkat(dirfd(folder), entry->d_name, 0);
   (void)closedir(folder);
+}
+
+/* The ranks of a killed job can outlive its launcher by a second or two. */
+enum { CLAIM_TRIES = 60, CLAIM_PAUSE_MICROSECONDS = 50000 };
+
+/* False if the file's last holder removed it between our opening it and locking it. */
+static bool still_named(int descriptor, const char *path) {
+  struct stat held;
+  struct stat named;
+  return !fstat(descriptor, &held) && !stat(path, &named) && held.st_ino == named.st_ino;
+}
+
+bool claim_take(struct claim *claim, const char *path, lockstep_error *error) {
+  *claim = (struct claim){0};
+  struct claim wanted;
+  if (!hidden_companion(wanted.lock, path, ".lock", error)) return false;
+  for (int attempt = 0; attempt < CLAIM_TRIES; attempt++) {
+    wanted.descriptor = open(wanted.lock, O_RDWR | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+    if (wanted.descriptor < 0) return refuse(error, "cannot write %s: %m", path);
+    bool locked = !flock(wanted.descriptor, LOCK_EX | LOCK_NB);
+    /* Where the file system has no locks, two jobs can replace each other's file, but still never mix them.
+     */
+    if (locked ? still_named(wanted.descriptor, wanted.lock) : errno != EWOULDBLOCK) {
+      if (locked) output_sweep(path);
+      *claim = wanted;
+      return true;
+    }
+    (void)close(wanted.descriptor);
+    (void)usleep(CLAIM_PAUSE_MICROSECONDS);
+  }
+  return refuse(error, "%s is in use by another job that is still running", path);
+}
+
+void claim_release(struct claim *claim) {
+  if (!claim->lock[0]) return;
+  (void)unlink(claim->lock);
+  (void)close(claim->descriptor);
+  claim->lock[0] = '\0';
 }

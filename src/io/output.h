@@ -27,11 +27,18 @@ bool output_begin(struct output *output, const char *path, bool replace, lockste
  * temporary file, so one call ends every path. Accepts an output that has not begun. */
 bool output_end(struct output *output, lockstep_error *error);
 
-/* The name of a hidden file that belongs to `path`: "folder/.name" and then the suffix. */
-bool output_companion(char companion[PATH_MAX], const char *path, const char *suffix, lockstep_error *error);
-
-/* Removes the temporary files that killed writers of `path` left. The caller knows that no writer is alive.
- */
+/* Removes the temporary files that killed writers of `path` left. The caller knows that none is alive. */
 void output_sweep(const char *path);
+
+/* One process's right to write a path again and again. The kernel ends it if the process is killed. A zeroed
+ * struct is no claim. */
+struct claim {
+  char lock[PATH_MAX]; /* a hidden file beside the path */
+  int descriptor;
+};
+
+/* Refuses a path that a live process has claimed, and removes the temporary files that dead ones left. */
+bool claim_take(struct claim *claim, const char *path, lockstep_error *error);
+void claim_release(struct claim *claim);
 
 #endif

@@ -1,6 +1,8 @@
-#include "scratch.h"
+#include "support/files.h"
 
 #include "io/output.h"
+
+#include <sys/wait.h>
 
 static void assert_holds(const char *path, const char *text) {
   struct pool pool = {0};
@@ -27,10 +29,10 @@ static void bad_outputs_are_refused(void **unused) {
                             {"", "No such file"},         {"data/model", "Not a dir"}};
   for (size_t index = 0; index < sizeof cases / sizeof *cases; index++) {
     assert_false(output_check(cases[index][0], true, inputs, 2, &error));
-    assert_cause(&error, LOCKSTEP_INVALID, cases[index][1]);
+    assert_error(&error, LOCKSTEP_INVALID, cases[index][1]);
   }
   assert_false(output_check("data", false, NULL, 0, &error));
-  assert_cause(&error, LOCKSTEP_INVALID, "--force");
+  assert_error(&error, LOCKSTEP_INVALID, "--force");
   assert_true(output_check("model", false, inputs, 2, &error));
   assert_true(same_file("model", "folder/../model"));
   assert_false(same_file("model", "folder/model"));
@@ -70,25 +72,35 @@ static void two_writers_lose_nothing(void **unused) {
   lockstep_error error = {0};
   assert_true(output_end(&first, &error));
   assert_false(output_end(&second, &error));
-  assert_cause(&error, LOCKSTEP_FAILED, kept.temporary);
+  assert_error(&error, LOCKSTEP_FAILED, kept.temporary);
   assert_holds("model", "first");
   assert_holds(kept.temporary, "second");
   assert_int_equal(files_here(), 2);
 }
 
-static void a_sweep_takes_only_its_own_leavings(void **unused) {
+static void a_killed_writer_gives_way(void **unused) {
   (void)unused;
-  begun("model", false, "killed");
-  struct output other = begun("model2", false, "alive");
-  output_sweep("model");
+  struct claim claim;
+  lockstep_error error = {0};
+  pid_t child = fork();
+  if (child == 0) {
+    claim_take(&claim, "state", &error);
+    begun("state", false, "half");
+    (void)raise(SIGKILL);
+  }
+  assert_int_equal(waitpid(child, NULL, 0), child);
+  struct output other = begun("state2", false, "alive");
+  assert_int_equal(files_here(), 3);
+  assert_true(claim_take(&claim, "state", &error));
+  claim_release(&claim);
   assert_int_equal(files_here(), 1);
   assert_holds(other.temporary, "alive");
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      scratch_test(bad_outputs_are_refused), scratch_test(a_failure_keeps_the_old_file),
-      scratch_test(replacing_keeps_links_and_privacy), scratch_test(two_writers_lose_nothing),
-      scratch_test(a_sweep_takes_only_its_own_leavings)};
+      test_in_own_folder(bad_outputs_are_refused), test_in_own_folder(a_failure_keeps_the_old_file),
+      test_in_own_folder(replacing_keeps_links_and_privacy), test_in_own_folder(two_writers_lose_nothing),
+      test_in_own_folder(a_killed_writer_gives_way)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

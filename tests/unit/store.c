@@ -1,4 +1,4 @@
-#include "scratch.h"
+#include "support/files.h"
 
 #include "base/numbers.h"
 #include "base/random.h"
@@ -73,12 +73,7 @@ static void the_time_leaves_no_trace(void **unused) {
   assert_true(write_sample("first", 5, &error));
   sleep(1);
   assert_true(write_sample("second", 5, &error));
-  struct pool pool = {0};
-  struct contents first = file_contents("first", &pool);
-  struct contents second = file_contents("second", &pool);
-  assert_int_equal(first.size, second.size);
-  assert_memory_equal(first.bytes, second.bytes, first.size);
-  pool_free(&pool);
+  assert_same_bytes("first", "second");
 }
 
 static void other_files_are_named(void **unused) {
@@ -89,15 +84,15 @@ static void other_files_are_named(void **unused) {
   struct store store;
   store_open(&store, "file", (struct store_format){"sample", 1}, &error);
   assert_false(store_close(&store));
-  assert_cause(&error, LOCKSTEP_INVALID, "format version 2");
+  assert_error(&error, LOCKSTEP_INVALID, "format version 2");
   store_open(&store, "file", (struct store_format){"model", 2}, &error);
   assert_false(store_close(&store));
-  assert_cause(&error, LOCKSTEP_INVALID, "not a model");
+  assert_error(&error, LOCKSTEP_INVALID, "not a model");
   assert_false(read_sample("file", 6, &error));
-  assert_cause(&error, LOCKSTEP_INVALID, "wrong type or size");
+  assert_error(&error, LOCKSTEP_INVALID, "wrong type or size");
   assert_int_equal(truncate("file", 1000), 0);
   assert_false(read_sample("file", 5, &error));
-  assert_cause(&error, LOCKSTEP_INVALID, "truncated");
+  assert_error(&error, LOCKSTEP_INVALID, "truncated");
 }
 
 static void no_damage_reads_as_good_data(void **unused) {
@@ -145,7 +140,7 @@ static void a_full_disk_keeps_the_old_file(void **unused) {
     bool written = write_sample("file", ROWS, &error);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
     assert_false(written);
-    assert_cause(&error, LOCKSTEP_FAILED, "File too large");
+    assert_error(&error, LOCKSTEP_FAILED, "File too large");
     assert_int_equal(files_here(), 1);
     assert_true(read_sample("file", ROWS, &error));
   }
@@ -153,9 +148,9 @@ static void a_full_disk_keeps_the_old_file(void **unused) {
 
 int main(void) {
   lockstep_prepare();
-  const struct CMUnitTest tests[] = {scratch_test(arrays_come_back), scratch_test(the_time_leaves_no_trace),
-                                     scratch_test(other_files_are_named),
-                                     scratch_test(no_damage_reads_as_good_data),
-                                     scratch_test(a_full_disk_keeps_the_old_file)};
+  const struct CMUnitTest tests[] = {
+      test_in_own_folder(arrays_come_back), test_in_own_folder(the_time_leaves_no_trace),
+      test_in_own_folder(other_files_are_named), test_in_own_folder(no_damage_reads_as_good_data),
+      test_in_own_folder(a_full_disk_keeps_the_old_file)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
