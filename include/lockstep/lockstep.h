@@ -362,6 +362,36 @@ lockstep_status lockstep_train_files(MPI_Comm comm, const char *const *paths, in
 
 /* ---- Models ---- */
 
+/* Local. The file appears whole or not at all, and replaces another only with `force`. */
+lockstep_status lockstep_model_save(const lockstep_model *model, const char *path, bool force,
+                                    lockstep_error *error);
+
+/* Collective. Only rank 0 needs to see the file. The caller owns *model. */
+lockstep_status lockstep_model_load(MPI_Comm comm, const char *path, lockstep_model **model,
+                                    lockstep_error *error);
+
+/* The arrays belong to the model. */
+typedef struct {
+  lockstep_loss loss;
+  int32_t columns;
+  int32_t outputs;                 /* margins per row: the classes of softmax, else 1 */
+  const char *const *column_names; /* [columns], or NULL */
+  int32_t classes;                 /* 0 for a regression */
+  const double *class_values;      /* [classes], or NULL when the labels are text */
+  const char *const *class_names;  /* [classes], or NULL when the labels are numbers */
+  int layers;                      /* 1 for a linear model */
+  const int32_t *widths;           /* [layers + 1]: columns, hidden widths, outputs */
+  double l2, l1, radius;
+  lockstep_stop stop;
+  double objective;
+} lockstep_model_facts;
+
+lockstep_model_facts lockstep_model_describe(const lockstep_model *model);
+
+/* [widths[layer] + 1][widths[layer + 1]], owned by the model: a row of coefficients for each input, and then
+ * the intercepts. A linear model's are layer 0. NULL if there is no such layer. */
+const double *lockstep_model_layer(const lockstep_model *model, int layer);
+
 /* Accepts NULL. */
 void lockstep_model_free(lockstep_model *model);
 

@@ -1,0 +1,16 @@
+/* Models on disk, as docs/formats.md describes them. */
+#ifndef OBJECTIVE_MODEL_FILE_H
+#define OBJECTIVE_MODEL_FILE_H
+
+#include "comm/comm.h"
+#include "objective/model.h"
+
+#define MODEL_KIND "model"
+
+/* Local. */
+bool model_save(const lockstep_model *model, const char *path, bool replace, lockstep_error *error);
+
+/* Collective. Rank 0 reads the file and shares it. The caller owns the model; NULL on failure. */
+lockstep_model *model_load(struct comm *comm, const char *path, lockstep_error *error);
+
+#endif
