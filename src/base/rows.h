@@ -12,6 +12,11 @@ static inline size_t precision_bytes(lockstep_precision precision) {
   return precision == LOCKSTEP_F32 ? sizeof(float) : sizeof(double);
 }
 
+static inline double row_value(const row_block *block, int64_t index) {
+  return block->precision == LOCKSTEP_F32 ? ((const float *)block->values)[index]
+                                          : ((const double *)block->values)[index];
+}
+
 static inline bool loss_classifies(lockstep_loss loss) {
   return loss == LOCKSTEP_LOGISTIC || loss == LOCKSTEP_SOFTMAX || loss == LOCKSTEP_SQUARED_HINGE;
 }

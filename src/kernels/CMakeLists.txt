@@ -1,1 +1,24 @@
-# The kernels, compiled once for each instruction set and arithmetic.
+# The sources in cpu/ are compiled once for each instruction set and arithmetic.
+set(sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND sets avx2 avx512)
+endif()
+set(avx2_flags -mavx2 -mfma)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mprefer-vector-width=512)
+set(narrow_types STORED_BYTES=4 REAL_BYTES=4)
+set(mixed_types STORED_BYTES=4 REAL_BYTES=8)
+set(wide_types STORED_BYTES=8 REAL_BYTES=8)
+set(wide_sources cpu/steps.c)
+
+foreach(set ${sets})
+  foreach(arithmetic narrow mixed wide)
+    set(variant ${set}_${arithmetic})
+    add_library(kernels_${variant} OBJECT cpu/dense.c cpu/sparse.c cpu/sweep.c cpu/table.c
+                                          ${${arithmetic}_sources})
+    target_link_libraries(kernels_${variant} PRIVATE lockstep_needs)
+    target_compile_definitions(kernels_${variant} PRIVATE VARIANT=${variant} ${${arithmetic}_types})
+    target_compile_options(kernels_${variant} PRIVATE ${${set}_flags} -ffp-contract=fast -fno-trapping-math)
+    target_sources(lockstep_core PRIVATE $<TARGET_OBJECTS:kernels_${variant}>)
+  endforeach()
+endforeach()
+target_sources(lockstep_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/dispatch.c)

@@ -1,0 +1,60 @@
+#include "device/cpu.h"
+
+#include "base/parallel.h"
+
+void *buffer_reserve(struct buffer *buffer, int64_t bytes, lockstep_error *error) {
+  if (buffer->memory && bytes <= buffer->bytes) return buffer->memory;
+  pool_free(&buffer->pool);
+  buffer->bytes = bytes + bytes / 4;
+  buffer->memory = pool_take(&buffer->pool, buffer->bytes, 1, error);
+  return buffer->memory;
+}
+
+struct update_task {
+  const struct step_kernels *kernels;
+  const struct update *update;
+};
+
+static void update_part(void *context, int part, int parts) {
+  /* Cuts fall between vectors, so the bits do not depend on the number of threads, which ranks may differ in.
+   */
+  enum { GRAIN = 64 };
+  const struct update_task *task = context;
+  int64_t count = task->update->count;
+  int64_t grains = divide_up(count, GRAIN);
+  task->kernels->update(task->update, share_start(grains, parts, part) * GRAIN,
+                        least(share_start(grains, parts, part + 1) * GRAIN, count));
+}
+
+static void cpu_update(struct device *device, const struct update *update, lockstep_error *error) {
+  int64_t cost = update->rule >= RULE_ADAGRAD ? 8 : 2;
+  if (!failed(error))
+    in_parallel(threads_for(device->threads, update->count * cost), update_part,
+                &(struct update_task){device->kernels->steps, update});
+}
+
+static void cpu_close(struct device *device) {
+  struct cpu *cpu = (struct cpu *)device;
+  for (int thread = 0; thread < device->threads; thread++)
+    for (int index = 0; index < WORKER_BUFFERS; index++) pool_free(&cpu->workers[thread].buffers[index].pool);
+  pool_free(&cpu->coefficients.pool);
+  pool_free(&cpu->places.pool);
+  pool_free(&cpu->pool);
+}
+
+static const struct device_operations operations = {
+    .evaluate = cpu_evaluate, .gram = cpu_gram, .update = cpu_update, .close = cpu_close};
+
+struct device *cpu_open(struct shard *shard, const struct kernels *kernels, int threads,
+                        lockstep_error *error) {
+  struct pool pool = {0};
+  struct cpu *cpu = pool_array(&pool, struct cpu, 1, error);
+  struct worker *workers = pool_array(&pool, struct worker, threads, error);
+  if (!cpu || !workers) {
+    pool_free(&pool);
+    return NULL;
+  }
+  *cpu =
+      (struct cpu){.device = {&operations, shard, kernels, threads, true}, .pool = pool, .workers = workers};
+  return &cpu->device;
+}

@@ -1,0 +1,265 @@
+/* Answers a request with the fused kernel. */
+#include "base/parallel.h"
+#include "device/cpu.h"
+
+#include <string.h>
+
+struct job {
+  struct cpu *cpu;
+  const struct request *request;
+  const struct row_kernels *kernels;
+  struct packing packing;
+  struct stretch stretch;
+  int64_t row_values; /* in a typical row */
+  int workers;
+  int64_t round, rounds;
+  bool collected; /* the request's sums already hold an earlier round */
+};
+
+static void *reserve(struct worker *worker, enum worker_buffer which, int64_t bytes, lockstep_error *error) {
+  return buffer_reserve(&worker->buffers[which], bytes, error);
+}
+
+static int64_t packed_bytes(const struct job *job, struct packing packing) {
+  return packed_count(packing) * (int64_t)precision_bytes(job->kernels->precision);
+}
+
+static int column_threads(const struct job *job) {
+  return threads_for(job->cpu->device.threads, (int64_t)job->packing.columns * job->packing.outputs);
+}
+
+static int32_t column_share(const struct job *job, int part, int parts) {
+  return (int32_t)share_start(job->packing.columns, parts, part);
+}
+
+static void pack_part(void *context, int part, int parts) {
+  const struct job *job = context;
+  job->kernels->pack(job->packing, column_share(job, part, parts), column_share(job, part + 1, parts),
+                     job->request->parameters, job->cpu->coefficients.memory);
+}
+
+/* Goes by pieces that stay in cache while each worker's sums are added to them. */
+static void collect_part(void *context, int part, int parts) {
+  const struct job *job = context;
+  int32_t piece = (int32_t)divide_up(2048, job->packing.sparse ? job->packing.outputs : 8);
+  int32_t last = column_share(job, part + 1, parts);
+  for (int32_t begin = column_share(job, part, parts), end = 0; begin < last; begin = end) {
+    end = (int32_t)least((int64_t)begin + piece, last);
+    for (int index = 0; index < job->workers; index++) {
+      const struct sweep *sweep = &job->cpu->workers[index].sweep;
+      bool add = job->collected || index > 0;
+      job->kernels->collect(job->packing, begin, end, sweep->gradient, add, job->request->gradient);
+      if (sweep->squares)
+        job->kernels->collect(job->packing, begin, end, sweep->squares, add, job->request->squares);
+    }
+  }
+}
+
+/* The position at which a share of the stretch begins. Consecutive sparse rows are shared by non-zeros. */
+static int32_t position_share(const struct job *job, int64_t index, int64_t shares) {
+  const struct stretch *stretch = &job->stretch;
+  int32_t count = stretch->end - stretch->begin;
+  if (!job->packing.sparse || job->request->rows.list || index == shares)
+    return stretch->begin + (int32_t)share_start(count, shares, index);
+  const int64_t *starts =
+      stretch->block->starts + job->request->rows.first + stretch->begin - stretch->block_start;
+  int64_t target = starts[0] + share_start(starts[count] - starts[0] + count, shares, index);
+  int32_t low = 0;
+  for (int32_t high = count; low < high;) {
+    int32_t middle = low + (high - low) / 2;
+    if (starts[middle] + middle < target)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return stretch->begin + low;
+}
+
+static struct worker *assign_rows(const struct job *job, int part) {
+  struct worker *worker = &job->cpu->workers[part];
+  int64_t share = part * job->rounds + job->round;
+  worker->sweep.begin = position_share(job, share, job->workers * job->rounds);
+  worker->sweep.end = position_share(job, share + 1, job->workers * job->rounds);
+  return worker;
+}
+
+static void sweep_part(void *context, int part, int parts) {
+  (void)parts;
+  const struct job *job = context;
+  job->kernels->sweep(&assign_rows(job, part)->sweep);
+}
+
+static bool prepare_workers(struct job *job, lockstep_error *error) {
+  const struct request *request = job->request;
+  int64_t rows = job->stretch.end - job->stretch.begin;
+  int64_t work = rows * (job->row_values + 32) * divide_up(request->outputs, 4);
+  /* A worker must also earn the cost of adding up its gradient. */
+  if (request->gradient)
+    work = least(work, rows * job->row_values * 65536 / greatest(job->packing.columns, 1));
+  job->workers =
+      (int)least(threads_for(job->cpu->device.threads, work * (job->packing.sparse ? 2 : 1)), rows);
+  int64_t bytes = packed_bytes(job, job->packing);
+  for (int index = 0; index < job->workers; index++) {
+    struct worker *worker = &job->cpu->workers[index];
+    worker->sweep = (struct sweep){
+        .request = request,
+        .block = job->stretch.block,
+        .block_start = job->stretch.block_start,
+        .coefficients = job->cpu->coefficients.memory,
+        .gradient = request->gradient ? reserve(worker, WORKER_GRADIENT, bytes, error) : NULL,
+        .squares = request->squares ? reserve(worker, WORKER_SQUARES, bytes, error) : NULL,
+        .intercepts = reserve(worker, WORKER_INTERCEPTS, request->outputs * (int64_t)sizeof(double), error),
+        .scratch = reserve(worker, WORKER_SCRATCH, sweep_scratch_bytes(request->outputs), error)};
+  }
+  return !failed(error);
+}
+
+/* A sum that overflowed leaves NaN in the padding, which a later packing of another shape would take in. */
+static void forget_if_spoiled(struct worker *worker, double sum) {
+  if (isfinite(sum)) return;
+  for (int which = WORKER_GRADIENT; which <= WORKER_SQUARES; which++)
+    if (worker->buffers[which].memory)
+      memset(worker->buffers[which].memory, 0, (size_t)worker->buffers[which].bytes);
+}
+
+static void add_scalars(const struct job *job, double *intercepts) {
+  struct sums *sums = job->request->sums;
+  for (int index = 0; index < job->workers; index++) {
+    struct sweep *sweep = &job->cpu->workers[index].sweep;
+    double check = 0;
+    for (int32_t k = 0; intercepts && k < job->request->outputs; k++) {
+      check += sweep->intercepts[k];
+      intercepts[k] += sweep->intercepts[k];
+      sweep->intercepts[k] = 0;
+    }
+    forget_if_spoiled(&job->cpu->workers[index], check);
+    if (!sums) continue;
+    sums->loss += sweep->sums.loss;
+    sums->correct += sweep->sums.correct;
+    sums->weight += sweep->sums.weight;
+  }
+}
+
+/* float32 sums move into float64 after each round: every few million values, or less often for a model so
+ * wide that moving them would cost more than a few percent. */
+static void sweep_in_rounds(struct job *job) {
+  int64_t rows = job->stretch.end - job->stretch.begin;
+  int64_t values = greatest(1 << 21, 64 * (int64_t)job->packing.columns);
+  bool rounded = job->request->gradient && job->kernels->precision == LOCKSTEP_F32;
+  job->rounds = rounded ? divide_up(rows * job->row_values, values * job->workers) : 1;
+  for (job->round = 0; job->round < job->rounds; job->round++) {
+    in_parallel(job->workers, sweep_part, job);
+    if (!job->request->gradient) continue;
+    in_parallel(column_threads(job), collect_part, job);
+    job->collected = true;
+  }
+}
+
+static void evaluate_all_columns(struct job *job, lockstep_error *error) {
+  const struct request *request = job->request;
+  int64_t coefficients = (int64_t)job->packing.columns * request->outputs;
+  double *intercepts = request->gradient ? request->gradient + coefficients : NULL;
+  if (intercepts) memset(intercepts, 0, (size_t)request->outputs * sizeof(double));
+  if (request->parameters && buffer_reserve(&job->cpu->coefficients, packed_bytes(job, job->packing), error))
+    in_parallel(column_threads(job), pack_part, job);
+  while (next_stretch(job->cpu->device.shard, &request->rows, &job->stretch, error) &&
+         prepare_workers(job, error)) {
+    sweep_in_rounds(job);
+    add_scalars(job, intercepts);
+  }
+  if (job->collected) return;
+  if (request->gradient) memset(request->gradient, 0, (size_t)coefficients * sizeof(double));
+  if (request->squares) memset(request->squares, 0, (size_t)coefficients * sizeof(double));
+}
+
+/* Renumbers the columns of a worker's rows from 0, so that the kernel works on small arrays that stay in
+ * cache however wide the model is. */
+static bool number_columns(struct worker *worker, lockstep_error *error) {
+  enum { AHEAD = 6, LINE = 16 };
+  struct sweep *sweep = &worker->sweep;
+  const struct selection *rows = &sweep->request->rows;
+  const int64_t *starts = sweep->block->starts;
+  const int32_t *indices = sweep->block->indices;
+  int64_t count = 0;
+  for (int32_t position = sweep->begin; position < sweep->end; position++) {
+    int32_t row = selected_row(rows, position) - sweep->block_start;
+    count += starts[row + 1] - starts[row];
+  }
+  int32_t *slots = reserve(worker, WORKER_SLOTS, count * (int64_t)sizeof *slots, error);
+  if (!slots) return false;
+  sweep->slots = slots;
+  column_set_clear(&worker->columns);
+  for (int32_t position = sweep->begin; position < sweep->end; position++) {
+    int32_t coming =
+        selected_row(rows, (int32_t)least(position + AHEAD, sweep->end - 1)) - sweep->block_start;
+    for (int64_t entry = starts[coming]; entry < starts[coming + 1] + LINE - 1; entry += LINE)
+      __builtin_prefetch(indices + entry);
+    int32_t row = selected_row(rows, position) - sweep->block_start;
+    column_set_add(&worker->columns, indices + starts[row], starts[row + 1] - starts[row], slots);
+    slots += starts[row + 1] - starts[row];
+  }
+  return true;
+}
+
+static bool sweep_touched(const struct job *job, struct worker *worker, lockstep_error *error) {
+  if (!number_columns(worker, error)) return false;
+  struct packing packing = {worker->columns.count, job->packing.outputs, true};
+  void *coefficients = reserve(worker, WORKER_COEFFICIENTS, packed_bytes(job, packing), error);
+  double *sums = reserve(worker, WORKER_SUMS, packed_count(packing) * (int64_t)sizeof *sums, error);
+  worker->sweep.gradient = reserve(worker, WORKER_GRADIENT, packed_bytes(job, packing), error);
+  if (failed(error)) return false;
+  job->kernels->pack_listed(job->request, worker->columns.columns, packing.columns, coefficients);
+  worker->sweep.coefficients = coefficients;
+  job->kernels->sweep(&worker->sweep);
+  job->kernels->collect(packing, 0, packing.columns, worker->sweep.gradient, false, sums);
+  return true;
+}
+
+struct touched_job {
+  struct job *job;
+  lockstep_error *error;
+};
+
+static void touched_part(void *context, int part, int parts) {
+  (void)parts;
+  const struct touched_job *task = context;
+  lockstep_error error;
+  error_clear(&error);
+  if (sweep_touched(task->job, assign_rows(task->job, part), &error)) return;
+#pragma omp critical
+  *task->error = error;
+}
+
+static void evaluate_touched_columns(struct job *job, lockstep_error *error) {
+  struct cpu *cpu = job->cpu;
+  struct touched *touched = job->request->touched;
+  for (int index = 0; index < cpu->device.threads && !cpu->workers[index].columns.tickets; index++)
+    column_set_create(&cpu->workers[index].columns, &cpu->pool, job->packing.columns, error);
+  job->rounds = 1;
+  while (next_stretch(cpu->device.shard, &job->request->rows, &job->stretch, error) &&
+         prepare_workers(job, error)) {
+    in_parallel(job->workers, touched_part, &(struct touched_job){job, error});
+    for (int index = 0; index < job->workers && !failed(error); index++) {
+      const struct worker *worker = &cpu->workers[index];
+      touched_add(touched, worker->columns.columns, worker->buffers[WORKER_SUMS].memory,
+                  worker->columns.count);
+    }
+    add_scalars(job, touched->intercepts);
+  }
+}
+
+void cpu_evaluate(struct device *device, const struct request *request, lockstep_error *error) {
+  const struct shard *shard = device->shard;
+  struct job job = {.cpu = (struct cpu *)device,
+                    .request = request,
+                    .kernels = kernels_for(device->kernels, shard->precision, request->precision),
+                    .packing = {shard->schema.columns, request->outputs, shard->sparse},
+                    .row_values = greatest(shard->total_values / greatest(shard->total_rows, 1), 1)};
+  if (request->sums) *request->sums = (struct sums){0};
+  if (request->touched) {
+    touched_clear(request->touched);
+    evaluate_touched_columns(&job, error);
+  } else {
+    evaluate_all_columns(&job, error);
+  }
+}

@@ -1,0 +1,71 @@
+/* A device runs kernels over one rank's rows, block by block. It never communicates, and nothing else touches
+ * the rows of a linear model, so every method streams and runs on every device. */
+#ifndef DEVICE_DEVICE_H
+#define DEVICE_DEVICE_H
+
+#include "data/shard.h"
+#include "kernels/kernels.h"
+
+struct device;
+
+/* All arrays are the caller's, in host memory. An operation that fails sets the error and leaves its outputs
+ * undefined; once the error is set, operations do nothing. The caller agrees on it at its next exchange. */
+struct device_operations {
+  void (*evaluate)(struct device *device, const struct request *request, lockstep_error *error);
+  void (*gram)(struct device *device, const struct gram_request *request, lockstep_error *error);
+  void (*update)(struct device *device, const struct update *update, lockstep_error *error);
+  /* Optional. From `hold` until `release` the caller leaves the array alone, so a device with its own memory
+   * may keep it there, and may queue operations all of whose outputs are held. `release` ends every hold. */
+  void (*hold)(struct device *device, const void *array, int64_t bytes, bool written, lockstep_error *error);
+  void (*release)(struct device *device, lockstep_error *error);
+  void (*close)(struct device *device);
+};
+
+struct device {
+  const struct device_operations *operations;
+  struct shard *shard;           /* borrowed; NULL if the device only runs updates */
+  const struct kernels *kernels; /* the host's: the same set on every rank */
+  int threads;
+  bool lazy; /* it answers requests for touched columns */
+};
+
+/* Collective. The device that the options name. NULL on every rank if any fails. */
+struct device *device_open(struct comm *comm, struct shard *shard, const lockstep_options *options,
+                           lockstep_error *error);
+
+static inline void device_close(struct device *device) {
+  if (device) device->operations->close(device);
+}
+
+static inline void device_evaluate(struct device *device, const struct request *request,
+                                   lockstep_error *error) {
+  device->operations->evaluate(device, request, error);
+}
+
+static inline void device_hold(struct device *device, const double *array, int64_t count, bool written,
+                               lockstep_error *error) {
+  if (array && device->operations->hold)
+    device->operations->hold(device, array, count * (int64_t)sizeof *array, written, error);
+}
+
+static inline void device_release(struct device *device, lockstep_error *error) {
+  if (device->operations->release) device->operations->release(device, error);
+}
+
+/* Below one value in eight, multiplying a row's non-zeros pair by pair beats BLAS on the filled-in row. */
+static inline bool gram_by_pairs(const struct shard *shard) {
+  return 8 * (double)shard->total_values < (double)shard->total_rows * shard->schema.columns;
+}
+
+/* The next run of a selection's positions that lie in one block. Start from a zeroed struct. */
+struct stretch {
+  const row_block *block;
+  int32_t block_start;
+  int32_t begin, end;
+};
+
+/* False after the last, and on failure. */
+bool next_stretch(struct shard *shard, const struct selection *rows, struct stretch *stretch,
+                  lockstep_error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* A tile is a few rows that stay in cache while their margins, losses and gradient are computed. */
+#ifndef KERNELS_CPU_TILE_H
+#define KERNELS_CPU_TILE_H
+
+#include "kernels/cpu/lanes.h"
+#include "kernels/kernels.h"
+
+enum { ROW_GROUP = 4 }; /* dense rows are taken this many at a time */
+
+struct tile {
+  int count;
+  int32_t rows[TILE_ROWS];           /* in the block */
+  const stored *values[TILE_ROWS];   /* the last repeats to fill a group */
+  const int32_t *indices[TILE_ROWS]; /* sparse only */
+  int32_t lengths[TILE_ROWS];        /* sparse only */
+};
+
+/* The two products of a tile. `entries` is [outputs][TILE_ROWS]: margins out of one, derivatives into the
+ * other. Each also starts fetching the rows of the next tile, so that memory is never idle. */
+struct product {
+  const struct tile *tile, *next;
+  struct packing packing;
+  real *entries;
+  real *spare;        /* [outputs + LANES] */
+  bool both_products; /* so each need fetch only half */
+};
+
+#define dense_margins IN_VARIANT(dense_margins)
+#define dense_gradient IN_VARIANT(dense_gradient)
+#define dense_squares IN_VARIANT(dense_squares)
+#define sparse_margins IN_VARIANT(sparse_margins)
+#define sparse_gradient IN_VARIANT(sparse_gradient)
+#define sparse_squares IN_VARIANT(sparse_squares)
+#define sweep_rows IN_VARIANT(sweep_rows)
+
+void dense_margins(const struct product *product, const real *coefficients);
+void dense_gradient(const struct product *product, real *gradient);
+void dense_squares(const struct product *product, real *squares);
+void sparse_margins(const struct product *product, const real *coefficients);
+void sparse_gradient(const struct product *product, real *gradient);
+void sparse_squares(const struct product *product, real *squares);
+void sweep_rows(struct sweep *sweep);
+
+#endif

@@ -1,0 +1,88 @@
+/* The CPU kernels. One source is compiled for each instruction set and arithmetic, and each compilation
+ * exports one constant table. A kernel runs on the calling thread and allocates nothing. */
+#ifndef KERNELS_KERNELS_H
+#define KERNELS_KERNELS_H
+
+#include "base/error.h"
+#include "kernels/lazy.h"
+#include "kernels/request.h"
+
+enum {
+  TILE_ROWS = 64, /* rows whose margins are held at once */
+  MAX_LANES = 16
+};
+
+/* How the kernels hold coefficients and gradients, in the arithmetic's precision and without the intercepts:
+ * [outputs][columns, padded to MAX_LANES] for dense rows, and [columns][outputs] for sparse ones. */
+struct packing {
+  int32_t columns, outputs;
+  bool sparse;
+};
+
+static inline int64_t packed_count(struct packing packing) {
+  return round_up(packing.columns, MAX_LANES) * packing.outputs + MAX_LANES;
+}
+
+/* Bytes of scratch that a sweep needs. */
+static inline int64_t sweep_scratch_bytes(int32_t outputs) {
+  return ((int64_t)outputs + MAX_LANES) * (TILE_ROWS + 1) * (int64_t)sizeof(double);
+}
+
+/* One thread's part of a request: some positions of its selection, all in one block. */
+struct sweep {
+  const struct request *request;
+  const row_block *block;
+  int32_t block_start; /* the shard's number for the block's row 0 */
+  int32_t begin, end;
+  const int32_t *slots;     /* sparse, optional: stand in for the column numbers of these rows, in order */
+  const void *coefficients; /* packed */
+  void *gradient, *squares; /* packed and added to, or NULL */
+  double *intercepts;       /* [outputs]: their gradient, added to */
+  void *scratch;
+  struct sums sums; /* added to */
+};
+
+struct row_kernels {
+  lockstep_precision precision; /* of the arithmetic */
+  void (*sweep)(struct sweep *sweep);
+  /* Both work on columns begin .. end. `collect` adds to the sums, or sets them, and zeroes `packed`. */
+  void (*pack)(struct packing packing, int32_t begin, int32_t end, const double *parameters, void *packed);
+  void (*collect)(struct packing packing, int32_t begin, int32_t end, void *packed, bool add, double *sums);
+  /* Packs the present coefficients of the listed columns, by slot. */
+  void (*pack_listed)(const struct request *request, const int32_t *columns, int32_t count, void *packed);
+  /* Writes the rows of Z at positions begin .. end. places[column] is its place among the chosen, or -1. */
+  void (*expand)(const struct gram_request *request, const row_block *block, int32_t block_start,
+                 int32_t begin, int32_t end, const int32_t *places, void *rows);
+  /* Solves L L' x = b in place, with the lower triangle of L stored row after row. */
+  void (*cholesky_solve)(const void *factor, int64_t size, void *vector);
+};
+
+struct step_kernels {
+  void (*update)(const struct update *update, int64_t begin, int64_t end);
+  /* The same step on the listed columns only, whose sums are [count][outputs]. The next tick is set. */
+  void (*update_listed)(const struct update *update, const struct lazy *lazy, const int32_t *columns,
+                        const double *sums, int64_t count, int32_t outputs);
+};
+
+struct kernels {
+  const char *name;
+  const struct row_kernels *narrow; /* float32 */
+  const struct row_kernels *mixed;  /* float64 arithmetic on float32 rows */
+  const struct row_kernels *wide;   /* float64 */
+  const struct step_kernels *steps;
+};
+
+/* Instruction sets are numbered from 0, the baseline; a processor that has one has those below it. */
+const struct kernels *kernels_at(int level);
+
+/* The best that this processor has, or the one that LOCKSTEP_ISA names. -1 with the error set if it lacks
+ * that. */
+int kernels_level(lockstep_error *error);
+
+static inline const struct row_kernels *kernels_for(const struct kernels *kernels, lockstep_precision rows,
+                                                    lockstep_precision arithmetic) {
+  if (rows == LOCKSTEP_F64) return kernels->wide;
+  return arithmetic == LOCKSTEP_F64 ? kernels->mixed : kernels->narrow;
+}
+
+#endif
