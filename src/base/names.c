@@ -12,6 +12,10 @@ const char *const norm_names[] = {"2", "1", "inf", NULL};
 const char *const precision_names[] = {"auto", "f32", "f64", NULL};
 const char *const device_names[] = {"cpu", "cuda", NULL};
 const char *const missing_names[] = {"error", "drop", "mean", "zero", NULL};
+const char *const header_names[] = {"auto", "yes", "no", NULL};
+const char *const separator_names[] = {"auto", "tab", "semicolon", "bar", "comma", "space", NULL};
+const char *const decimal_names[] = {"auto", "point", "comma", NULL};
+const char *const index_base_names[] = {"auto", "0", "1", NULL};
 const char *const class_weight_names[] = {"none", "balanced", NULL};
 const char *const stop_names[] = {"running", "converged", "epochs", "max-steps", "patience", "time-limit",
                                   "signal",  "stalled",   "passes", "unbounded", NULL};

@@ -13,6 +13,10 @@ extern const char *const loss_names[],
                                                                         *const class_weight_names[],
                                                                             *const stop_names[],
                                                                                 *const evidence_names[];
+extern const char *const header_names[];
+extern const char *const separator_names[];
+extern const char *const decimal_names[];
+extern const char *const index_base_names[];
 
 /* The enum value that `text` names, or -1. */
 int name_index(const char *const *names, const char *text);
