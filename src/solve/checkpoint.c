@@ -25,18 +25,6 @@ struct checkpoint {
   lockstep_error reading;
 };
 
-bool checkpoint_check(const lockstep_options *options, const char *const *inputs, int input_count,
-                      lockstep_error *error) {
-  const char *path = options->checkpoint;
-  if (same_file(path, options->output) || same_file(path, options->log))
-    return refuse(error, "the checkpoint %s needs a file of its own", path);
-  if (!output_check(path, true, inputs, input_count, error)) return false;
-  if (!options->resume && !access(path, F_OK))
-    return refuse(error, "the checkpoint %s exists: continue it with --resume, or delete it to start afresh",
-                  path);
-  return true;
-}
-
 /* ---- What a run is ---- */
 
 static void list_options(struct checkpoint *checkpoint, lockstep_error *error) {
@@ -139,12 +127,11 @@ static bool agree_on_reading(struct checkpoint *checkpoint, lockstep_error *erro
 /* Rank 0 only. True if there is a file. */
 static bool claim_and_open(struct checkpoint *checkpoint, lockstep_error *error) {
   const lockstep_options *options = checkpoint->owner.options;
-  if (!claim_take(&checkpoint->claim, options->checkpoint, error) ||
-      !checkpoint_check(options, NULL, 0, error))
-    return false;
+  if (!claim_take(&checkpoint->claim, options->checkpoint, error)) return false;
   /* The launch before this one may have been killed while it saved the model. */
   if (options->output) output_sweep(options->output);
   if (access(options->checkpoint, F_OK)) return false;
+  if (!options->resume) return refuse(error, "the checkpoint %s exists: --resume continues it", options->checkpoint);
   store_open(&checkpoint->saved, options->checkpoint, checkpoint_format, &checkpoint->reading);
   compare_options(checkpoint);
   return true;

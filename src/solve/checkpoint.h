@@ -1,4 +1,4 @@
-/* Saves and restores a declared state list. Every function is collective unless it says otherwise. */
+/* Saves and restores a declared state list. Every function is collective. */
 #ifndef SOLVE_CHECKPOINT_H
 #define SOLVE_CHECKPOINT_H
 
@@ -18,11 +18,6 @@ struct checkpoint_owner {
   int64_t first_row, rows, total_rows;
   const char *job; /* what else fixes the run, such as "train", or a path's penalties */
 };
-
-/* Local, for rank 0 before it loads anything. Refuses options->checkpoint if it cannot be written, is one of
- * the run's other files, or exists without `resume`. */
-bool checkpoint_check(const lockstep_options *options, const char *const *inputs, int input_count,
-                      lockstep_error *error);
 
 /* Claims the file for this run. Refuses an existing one without `resume`, one in use by a live job, a damaged
  * one, and one made from other data or with options that alter the path. *found: there is one to restore. */
