@@ -12,9 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Refuses an output that is one of these paths, a file that one of them lists, or any rank's own file. */
-static bool spares_inputs(const char *output, const char *const *paths, int path_count, int ranks,
-                          lockstep_error *error) {
+bool spares_inputs(const char *output, const char *const *paths, int path_count, int ranks,
+                   lockstep_error *error) {
   struct pool pool = {0};
   int count = 0;
   char **files = paths_expand(&pool, paths, path_count, &count, error);

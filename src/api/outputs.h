@@ -4,6 +4,11 @@
 
 #include "comm/comm.h"
 
+/* Local. Refuses an output that is one of these paths, a file that one of them lists, or any rank's own file.
+ */
+bool spares_inputs(const char *output, const char *const *paths, int path_count, int ranks,
+                   lockstep_error *error);
+
 /* Collective. Checks the options too. `paths` are the data files, of which there may be none. Once this has
  * passed, the model and the log may be replaced if options->force or options->resume is set. */
 bool run_outputs_check(struct comm *comm, const char *const *paths, int path_count,
