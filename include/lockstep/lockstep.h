@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -194,7 +195,7 @@ typedef struct {
   const char *name; /* without dashes; NULL ends a table */
   lockstep_value kind;
   size_t offset;
-  const char *placeholder; /* such as "FILE"; NULL for flags and choices */
+  const char *placeholder; /* such as "FILE"; NULL for a flag, or to list the choices */
   const char *help;
   const char *const *choices; /* ended by NULL */
   double least, greatest;     /* the range of a number; a greatest of 0 means no bound */
@@ -359,6 +360,49 @@ lockstep_status lockstep_train(lockstep_data *data, const lockstep_options *opti
 lockstep_status lockstep_train_files(MPI_Comm comm, const char *const *paths, int path_count,
                                      const lockstep_options *options, lockstep_progress *result,
                                      lockstep_error *error);
+
+/* ---- Figures ---- */
+
+typedef enum {
+  LOCKSTEP_X_AUTO,
+  LOCKSTEP_X_STEPS,
+  LOCKSTEP_X_EPOCHS,
+  LOCKSTEP_X_PASSES,
+  LOCKSTEP_X_SECONDS,
+  LOCKSTEP_X_L2,
+  LOCKSTEP_X_L1,
+  LOCKSTEP_X_NORM
+} lockstep_plot_x;
+
+typedef enum {
+  LOCKSTEP_Y_AUTO,
+  LOCKSTEP_Y_OBJECTIVE,
+  LOCKSTEP_Y_GAP,
+  LOCKSTEP_Y_BOUND,
+  LOCKSTEP_Y_VALIDATION_LOSS,
+  LOCKSTEP_Y_VALIDATION_ACCURACY,
+  LOCKSTEP_Y_GRADIENT_NORM,
+  LOCKSTEP_Y_GRADIENT_VARIANCE,
+  LOCKSTEP_Y_COEFFICIENTS,
+  LOCKSTEP_Y_SCALING
+} lockstep_plot_y;
+
+/* The options of the `plot` command. Start from lockstep_default_plot_options(). */
+typedef struct {
+  const char *output; /* .svg or .png; NULL to draw with characters */
+  bool force;
+  lockstep_plot_x x;
+  lockstep_plot_y y;
+  double optimum; /* NaN: the least objective in the logs */
+  bool log_x, log_y;
+  const char *labels, *title; /* may be NULL */
+} lockstep_plot_options;
+
+lockstep_plot_options lockstep_default_plot_options(void);
+
+/* Draws logs by running gnuplot. `text` receives a drawing in characters, and a scaling study's table. */
+lockstep_status lockstep_plot(const char *const *logs, int log_count, const lockstep_plot_options *options,
+                              FILE *text, lockstep_error *error);
 
 /* ---- Models ---- */
 

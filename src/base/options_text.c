@@ -47,7 +47,9 @@ static bool in_range(const lockstep_option *option, double number) {
 
 /* A negative unset value stands for every negative number. */
 static bool is_unset(const lockstep_option *option, double number) {
-  return option->unset && (option->unset_value < 0 ? number < 0 : number == option->unset_value);
+  if (!option->unset) return false;
+  if (isnan(option->unset_value)) return isnan(number);
+  return option->unset_value < 0 ? number < 0 : number == option->unset_value;
 }
 
 static void describe_values(const lockstep_option *option, FILE *text) {
@@ -66,8 +68,9 @@ static void describe_values(const lockstep_option *option, FILE *text) {
             option->greatest);
     break;
   default:
-    fprintf(text, "a %snumber %s %.15g", is_whole(option->kind) ? "whole " : "",
-            option->above ? "above" : "of at least", option->least);
+    fputs(is_whole(option->kind) ? "a whole number" : "a number", text);
+    if (isfinite(option->least))
+      fprintf(text, " %s %.15g", option->above ? "above" : "of at least", option->least);
     if (option->greatest != 0)
       fprintf(text, " and %s %.15g", option->below ? "below" : "at most", option->greatest);
   }

@@ -26,7 +26,8 @@ static void describe_option(const struct listed_option *entry, const struct call
   *text = (struct option_text){.group = option->group ? option->group : "Options", .entry = entry};
   char value[160];
   size_t used = (size_t)snprintf(value, sizeof value, "%s", option->placeholder ? option->placeholder : "");
-  for (const char *const *choice = option->choices; choice && *choice && used < sizeof value; choice++)
+  for (const char *const *choice = used ? NULL : option->choices; choice && *choice && used < sizeof value;
+       choice++)
     used += (size_t)snprintf(value + used, sizeof value - used, "%s%s", used ? "|" : "", *choice);
   char letter[] = {'-', entry->letter, ',', ' ', '\0'};
   snprintf(text->usage, sizeof text->usage, "%s--%s%s%s", entry->letter ? letter : "", option->name,
