@@ -3,6 +3,7 @@ project(lockstep VERSION 0.1.0 LANGUAGES C DESCRIPTION "Minimise an average of f
 
 option(LOCKSTEP_TESTS "Build the tests (needs cmocka)" OFF)
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
+option(LOCKSTEP_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -15,6 +16,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wconversion;-fno-math-errno>"
                     "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${LOCKSTEP_WERROR}>>:-Werror>")
+if(LOCKSTEP_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitizers};-fno-sanitize-recover=all;-fno-omit-frame-pointer;-O1;-g1>")
+  add_link_options(${sanitizers})
+endif()
 
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(OpenMP REQUIRED COMPONENTS C)

@@ -1,0 +1,111 @@
+# shellcheck shell=bash
+# Sourced by quickstart.sh, tests/run.sh and .ci/run. `provide` gets what is missing, and `build` compiles.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+conda_environment=$root/build-conda
+cores=$(nproc)
+
+say() { printf '\n== %s\n' "$*"; }
+
+found() {
+  local probe
+  for probe in ${1//|/ }; do
+    case $probe in
+      run:*) PATH=$PATH:/usr/sbin command -v "${probe#*:}" ;;
+      pc:*) pkg-config --exists "${probe#*:}" ;;
+      file:*) test -e "${probe#*:}" ;;
+      py:*) python3 -c "import ${probe#*:}" ;;
+    esac >/dev/null 2>&1 && return
+  done
+  return 1
+}
+
+# packages module|apt|conda missing|all PURPOSE...: those names from needs.txt, one a line.
+packages() {
+  local purpose probe
+  local -A name
+  while read -r purpose probe 'name[module]' 'name[apt]' 'name[conda]'; do
+    if [[ " ${*:3} " == *" $purpose "* && ${name[$1]} != - ]] && { [[ $2 == all ]] || ! found "$probe"; }; then
+      tr , '\n' <<<"${name[$1]}"
+    fi
+  done <"$root/jobs/needs.txt"
+}
+
+lacking() { [[ -n $(packages apt missing "$@") ]]; }
+
+# The scripts of modules and of conda read unset variables, and may end on a false test.
+leniently() {
+  set +eu
+  "$@"
+  set -eu
+}
+
+provide_from_modules() {
+  command -v module >/dev/null || return 0
+  local name
+  for name in $(packages module missing "$@"); do
+    leniently module load "$name" >/dev/null 2>&1
+  done
+}
+
+provide_from_apt() {
+  local names apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3)
+  mapfile -t names < <(packages apt missing "$@")
+  ((${#names[@]} > 0)) && command -v apt-get >/dev/null || return 0
+  if ((EUID != 0)); then
+    sudo -n true 2>/dev/null || return 0
+    apt=(sudo "${apt[@]}")
+  fi
+  say "Installing with apt: ${names[*]}"
+  "${apt[@]}" update || echo "Could not refresh every package list; trying those at hand."
+  "${apt[@]}" install -y --no-install-recommends "${names[@]}" >/dev/null || echo "apt could not install them."
+}
+
+enter_conda_environment() {
+  export CONDA_PREFIX=$conda_environment PATH=$conda_environment/bin:$PATH
+  export PKG_CONFIG_PATH=$conda_environment/lib/pkgconfig CMAKE_PREFIX_PATH=$conda_environment
+  local script
+  for script in "$conda_environment"/etc/conda/activate.d/*.sh; do
+    if [[ -f $script ]]; then leniently source "$script" >/dev/null; fi
+  done
+}
+
+# The environment holds everything, as conda's libraries do not mix with the system's.
+provide_from_conda() {
+  local conda names verb=create
+  conda=$(type -P micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}" | head -n 1) || true
+  [[ -n $conda ]] || return 0
+  mapfile -t names < <(packages conda all "$@")
+  [[ ! -d $conda_environment/conda-meta ]] || verb=install
+  say "Installing from conda-forge into $conda_environment"
+  if "$conda" "$verb" --yes --quiet --prefix "$conda_environment" --override-channels -c conda-forge "${names[@]}"; then
+    enter_conda_environment
+  fi
+}
+
+# provide PURPOSE...: from the system, its modules, apt or conda-forge, in that order of preference.
+provide() {
+  if [[ -x $conda_environment/bin/cmake ]]; then
+    enter_conda_environment
+  else
+    provide_from_modules "$@" extra
+    provide_from_apt "$@"
+    provide_from_apt extra
+  fi
+  if lacking "$@"; then provide_from_conda "$@"; fi
+  if lacking "$@"; then
+    {
+      echo "Lockstep needs software that is not here. Load modules for it, or install it in one of these ways:"
+      echo "  as root on Debian:  apt-get install $(packages apt missing "$@" | xargs)"
+      echo "  without root:       put micromamba or conda on PATH, and run this again"
+    } >&2
+    exit 1
+  fi
+}
+
+# build FOLDER [CMAKE OPTIONS]
+build() {
+  say "Building in $1"
+  cmake -S "$root" -B "$1" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:2}"
+  cmake --build "$1" --parallel "$cores"
+}
