@@ -37,6 +37,7 @@ target_link_libraries(lockstep_needs INTERFACE MPI::MPI_C OpenMP::OpenMP_C Threa
                                                PkgConfig::LIBRARIES m)
 
 add_subdirectory(src)
+include(cmake/install.cmake)
 if(LOCKSTEP_TESTS)
   enable_testing()
   add_subdirectory(tests)
