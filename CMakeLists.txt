@@ -27,7 +27,7 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas lapacke sleef libxxhash jansson libarchive libutf8proc zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas lapacke sleef libxxhash jansson libarchive libdeflate liblzf libutf8proc zlib)
 
 # What every source of the library is compiled and linked with.
 add_library(lockstep_needs INTERFACE)

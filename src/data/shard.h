@@ -11,7 +11,7 @@
 #include "comm/comm.h"
 #include "data/schema.h"
 
-enum { NO_BLOCK = -1 };
+enum { NO_BLOCK = -1, ROW_LIMIT = INT32_MAX - 1 /* on one rank */ };
 
 struct shard {
   /* The whole data set: the same on every rank. */
@@ -40,6 +40,7 @@ struct shard {
 
   /* Private to this folder. */
   struct pool pool;
+  int threads;
   row_block resident;
   struct files *files;   /* NULL for rows from the caller's memory */
   struct stream *stream; /* NULL for a resident shard */

@@ -1,0 +1,210 @@
+/* From paths to a shard: headers, then labels, whose faults are quick to find, and last the features. */
+#include "data/load.h"
+
+#include "base/note.h"
+#include "base/numbers.h"
+#include "data/datasets.h"
+#include "data/memory.h"
+#include "data/share.h"
+#include "data/space.h"
+#include "data/spool.h"
+#include "data/stream.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LABEL_SLAB = 1 << 17 };
+
+struct loading {
+  struct shard *shard;
+  struct files *files;
+  struct comm *comm;
+  const lockstep_options *options;
+  const struct schema *like;
+  char **paths;
+  int32_t path_count;
+};
+
+/* Rank 0 alone reads the lists. */
+static bool list_paths(struct loading *loading, const char *const *paths, int count, lockstep_error *error) {
+  struct pool pool = {0};
+  int listed = 0;
+  char **list = loading->comm->rank == 0 ? paths_expand(&pool, paths, count, &listed, error) : NULL;
+  loading->paths =
+      share_words(loading->comm, &loading->files->pool, list, listed, &loading->path_count, error);
+  pool_free(&pool);
+  return loading->paths != NULL;
+}
+
+static bool name_parts(struct loading *loading, lockstep_error *error) {
+  struct files *files = loading->files;
+  int count = loading->path_count;
+  files->per_rank = strstr(loading->paths[0], "{rank}") != NULL;
+  for (int i = 0; i < count; i++)
+    if ((strstr(loading->paths[i], "{rank}") != NULL) != files->per_rank)
+      return refuse(error, "either every path has {rank} or none does, but %s and %s differ",
+                    loading->paths[0], loading->paths[i]);
+  int64_t total = files->per_rank ? (int64_t)count * loading->comm->size : count;
+  files->parts = pool_array(&files->pool, struct part, total, error);
+  for (; files->count < total && !failed(error); files->count++) {
+    struct part *part = &files->parts[files->count];
+    const char *path = loading->paths[files->count % count];
+    part->path = part->name =
+        files->per_rank ? path_for_rank(&files->pool, path, files->count / count, error) : path;
+  }
+  char name[512];
+  const char *first = strcmp(loading->paths[0], "-") == 0 ? "standard input" : loading->paths[0];
+  (void)snprintf(name, sizeof name, count > 1 ? "%.400s (with %d more files)" : "%.400s", first, count - 1);
+  files->labels.name = pool_text(&files->pool, name, error);
+  return !failed(error);
+}
+
+/* Rank 0 looks at the first file. Each of the others is looked at by whoever then reads it. */
+static bool is_hdf5(const struct loading *loading) {
+  bool hdf5 = loading->comm->rank == 0 && (loading->files->per_rank || source_claims(loading->paths[0]));
+  comm_broadcast(loading->comm, 0, &hdf5, sizeof hdf5);
+  return hdf5;
+}
+
+static bool check_hdf5_options(const lockstep_options *options, const char *name, lockstep_error *error) {
+  const struct {
+    bool given;
+    const char *option;
+  } for_text[] = {{options->drop != NULL, "--drop"},
+                  {options->categorical != NULL, "--categorical"},
+                  {options->hash != 0, "--hash"}};
+  for (int i = 0; i < COUNT_OF(for_text); i++)
+    if (for_text[i].given)
+      return refuse(error, "%s applies to text tables, and %s is HDF5", for_text[i].option, name);
+  return true;
+}
+
+static bool survey_hdf5(const struct loading *loading, lockstep_error *error) {
+  struct files *files = loading->files;
+  if (loading->like || check_hdf5_options(loading->options, files->labels.name, error))
+    (void)datasets_choose(&files->choice, loading->options, loading->shard->schema.recipe, &files->pool,
+                          error);
+  return comm_agree(loading->comm, error) &&
+         files_survey(loading->shard, loading->comm, loading->options, loading->like, error);
+}
+
+/* Any other format is converted to one HDF5 file, which has no name once every rank has it open. */
+static bool survey_imported(const struct loading *loading, lockstep_error *error) {
+  struct files *files = loading->files;
+  struct spool spool = {0};
+  if (spool_import(&spool, loading->comm, (const char *const *)loading->paths, loading->path_count,
+                   loading->options, loading->like, files->choice.needs_labels, error)) {
+    files->count = 1;
+    files->temporary = true;
+    files->parts[0] =
+        (struct part){.path = pool_text(&files->pool, spool.path, error), .name = files->labels.name};
+    if (!failed(error)) (void)files_source(files, files->parts, true, error);
+  }
+  bool open = comm_agree(loading->comm, error);
+  spool_remove(&spool);
+  return open && files_survey(loading->shard, loading->comm, loading->options, loading->like, error);
+}
+
+/* Counts this rank's labels. Those of a resident shard stay in the space. */
+static bool count_labels(struct shard *shard, bool resident, struct row_space *space, lockstep_error *error) {
+  struct pool scratch = {0};
+  struct row_space slab = {0};
+  int64_t length = resident ? shard->rows : least(shard->rows, LABEL_SLAB);
+  if (!resident) space = &slab;
+  (void)space_take_labels(space, shard, length, resident ? &shard->pool : &scratch, error);
+  for (int64_t done = 0; done < shard->rows && !failed(error); done += length) {
+    row_block rows = space_rows(space, least(length, shard->rows - done), 0);
+    if (files_read_labels(shard, shard->first_row + done, rows.count, space, 0, error))
+      (void)labels_count(&shard->files->labels, shard->schema.loss, &rows, error);
+  }
+  pool_free(&scratch);
+  return !failed(error);
+}
+
+static bool read_resident(struct shard *shard, struct row_space *space, int64_t values,
+                          lockstep_error *error) {
+  struct files *files = shard->files;
+  if (!space_take_labels(space, shard, shard->rows, &shard->pool, error) ||
+      !space_take_features(space, shard, shard->rows, values, &shard->pool, error) ||
+      !files_read_rows(shard, shard->first_row, shard->rows, space, 0, error))
+    return false;
+  labels_encode(&files->labels, &shard->schema, shard->rows, space->labels, space->weights, files->threads);
+  shard->resident = space_rows(space, shard->rows, shard->schema.columns);
+  if (!files->temporary || !shard->identified) files_close_sources(files);
+  return true;
+}
+
+/* Parameters, a gradient, a direction and a trial point are the least that any method keeps. */
+static bool check_model_fits(const struct loading *loading, lockstep_error *error) {
+  const struct schema *schema = &loading->shard->schema;
+  double bytes = 4.0 * sizeof(double) * schema->columns * schema_outputs(schema);
+  double limit =
+      (double)greatest(loading->shard->memory, memory_limit(loading->comm, &(lockstep_options){0}));
+  return loading->files->labels.purpose != DATA_TO_TRAIN || bytes <= limit ||
+         refuse(error,
+                "%s: a model of %d columns x %d outputs needs at least %.3g GB of memory, and a rank has "
+                "%.3g GB",
+                loading->files->labels.name, schema->columns, schema_outputs(schema), bytes / 1e9,
+                limit / 1e9);
+}
+
+static void announce_streaming(const struct loading *loading, int64_t bytes) {
+  struct shard *shard = loading->shard;
+  double figures[] = {shard->stream ? (double)bytes : 0, shard->stream ? shard->block_count : 0};
+  comm_max(loading->comm, figures, COUNT_OF(figures));
+  shard->streaming = figures[1] > 0;
+  if (shard->streaming && loading->comm->rank == 0 && loading->files->labels.purpose != DATA_AS_IS)
+    note(loading->options,
+         "streaming %s in %.0f blocks: a rank's %.4g MB of rows do not fit in %.4g MB of memory%s",
+         loading->files->labels.name, figures[1], figures[0] / 1e6, (double)shard->memory / 1e6,
+         figures[0] < (double)shard->memory ? " beside the rest of the run" : "");
+}
+
+static bool read_shard(const struct loading *loading, lockstep_error *error) {
+  struct shard *shard = loading->shard;
+  int64_t values = 0;
+  if (shard->sparse)
+    (void)files_count_values(loading->files, shard->first_row, shard->first_row + shard->rows, &values,
+                             error);
+  int64_t bytes = shard->held_bytes = space_bytes(shard, shard->rows, values);
+  int64_t room = memory_for_rows(shard->memory);
+  struct row_space space = {0};
+  if (!failed(error)) (void)count_labels(shard, bytes <= room, &space, error);
+  if (labels_settle(&loading->files->labels, loading->comm, loading->options, shard, error) &&
+      check_model_fits(loading, error))
+    (void)(bytes <= room ? read_resident(shard, &space, values, error) : stream_open(shard, room, error));
+  if (!comm_agree(loading->comm, error)) return false;
+  announce_streaming(loading, bytes);
+  return true;
+}
+
+bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths, int path_count,
+                const lockstep_options *options, enum data_purpose purpose, lockstep_error *error) {
+  struct files *files = shard->files = pool_array(&shard->pool, struct files, 1, error);
+  if (!comm_agree(comm, error)) return false;
+  files->threads = shard->threads;
+  files->labels.purpose = purpose;
+  files->labels.may_be_missing = purpose != DATA_TO_TRAIN;
+  files->choice.needs_labels = purpose == DATA_TO_TRAIN;
+  shard->in_order = purpose != DATA_TO_TRAIN;
+  struct loading loading = {.shard = shard,
+                            .files = files,
+                            .comm = comm,
+                            .options = options,
+                            .like = purpose == DATA_TO_APPLY ? &shard->schema : NULL};
+  if (list_paths(&loading, paths, path_count, error)) (void)name_parts(&loading, error);
+  if (!comm_agree(comm, error) || !(is_hdf5(&loading) ? survey_hdf5 : survey_imported)(&loading, error) ||
+      !files_partition(shard, comm, error) || !read_shard(&loading, error))
+    return false;
+  shard->in_order |= !shard->streaming;
+  return true;
+}
+
+void shard_unload(struct shard *shard) {
+  stream_pause(shard->stream);
+  if (!shard->files) return;
+  files_close_sources(shard->files);
+  labels_free(&shard->files->labels);
+  pool_free(&shard->files->pool);
+}

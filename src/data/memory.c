@@ -1,0 +1,55 @@
+#include "data/memory.h"
+
+#include "base/numbers.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The resident size of a process that has started MPI, HDF5 and BLAS and holds no rows. */
+enum { PROCESS_BYTES = 48 << 20 };
+
+/* The least limit on the way from a control group up to the root. `group` is consumed. */
+static int64_t hierarchy_limit(const char *mount, char *group, const char *setting) {
+  int64_t limit = INT64_MAX;
+  for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+    *end = '\0';
+    char path[2 * PATH_MAX];
+    char text[32];
+    (void)snprintf(path, sizeof path, "%s%s/%s", mount, group, setting);
+    FILE *file = fopen(path, "re");
+    if (!file) continue;
+    int64_t bytes = fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) : 0; /* "max" reads as 0 */
+    if (bytes > 0) limit = least(limit, bytes);
+    (void)fclose(file);
+  }
+  return limit;
+}
+
+static int64_t control_group_limit(void) {
+  int64_t limit = INT64_MAX;
+  FILE *file = fopen("/proc/self/cgroup", "re");
+  if (!file) return limit;
+  char line[PATH_MAX];
+  while (fgets(line, sizeof line, file)) {
+    line[strcspn(line, "\n")] = '\0';
+    char *version1 = strstr(line, ":memory:");
+    if (version1)
+      limit = least(limit, hierarchy_limit("/sys/fs/cgroup/memory", version1 + strlen(":memory:"),
+                                           "memory.limit_in_bytes"));
+    else if (strncmp(line, "0::", 3) == 0)
+      limit = least(limit, hierarchy_limit("/sys/fs/cgroup", line + 3, "memory.max"));
+  }
+  (void)fclose(file);
+  return limit;
+}
+
+int64_t memory_limit(const struct comm *comm, const lockstep_options *options) {
+  if (options->memory > 0) return options->memory;
+  /* Installed memory, not free memory, so that a resumed run is laid out as it was before. */
+  return least(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), control_group_limit()) / comm->host_size;
+}
+
+int64_t memory_for_rows(int64_t limit) { return (limit - least(PROCESS_BYTES, limit / 2)) / 3 * 2; }

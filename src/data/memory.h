@@ -1,0 +1,13 @@
+/* How much memory a rank may use, and how much of that rows may take. */
+#ifndef DATA_MEMORY_H
+#define DATA_MEMORY_H
+
+#include "comm/comm.h"
+
+/* Local. The user's limit, or this rank's share of what its node and its control group allow. */
+int64_t memory_limit(const struct comm *comm, const lockstep_options *options);
+
+/* What is left of a limit for rows, after the process itself and the solver's state. */
+int64_t memory_for_rows(int64_t limit);
+
+#endif

@@ -1,0 +1,202 @@
+#include "data/stream.h"
+
+#include "base/numbers.h"
+#include "data/space.h"
+
+#include <pthread.h>
+
+enum {
+  BLOCK_BYTES = 256 << 20, /* larger blocks read no faster */
+  PIECE_BYTES = 64 << 10,  /* smaller pieces read slowly */
+  MOST_PIECES = 256,       /* in a block, which makes it a fair sample */
+  FEWEST_PIECES = 32,
+  FEWEST_CHUNKS = 8
+};
+
+struct buffer {
+  struct shard *shard;
+  struct row_space space;
+  row_block rows;
+  int block; /* that it holds or is being filled with, or NO_BLOCK */
+  lockstep_error error;
+};
+
+struct stream {
+  int64_t piece_rows, piece_count;
+  int64_t phase; /* the first piece is this much shorter, so that the others start where chunks do */
+  struct buffer buffers[2];
+  bool may_read_ahead, reading;
+  pthread_t reader;
+};
+
+static int64_t piece_start(const struct shard *shard, int64_t piece) {
+  return clamp(piece * shard->stream->piece_rows - shard->stream->phase, 0, shard->rows);
+}
+
+/* A piece is whole chunks where that leaves a block enough of them, as a chunk is read whole in any case. */
+static int64_t choose_piece_rows(const struct shard *shard, int64_t block_rows, int64_t row_bytes) {
+  const struct source_shape *shape = &files_part(shard->files, shard->first_row)->shape;
+  if (shard->in_order || shape->by_column)
+    return shape->chunk_rows < block_rows ? block_rows / shape->chunk_rows * shape->chunk_rows : block_rows;
+  int64_t rows = clamp(PIECE_BYTES / row_bytes, block_rows / MOST_PIECES, block_rows / FEWEST_PIECES);
+  return clamp(round_up(greatest(rows, 1), shape->chunk_rows), 1, divide_up(block_rows, FEWEST_CHUNKS));
+}
+
+struct extent {
+  int64_t rows, values;
+};
+
+/* The most rows and the most values that any block has. */
+static struct extent largest_block(const struct shard *shard, const int64_t *piece_values, int64_t blocks) {
+  struct extent most = {0};
+  for (int64_t block = 0; block < blocks; block++) {
+    struct extent own = {0};
+    for (int64_t piece = block; piece < shard->stream->piece_count; piece += blocks) {
+      own.rows += piece_start(shard, piece + 1) - piece_start(shard, piece);
+      own.values += piece_values[piece];
+    }
+    most = (struct extent){greatest(most.rows, own.rows), greatest(most.values, own.values)};
+  }
+  return most;
+}
+
+/* Deals pieces of the current length into as few blocks as fit. Returns their number, or 0 if even one piece
+ * for each block is too much. */
+static int64_t deal(struct shard *shard, int64_t fewest, int64_t limit, struct extent *most,
+                    lockstep_error *error) {
+  struct stream *stream = shard->stream;
+  stream->phase =
+      (shard->first_row - files_part(shard->files, shard->first_row)->first_row) % stream->piece_rows;
+  stream->piece_count = divide_up(shard->rows + stream->phase, stream->piece_rows);
+  struct pool pool = {0};
+  int64_t *values = pool_array(&pool, int64_t, stream->piece_count, error);
+  for (int64_t piece = 0; shard->sparse && piece < stream->piece_count && !failed(error); piece++)
+    (void)files_count_values(shard->files, shard->first_row + piece_start(shard, piece),
+                             shard->first_row + piece_start(shard, piece + 1), &values[piece], error);
+  int64_t blocks = shard->in_order ? stream->piece_count : least(fewest, stream->piece_count);
+  while (blocks > 0 && !failed(error)) {
+    *most = largest_block(shard, values, blocks);
+    if (space_bytes(shard, most->rows, most->values) <= limit) break;
+    blocks = blocks == stream->piece_count ? 0 : least(blocks + blocks / 16 + 1, stream->piece_count);
+  }
+  pool_free(&pool);
+  return failed(error) ? 0 : blocks;
+}
+
+static bool lay_out(struct shard *shard, int64_t limit, struct extent *most, lockstep_error *error) {
+  struct stream *stream = shard->stream;
+  int64_t row_bytes = divide_up(shard->held_bytes, shard->rows);
+  int64_t blocks = 0;
+  stream->piece_rows = choose_piece_rows(shard, greatest(limit / row_bytes, 1), row_bytes);
+  while (row_bytes <= limit && stream->piece_rows > 0 && !failed(error)) {
+    blocks = deal(shard, divide_up(shard->held_bytes, limit), limit, most, error);
+    if (blocks) break;
+    stream->piece_rows /= 2; /* some rows are far longer than the rest */
+  }
+  if (blocks == 0)
+    return refuse(error, "%s: single rows are too large to stream within %.3g MB of memory: raise --memory",
+                  shard->files->labels.name, (double)shard->memory / 1e6);
+  shard->block_count = (int)blocks;
+  shard->block_starts = pool_array(&shard->pool, int32_t, blocks + 1, error);
+  if (!shard->block_starts) return false;
+  for (int64_t piece = 0; piece < stream->piece_count; piece++)
+    shard->block_starts[piece % blocks + 1] +=
+        (int32_t)(piece_start(shard, piece + 1) - piece_start(shard, piece));
+  for (int64_t block = 0; block < blocks; block++)
+    shard->block_starts[block + 1] += shard->block_starts[block];
+  return true;
+}
+
+bool stream_open(struct shard *shard, int64_t room, lockstep_error *error) {
+  struct stream *stream = shard->stream = pool_array(&shard->pool, struct stream, 1, error);
+  struct extent most = {0};
+  if (!stream || !lay_out(shard, least(room / 2, BLOCK_BYTES), &most, error)) return false;
+  stream->may_read_ahead = sources_allow_threads();
+  shard->held_bytes = 2 * space_bytes(shard, most.rows, most.values);
+  for (int i = 0; i < 2; i++) {
+    struct buffer *buffer = &stream->buffers[i];
+    *buffer = (struct buffer){.shard = shard, .block = NO_BLOCK};
+    if (!space_take_labels(&buffer->space, shard, most.rows, &shard->pool, error) ||
+        !space_take_features(&buffer->space, shard, most.rows, most.values, &shard->pool, error))
+      return false;
+  }
+  return true;
+}
+
+static void *fill(void *context) {
+  struct buffer *buffer = context;
+  struct shard *shard = buffer->shard;
+  struct files *files = shard->files;
+  const struct row_space *space = &buffer->space;
+  int64_t place = 0;
+  error_clear(&buffer->error);
+  for (int64_t piece = buffer->block; piece < shard->stream->piece_count; piece += shard->block_count) {
+    int64_t first = shard->first_row + piece_start(shard, piece);
+    int64_t count = piece_start(shard, piece + 1) - piece_start(shard, piece);
+    if (!files_read_labels(shard, first, count, space, place, &buffer->error) ||
+        !files_read_rows(shard, first, count, space, place, &buffer->error))
+      return NULL;
+    place += count;
+  }
+  labels_encode(&files->labels, &shard->schema, place, space->labels, space->weights, files->threads);
+  buffer->rows = space_rows(space, place, shard->schema.columns);
+  return NULL;
+}
+
+void stream_pause(struct stream *stream) {
+  if (!stream || !stream->reading) return;
+  (void)pthread_join(stream->reader, NULL);
+  stream->reading = false;
+}
+
+const row_block *stream_block(struct shard *shard, int index, int next, lockstep_error *error) {
+  struct stream *stream = shard->stream;
+  /* buffers[0] is the one in use, and only buffers[1] is ever read into from the other thread. */
+  struct buffer *current = &stream->buffers[0];
+  struct buffer *spare = &stream->buffers[1];
+  if (current->block != index) {
+    stream_pause(stream);
+    struct buffer previous = *current;
+    *current = *spare;
+    *spare = previous;
+  }
+  if (current->block != index) {
+    current->block = index;
+    (void)fill(current);
+  }
+  if (failed(&current->error)) {
+    error_record(error, current->error.status, "%s", current->error.message);
+    return NULL;
+  }
+  if (stream->may_read_ahead && next != NO_BLOCK && next != index && next != spare->block) {
+    stream_pause(stream);
+    spare->block = next;
+    stream->reading = pthread_create(&stream->reader, NULL, fill, spare) == 0;
+    if (!stream->reading) spare->block = NO_BLOCK;
+  }
+  return &current->rows;
+}
+
+int64_t stream_global_row(const struct shard *shard, int32_t row) {
+  const struct stream *stream = shard->stream;
+  int block = 0;
+  for (int high = shard->block_count - 1; block < high;) {
+    int middle = block + (high - block + 1) / 2;
+    if (shard->block_starts[middle] <= row)
+      block = middle;
+    else
+      high = middle - 1;
+  }
+  int64_t place = row - shard->block_starts[block] + (block == 0 ? stream->phase : 0);
+  int64_t piece = place / stream->piece_rows * shard->block_count + block;
+  return shard->first_row + piece * stream->piece_rows + place % stream->piece_rows - stream->phase;
+}
+
+int32_t stream_local_row(const struct shard *shard, int64_t global_row) {
+  const struct stream *stream = shard->stream;
+  int64_t shifted = global_row - shard->first_row + stream->phase;
+  int64_t piece = shifted / stream->piece_rows;
+  int64_t block = piece % shard->block_count;
+  int64_t place = piece / shard->block_count * stream->piece_rows + shifted % stream->piece_rows;
+  return (int32_t)(shard->block_starts[block] + place - (block == 0 ? stream->phase : 0));
+}

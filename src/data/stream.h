@@ -1,0 +1,21 @@
+/* A shard too large for memory, read a block at a time. Every function is local.
+ *
+ * The rank's range is cut into pieces of equal length, and piece p belongs to block p mod block_count. When
+ * rows are wanted in order, each block is a single piece. */
+#ifndef DATA_STREAM_H
+#define DATA_STREAM_H
+
+#include "data/files.h"
+
+/* Lays out the blocks so that two fit in `room` bytes, and sets the shard's stream and blocks. */
+bool stream_open(struct shard *shard, int64_t room, lockstep_error *error);
+
+/* See shard_block, shard_global_row and shard_local_row. */
+const row_block *stream_block(struct shard *shard, int index, int next, lockstep_error *error);
+int64_t stream_global_row(const struct shard *shard, int32_t row);
+int32_t stream_local_row(const struct shard *shard, int64_t global_row);
+
+/* Waits for any reading ahead, after which the files are the caller's. Accepts NULL. */
+void stream_pause(struct stream *stream);
+
+#endif

@@ -1,0 +1,39 @@
+/* The features of a file, in any layout, read as dense or CSR rows. */
+#ifndef IO_READ_MATRIX_H
+#define IO_READ_MATRIX_H
+
+#include "io/read/column.h"
+#include "io/source.h"
+
+enum layout {
+  LAYOUT_DENSE,
+  LAYOUT_TABLE, /* one array for each column */
+  LAYOUT_CSR,
+  LAYOUT_CSC
+};
+
+struct matrix {
+  const char *file, *name; /* borrowed, for messages */
+  enum layout layout;
+  int64_t rows, columns, values;
+  lockstep_precision precision; /* that holds the values exactly */
+  struct array data, indices, pointers;
+  struct column *table; /* [columns] */
+  int64_t *row_starts;  /* [rows + 1] of a CSC matrix, once they have been counted */
+  struct pool pool;
+};
+
+/* `name` is a dataset, a sparse group, or a comma-separated list of columns. */
+bool matrix_open(struct matrix *matrix, struct input *input, const char *name, lockstep_error *error);
+void matrix_close(struct matrix *matrix);
+
+/* A name as the file has it: AnnData's columns may be given without "obs/". NULL if there is none. */
+const char *find_object(struct input *input, const char *name, lockstep_error *error);
+
+/* See source_values_before and source_read_rows. */
+bool matrix_values_before(struct matrix *matrix, int64_t row, int threads, int64_t *values,
+                          lockstep_error *error);
+bool matrix_read(struct matrix *matrix, int64_t first, int64_t count, struct row_space *space, int threads,
+                 lockstep_error *error);
+
+#endif
