@@ -3,6 +3,7 @@
 #define OBJECTIVE_MODEL_FILE_H
 
 #include "comm/comm.h"
+#include "io/store.h"
 #include "objective/model.h"
 
 #define MODEL_KIND "model"
@@ -12,5 +13,8 @@ bool model_save(const lockstep_model *model, const char *path, bool replace, loc
 
 /* Collective. Rank 0 reads the file and shares it. The caller owns the model; NULL on failure. */
 lockstep_model *model_load(struct comm *comm, const char *path, lockstep_error *error);
+
+/* Writes /classes, if there are any. */
+void classes_save(struct store *store, const struct schema *schema);
 
 #endif
