@@ -439,6 +439,56 @@ const double *lockstep_model_layer(const lockstep_model *model, int layer);
 /* Accepts NULL. */
 void lockstep_model_free(lockstep_model *model);
 
+/* ---- Predictions ---- */
+
+typedef enum {
+  LOCKSTEP_PREDICT_AUTO,   /* for files: a classifier's labels and probabilities, or a regression's means */
+  LOCKSTEP_PREDICT_LABELS, /* in an array: the class's value, or its number if the labels are text */
+  LOCKSTEP_PREDICT_PROBABILITIES, /* one for each class */
+  LOCKSTEP_PREDICT_MEANS,
+  LOCKSTEP_PREDICT_MARGINS /* one for each output, offsets included */
+} lockstep_prediction;
+
+/* Weighted means over all ranks' rows, without penalties. A figure that does not apply is NaN. */
+typedef struct {
+  int64_t rows;
+  bool labelled;
+  double loss, log_loss, accuracy, auc, deviance, rmse, r2;
+} lockstep_metrics;
+
+/* Numbers in each row's prediction; 0 if the model makes none of this kind. */
+int32_t lockstep_prediction_width(const lockstep_model *model, lockstep_prediction kind);
+
+/* How many rows this rank holds. *first, unless it is NULL, is the first one's number in the data set. */
+int64_t lockstep_data_rows(const lockstep_data *data, int64_t *first);
+
+/* Collective. The data is what the model was trained on, or was opened with the model as `like`. `values` is
+ * [this rank's rows][width], or NULL. `metrics` may be NULL on every rank, which saves their cost. */
+lockstep_status lockstep_predict(lockstep_data *data, const lockstep_model *model, lockstep_prediction kind,
+                                 const lockstep_options *options, double *values, lockstep_metrics *metrics,
+                                 lockstep_error *error);
+
+/* Collective. The `predict` command. Writes options->output, where "-" is CSV on rank 0's `stream`. With no
+ * output, CSV goes to the stream if a kind is named or the data has no labels. */
+lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model, const char *const *paths,
+                                       int path_count, lockstep_prediction kind,
+                                       const lockstep_options *options, FILE *stream,
+                                       lockstep_metrics *metrics, lockstep_error *error);
+
+/* ---- Describing files ---- */
+
+typedef enum {
+  LOCKSTEP_REPORT_TEXT,
+  LOCKSTEP_REPORT_JSON,
+  LOCKSTEP_REPORT_COEFFICIENTS /* of a linear model, as CSV */
+} lockstep_report;
+
+/* Collective. Describes a model, a checkpoint, or files that are one data set. Writes options->output if it
+ * is set, and else to rank 0's `stream`. */
+lockstep_status lockstep_inspect(MPI_Comm comm, const char *const *paths, int path_count,
+                                 lockstep_report report, const lockstep_options *options, FILE *stream,
+                                 lockstep_error *error);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -1,0 +1,45 @@
+/* Predictions into the caller's array. */
+#include "api/predict/pass.h"
+#include "base/options.h"
+#include "comm/threads.h"
+#include "objective/response.h"
+
+struct array {
+  const struct shard *shard;
+  lockstep_prediction kind;
+  double *values;
+  int threads;
+};
+
+static void fill(void *context, int32_t first, int32_t count, const double *margins, lockstep_error *error) {
+  (void)error;
+  const struct array *array = context;
+  const struct shard *shard = array->shard;
+  int64_t width = response_width(&shard->schema, array->kind);
+  /* Rows that stream for training are not in the files' order. */
+  int32_t run = shard->in_order ? count : 1;
+  for (int32_t done = 0; done < count; done += run) {
+    int64_t row = shard_global_row(shard, first + done) - shard->first_row;
+    response_values(&shard->schema, array->kind, margins + (int64_t)done * schema_outputs(&shard->schema),
+                    run, array->values + row * width, array->threads);
+  }
+}
+
+int32_t lockstep_prediction_width(const lockstep_model *model, lockstep_prediction kind) {
+  return response_width(&model->schema, kind);
+}
+
+int64_t lockstep_data_rows(const lockstep_data *data, int64_t *first) {
+  if (first) *first = data->shard.first_row;
+  return data->shard.rows;
+}
+
+lockstep_status lockstep_predict(lockstep_data *data, const lockstep_model *model, lockstep_prediction kind,
+                                 const lockstep_options *options, double *values, lockstep_metrics *metrics,
+                                 lockstep_error *error) {
+  error_clear(error);
+  if (options_check(options, error) && values) prediction_check(&model->schema, kind, error);
+  struct array array = {&data->shard, kind, values, thread_count(&data->comm, options)};
+  predict_pass(data, model, options, (struct margin_sink){values ? fill : NULL, &array}, metrics, error);
+  return error->status;
+}

@@ -1,0 +1,104 @@
+#include "api/predict/pass.h"
+
+#include "base/names.h"
+#include "device/device.h"
+#include "objective/metrics.h"
+#include "objective/response.h"
+
+#include <string.h>
+
+enum { PIECE_MARGINS = 1 << 17 };
+
+bool prediction_check(const struct schema *schema, lockstep_prediction kind, lockstep_error *error) {
+  static const char *const kinds[] = {"kind of prediction", "labels", "probabilities", "means", NULL};
+  if (response_width(schema, kind) > 0) return true;
+  const char *name = name_at(kinds, (int)kind);
+  return refuse(error, "a %s model gives no %s", loss_names[schema->loss], name ? name : kinds[0]);
+}
+
+static bool same_words(char *const *first, char *const *second, int32_t count) {
+  for (int32_t index = 0; index < count; index++)
+    if (strcmp(first[index], second[index]) != 0) return false;
+  return true;
+}
+
+static bool same_classes(const struct schema *one, const struct schema *other) {
+  if (one->class_count != other->class_count || !one->class_names != !other->class_names) return false;
+  if (one->class_names) return same_words(one->class_names, other->class_names, one->class_count);
+  for (int32_t class = 0; class < one->class_count; class ++)
+    if (one->class_values[class] != other->class_values[class]) return false;
+  return true;
+}
+
+static bool check_schema(const struct schema *data, const struct schema *model, lockstep_error *error) {
+  bool same = data->loss == model->loss && data->columns == model->columns && same_classes(data, model) &&
+              (!data->names || !model->names || same_words(data->names, model->names, data->columns));
+  return same ||
+         refuse(error,
+                "the data's columns, classes or loss are not the model's: open it with the model as `like`");
+}
+
+struct pass {
+  struct pool pool;
+  const lockstep_model *model;
+  struct device *device;
+  struct request request;
+  int32_t piece_rows;
+  struct margin_sink sink;
+  struct metrics *metrics; /* NULL if none are wanted */
+};
+
+static void pass_over_block(struct pass *pass, const struct stretch *stretch, lockstep_error *error) {
+  struct request *request = &pass->request;
+  for (int32_t first = stretch->begin; first < stretch->end && !failed(error); first += request->rows.count) {
+    int32_t count = (int32_t)least(pass->piece_rows, stretch->end - first);
+    request->rows = (struct selection){.first = first, .count = count};
+    device_evaluate(pass->device, request, error);
+    if (failed(error)) return;
+    if (pass->metrics)
+      metrics_add(pass->metrics, stretch->block, first - stretch->block_start, count, request->margins,
+                  request->sums);
+    if (pass->sink.take) pass->sink.take(pass->sink.context, first, count, request->margins, error);
+  }
+}
+
+static void pass_over_shard(struct pass *pass, struct shard *shard, const lockstep_options *options,
+                            lockstep_error *error) {
+  const lockstep_model *model = pass->model;
+  int32_t outputs = schema_outputs(&model->schema);
+  /* The device packs the coefficients for each piece, which must be long enough to repay that. */
+  int64_t margins = greatest(PIECE_MARGINS, layer_start(&model->layers, 1));
+  pass->piece_rows = (int32_t)clamp(margins / outputs, 1, greatest(shard->rows, 1));
+  struct sums sums;
+  /* Coefficients in the user's units can cancel each other, so float32 arithmetic is only for those who ask.
+   */
+  pass->request =
+      (struct request){.loss = {model->schema.loss, model->delta},
+                       .outputs = outputs,
+                       .precision = options->precision == LOCKSTEP_F32 ? LOCKSTEP_F32 : LOCKSTEP_F64,
+                       .parameters = model->parameters,
+                       .margins = pool_array(&pass->pool, double, (int64_t)pass->piece_rows *outputs, error),
+                       .sums = pass->metrics ? &sums : NULL};
+  struct stretch stretch = {0};
+  while (next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error))
+    pass_over_block(pass, &stretch, error);
+  pass->request.sums = NULL;
+}
+
+bool predict_pass(lockstep_data *data, const lockstep_model *model, const lockstep_options *options,
+                  struct margin_sink sink, lockstep_metrics *metrics, lockstep_error *error) {
+  struct shard *shard = &data->shard;
+  check_schema(&shard->schema, &model->schema, error);
+  struct metrics running = {0};
+  struct pass pass = {.model = model, .sink = sink, .metrics = metrics && shard->labelled ? &running : NULL};
+  if (metrics)
+    *metrics = (lockstep_metrics){shard->total_rows, shard->labelled, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+  if (pass.metrics) metrics_begin(&running, shard, options, error);
+  if (comm_agree(&data->comm, error)) pass.device = device_open(&data->comm, shard, options, error);
+  if (pass.device) pass_over_shard(&pass, shard, options, error);
+  if (comm_agree(&data->comm, error) && pass.metrics) metrics_end(&running, &data->comm, metrics);
+  device_close(pass.device);
+  pool_free(&running.pool);
+  pool_free(&pass.pool);
+  return !failed(error);
+}

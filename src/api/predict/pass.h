@@ -1,0 +1,22 @@
+/* One pass of a model over a rank's rows, a piece at a time. */
+#ifndef API_PREDICT_PASS_H
+#define API_PREDICT_PASS_H
+
+#include "data/shard.h"
+#include "objective/model.h"
+
+/* Takes the margins [count][outputs] of the shard's rows from `first` on. Pieces come in the shard's order.
+ */
+struct margin_sink {
+  void (*take)(void *context, int32_t first, int32_t count, const double *margins, lockstep_error *error);
+  void *context;
+};
+
+/* Collective. `sink.take` and `metrics` may be NULL. */
+bool predict_pass(lockstep_data *data, const lockstep_model *model, const lockstep_options *options,
+                  struct margin_sink sink, lockstep_metrics *metrics, lockstep_error *error);
+
+/* Refuses a kind of prediction that the loss does not make. */
+bool prediction_check(const struct schema *schema, lockstep_prediction kind, lockstep_error *error);
+
+#endif

@@ -1,0 +1,146 @@
+/* Margins travel to rank 0, which turns them into each of the table's arrays. Row names follow. */
+#include "api/predict/table.h"
+#include "comm/relay.h"
+#include "comm/threads.h"
+#include "io/store.h"
+#include "objective/model_file.h"
+#include "objective/response.h"
+
+#include <string.h>
+
+struct arrays {
+  const struct table *table;
+  const struct schema *schema;
+  struct relay relay;
+  int64_t id_bytes;
+  /* On rank 0. */
+  struct pool pool;
+  struct store store;
+  double *values; /* a slab of one field */
+  char **labels;  /* a slab of text labels */
+  int64_t next_row;
+};
+
+static bool is_text(const struct arrays *arrays, struct field field) {
+  return field.kind == LOCKSTEP_PREDICT_LABELS && arrays->schema->class_names;
+}
+
+static void create_file(struct arrays *arrays, lockstep_error *error) {
+  const struct table *table = arrays->table;
+  const struct schema *schema = arrays->schema;
+  arrays->values =
+      pool_array(&arrays->pool, double, (int64_t)table_slab_rows(table) * (schema->class_count + 1), error);
+  arrays->labels = pool_array(&arrays->pool, char *, table_slab_rows(table), error);
+  store_create(&arrays->store, table->options->output, (struct store_format){"predictions", 1},
+               table->options->force, error);
+  classes_save(&arrays->store, schema);
+  for (int index = 0; index < table->field_count; index++) {
+    struct field field = table->fields[index];
+    struct store_shape shape = {.rows = table->data->shard.total_rows,
+                                .width = field.width > 1 ? field.width : 0};
+    if (is_text(arrays, field)) {
+      shape.type = STORE_TEXT;
+      shape.text_bytes = store_shape(&arrays->store, "classes").text_bytes;
+    }
+    store_define(&arrays->store, field.name, shape);
+  }
+}
+
+static void write_margins(void *context, const void *margins, int64_t bytes, lockstep_error *error) {
+  (void)error; /* the store has it */
+  struct arrays *arrays = context;
+  const struct table *table = arrays->table;
+  int64_t rows = bytes / (int64_t)sizeof(double) / schema_outputs(arrays->schema);
+  for (int index = 0; index < table->field_count; index++) {
+    struct field field = table->fields[index];
+    response_values(arrays->schema, field.kind, margins, rows, arrays->values,
+                    thread_count(&table->data->comm, table->options));
+    if (is_text(arrays, field)) {
+      for (int64_t row = 0; row < rows; row++)
+        arrays->labels[row] = arrays->schema->class_names[(int32_t)arrays->values[row]];
+      store_write_texts(&arrays->store, field.name, arrays->next_row, rows, arrays->labels);
+    } else {
+      store_write(&arrays->store, field.name, arrays->next_row, rows, arrays->values);
+    }
+  }
+  arrays->next_row += rows;
+}
+
+static void relay_piece(void *context, int32_t first, int32_t count, const double *margins,
+                        lockstep_error *error) {
+  (void)first;
+  struct arrays *arrays = context;
+  int64_t outputs = schema_outputs(arrays->schema);
+  int64_t slab = table_slab_rows(arrays->table);
+  for (int64_t done = 0; done < count; done += slab)
+    relay_put(&arrays->relay, margins + done * outputs,
+              least(slab, count - done) * outputs * (int64_t)sizeof *margins, error);
+}
+
+/* ---- Row names: read once to find the longest, and again to pad them to it ---- */
+
+static void measure_ids(struct arrays *arrays, char *const *ids, int64_t count, lockstep_error *error) {
+  (void)error;
+  for (int64_t row = 0; row < count; row++)
+    arrays->id_bytes = greatest(arrays->id_bytes, (int64_t)strlen(ids[row]));
+}
+
+static void relay_ids(struct arrays *arrays, char *const *ids, int64_t count, lockstep_error *error) {
+  struct pool pool = {0};
+  char *padded = pool_array(&pool, char, count * arrays->id_bytes, error);
+  for (int64_t row = 0; padded && row < count; row++)
+    memcpy(padded + row * arrays->id_bytes, ids[row], strlen(ids[row]));
+  relay_put(&arrays->relay, padded, count * arrays->id_bytes, error);
+  pool_free(&pool);
+}
+
+static void write_ids(void *context, const void *padded, int64_t bytes, lockstep_error *error) {
+  (void)error;
+  struct arrays *arrays = context;
+  store_write(&arrays->store, "id", arrays->next_row, bytes / arrays->id_bytes, padded);
+  arrays->next_row += bytes / arrays->id_bytes;
+}
+
+static void visit_ids(struct arrays *arrays,
+                      void (*visit)(struct arrays *, char *const *, int64_t, lockstep_error *),
+                      lockstep_error *error) {
+  struct shard *shard = &arrays->table->data->shard;
+  int64_t slab = clamp((1 << 20) / arrays->id_bytes, 1, 1 << 15);
+  for (int64_t done = 0; done < shard->rows && !failed(error); done += slab) {
+    struct pool pool = {0};
+    int64_t count = least(slab, shard->rows - done);
+    char **ids = shard_ids(shard, shard->first_row + done, count, &pool, error);
+    if (ids) visit(arrays, ids, count, error);
+    pool_free(&pool);
+  }
+}
+
+static void add_ids(struct arrays *arrays, lockstep_error *error) {
+  lockstep_data *data = arrays->table->data;
+  arrays->id_bytes = 1;
+  visit_ids(arrays, measure_ids, error);
+  double longest = (double)arrays->id_bytes;
+  comm_max(&data->comm, &longest, 1);
+  arrays->id_bytes = (int64_t)longest;
+  arrays->next_row = 0;
+  arrays->relay = (struct relay){.comm = &data->comm, .take = write_ids, .context = arrays};
+  struct store_shape shape = {
+      .type = STORE_TEXT, .rows = data->shard.total_rows, .text_bytes = arrays->id_bytes};
+  if (data->comm.rank == 0) store_define(&arrays->store, "id", shape);
+  visit_ids(arrays, relay_ids, error);
+  relay_finish(&arrays->relay, error);
+}
+
+bool table_write_hdf5(const struct table *table, lockstep_metrics *metrics, lockstep_error *error) {
+  struct comm *comm = &table->data->comm;
+  struct arrays arrays = {.table = table,
+                          .schema = &table->model->schema,
+                          .relay = {.comm = comm, .take = write_margins, .context = &arrays}};
+  if (comm->rank == 0) create_file(&arrays, error);
+  predict_pass(table->data, table->model, table->options, (struct margin_sink){relay_piece, &arrays}, metrics,
+               error);
+  if (relay_finish(&arrays.relay, error) && table->data->shard.identified) add_ids(&arrays, error);
+  store_close(&arrays.store);
+  pool_free(&arrays.pool);
+  return comm_agree(comm, error);
+}

@@ -1,0 +1,84 @@
+#include "objective/metrics.h"
+
+#include "objective/response.h"
+
+/* With this many scores kept apart, the ties among the rest move the area by far less than its last printed
+ * digit. */
+enum { MOST_SCORES = 1 << 20 };
+
+bool metrics_begin(struct metrics *metrics, const struct shard *shard, const lockstep_options *options,
+                   lockstep_error *error) {
+  *metrics = (struct metrics){.shard = shard};
+  if (shard->schema.class_count != 2) return true;
+  int64_t limit = options->memory > 0 ? options->memory / 16 / RANKING_BYTES : MOST_SCORES;
+  return ranking_create(&metrics->ranking, least(shard->total_rows, least(limit, MOST_SCORES)),
+                        &metrics->pool, error);
+}
+
+static void add_scores(struct metrics *metrics, const double *labels, const double *weights, int64_t count,
+                       const double *margins) {
+  bool softmax = metrics->shard->schema.loss == LOCKSTEP_SOFTMAX;
+  for (int64_t row = 0; row < count; row++) {
+    double score = softmax ? margins[2 * row + 1] - margins[2 * row] : margins[row];
+    if (!weights || weights[row] > 0)
+      ranking_add(&metrics->ranking, score, labels[row] > 0, weights ? weights[row] : 1);
+  }
+}
+
+/* West's update, which keeps its digits when labels lie far from zero. */
+static void add_residuals(struct metrics *metrics, const double *labels, const double *weights, int64_t count,
+                          const double *margins) {
+  struct moments *moments = &metrics->labels;
+  for (int64_t row = 0; row < count; row++) {
+    double weight = weights ? weights[row] : 1;
+    if (weight == 0) continue;
+    double residual = labels[row] - response_mean(metrics->shard->schema.loss, margins[row]);
+    metrics->squared_error += weight * residual * residual;
+    double distance = labels[row] - moments->mean;
+    moments->weight += weight;
+    moments->mean += distance * (weight / moments->weight);
+    moments->scatter += weight * distance * (labels[row] - moments->mean);
+  }
+}
+
+void metrics_add(struct metrics *metrics, const row_block *block, int64_t first, int64_t count,
+                 const double *margins, const struct sums *sums) {
+  metrics->sums.loss += sums->loss;
+  metrics->sums.correct += sums->correct;
+  metrics->sums.weight += sums->weight;
+  const double *weights = block->weights ? block->weights + first : NULL;
+  int32_t classes = metrics->shard->schema.class_count;
+  if (classes == 2) add_scores(metrics, block->labels + first, weights, count, margins);
+  if (classes == 0) add_residuals(metrics, block->labels + first, weights, count, margins);
+}
+
+/* Of all ranks' labels. Means are measured from the greatest, so that equal labels give exactly 0. */
+static double total_scatter(struct moments mine, struct comm *comm) {
+  double origin = mine.weight > 0 ? mine.mean : -INFINITY;
+  comm_max(comm, &origin, 1);
+  double distance = mine.weight > 0 ? mine.mean - origin : 0;
+  double sums[] = {mine.weight, mine.weight * distance};
+  comm_sum(comm, sums, COUNT_OF(sums));
+  distance -= sums[1] / sums[0];
+  double scatter = mine.scatter + mine.weight * distance * distance;
+  comm_sum(comm, &scatter, 1);
+  return scatter;
+}
+
+void metrics_end(struct metrics *metrics, struct comm *comm, lockstep_metrics *result) {
+  const struct schema *schema = &metrics->shard->schema;
+  double sums[] = {metrics->sums.weight, metrics->sums.loss, metrics->sums.correct, metrics->squared_error};
+  comm_sum(comm, sums, COUNT_OF(sums));
+  double weight = sums[0];
+  result->loss = sums[1] / weight;
+  if (schema->loss == LOCKSTEP_LOGISTIC || schema->loss == LOCKSTEP_SOFTMAX) result->log_loss = result->loss;
+  if (schema->loss == LOCKSTEP_POISSON) result->deviance = 2 * result->loss;
+  if (schema->class_count == 2) result->auc = ranking_area(&metrics->ranking, comm);
+  if (schema->class_count > 0) {
+    result->accuracy = sums[2] / (weight + metrics->shard->unseen_weight);
+    return;
+  }
+  double scatter = total_scatter(metrics->labels, comm);
+  result->rmse = sqrt(sums[3] / weight);
+  result->r2 = scatter > 0 ? 1 - sums[3] / scatter : NAN;
+}

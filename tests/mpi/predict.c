@@ -1,0 +1,243 @@
+/* Saved models, predictions and metrics, against plain loops over all the rows. */
+#include "support/models.h"
+#include "support/test.h"
+
+#include "base/random.h"
+#include "objective/ranking.h"
+
+enum { ROWS = 301, COLUMNS = 5, MOST_OUTPUTS = 3, MOST_UNITS = 8 };
+
+static double values[ROWS][COLUMNS], labels[ROWS], weights[ROWS], offsets[ROWS];
+static double class_values[] = {-1, 10, 20};
+static int rank, ranks;
+
+/* Rank 1, if there is one, has no rows. */
+static int first_row(int of) {
+  return of == ranks ? ROWS : of == 0 ? 0 : (int)share_start(ROWS, ranks - 1, of < 2 ? 1 : of - 1);
+}
+
+static void draw_rows(const struct schema *schema) {
+  for (uint64_t row = 0; row < ROWS; row++) {
+    /* Rows repeat, so that scores tie. */
+    for (uint64_t column = 0; column < COLUMNS; column++)
+      values[row][column] = random_normal(row % 200, column);
+    offsets[row] = random_normal(row % 200, COLUMNS) / 4;
+    weights[row] = (double)random_below(1, row, 4) / 2;
+    labels[row] = schema->class_count ? class_values[random_below(2, row, schema->class_count)]
+                                      : (double)random_below(2, row, 6);
+  }
+}
+
+struct truth {
+  double margins[MOST_UNITS], probabilities[MOST_OUTPUTS], label, mean, loss;
+};
+
+static void plain_margins(const lockstep_model *model, int row, double margins[MOST_UNITS]) {
+  lockstep_model_facts facts = lockstep_model_describe(model);
+  double inputs[MOST_UNITS];
+  for (int column = 0; column < COLUMNS; column++) inputs[column] = values[row][column];
+  for (int layer = 0; layer < facts.layers; layer++) {
+    const double *parameters = lockstep_model_layer(model, layer);
+    int width = facts.widths[layer + 1];
+    for (int k = 0; k < width; k++) {
+      margins[k] =
+          parameters[facts.widths[layer] * width + k] + (layer == facts.layers - 1 ? offsets[row] : 0);
+      for (int j = 0; j < facts.widths[layer]; j++) margins[k] += inputs[j] * parameters[j * width + k];
+    }
+    for (int k = 0; k < width; k++) inputs[k] = fmax(margins[k], 0);
+  }
+}
+
+static struct truth plain_row(const lockstep_model *model, int row) {
+  struct truth truth = {0};
+  plain_margins(model, row, truth.margins);
+  lockstep_loss loss = model->schema.loss;
+  double z = truth.margins[0];
+  double y = labels[row];
+  double sum = 0;
+  double best = 0;
+  for (int k = 0; k < model->schema.class_count; k++)
+    sum += truth.probabilities[k] = exp(loss == LOCKSTEP_SOFTMAX ? truth.margins[k] : k * z);
+  for (int k = 0; k < model->schema.class_count; k++) {
+    truth.probabilities[k] /= sum;
+    if (truth.probabilities[k] > best) truth.label = class_values[k];
+    best = fmax(best, truth.probabilities[k]);
+    if (class_values[k] == y) truth.loss = -log(truth.probabilities[k]);
+  }
+  truth.mean = loss == LOCKSTEP_POISSON ? exp(z) : z;
+  if (loss == LOCKSTEP_SQUARED_HINGE) truth.loss = pow(fmax(0, 1 - (y > 0 ? z : -z)), 2);
+  if (loss == LOCKSTEP_SQUARED || loss == LOCKSTEP_HUBER) truth.loss = (y - z) * (y - z) / 2;
+  if (loss == LOCKSTEP_HUBER && fabs(y - z) > model->delta)
+    truth.loss = model->delta * (fabs(y - z) - model->delta / 2);
+  if (loss == LOCKSTEP_POISSON) truth.loss = exp(z) - y * z + (y > 0 ? y * log(y) : 0) - y;
+  return truth;
+}
+
+static double area_by_pairs(const double *scores) {
+  double won = 0;
+  double pairs = 0;
+  for (int high = 0; high < ROWS; high++)
+    for (int low = 0; low < ROWS; low++) {
+      double weight = labels[high] > labels[low] ? weights[high] * weights[low] : 0;
+      won += weight * (scores[high] == scores[low] ? 0.5 : scores[high] > scores[low]);
+      pairs += weight;
+    }
+  return won / pairs;
+}
+
+static void assert_figure(double value, bool applies, double truth) {
+  if (applies)
+    assert_close(value, truth, 1e-12);
+  else
+    assert_true(isnan(value));
+}
+
+static void check_metrics(const lockstep_model *model, const lockstep_metrics *metrics) {
+  double weight = 0, loss = 0, correct = 0, error = 0, sum = 0, squares = 0;
+  double scores[ROWS];
+  for (int row = 0; row < ROWS; row++) {
+    struct truth truth = plain_row(model, row);
+    scores[row] = truth.probabilities[1];
+    weight += weights[row];
+    loss += weights[row] * truth.loss;
+    correct += weights[row] * (truth.label == labels[row]);
+    error += weights[row] * pow(truth.mean - labels[row], 2);
+    sum += weights[row] * labels[row];
+    squares += weights[row] * labels[row] * labels[row];
+  }
+  const struct schema *schema = &model->schema;
+  assert_int_equal(metrics->rows, ROWS);
+  assert_figure(metrics->loss, true, loss / weight);
+  assert_figure(metrics->log_loss, schema->loss == LOCKSTEP_LOGISTIC || schema->loss == LOCKSTEP_SOFTMAX,
+                loss / weight);
+  assert_figure(metrics->deviance, schema->loss == LOCKSTEP_POISSON, 2 * loss / weight);
+  assert_figure(metrics->accuracy, schema->class_count, correct / weight);
+  assert_figure(metrics->auc, schema->class_count == 2, area_by_pairs(scores));
+  assert_figure(metrics->rmse, !schema->class_count, sqrt(error / weight));
+  assert_figure(metrics->r2, !schema->class_count, 1 - error / (squares - sum * sum / weight));
+}
+
+static void check_predictions(const lockstep_model *model, bool labelled) {
+  lockstep_error error = {0};
+  lockstep_options options = lockstep_default_options();
+  int first = first_row(rank);
+  lockstep_rows rows = {.count = first_row(rank + 1) - first,
+                        .columns = COLUMNS,
+                        .precision = LOCKSTEP_F64,
+                        .values = values + first,
+                        .labels = labelled ? labels + first : NULL,
+                        .weights = weights + first,
+                        .offsets = offsets + first};
+  lockstep_data *data = NULL;
+  lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, model, &data, &error);
+  assert_no_error(&error);
+  assert_int_equal(lockstep_data_rows(data, NULL), rows.count);
+  for (lockstep_prediction kind = LOCKSTEP_PREDICT_LABELS; kind <= LOCKSTEP_PREDICT_MARGINS; kind++) {
+    double predicted[ROWS * MOST_OUTPUTS];
+    lockstep_metrics metrics;
+    lockstep_predict(data, model, kind, &options, predicted, &metrics, &error);
+    int width = lockstep_prediction_width(model, kind);
+    assert_error(&error, width ? LOCKSTEP_OK : LOCKSTEP_INVALID, width ? "" : "gives no");
+    for (int index = 0; index < rows.count * width; index++) {
+      struct truth truth = plain_row(model, first + index / width);
+      const double *expected[] = {NULL, &truth.label, truth.probabilities, &truth.mean, truth.margins};
+      assert_close(predicted[index], expected[kind][index % width], 1e-13);
+    }
+    if (width && labelled) check_metrics(model, &metrics);
+    if (width && !labelled) assert_true(!metrics.labelled && isnan(metrics.loss));
+  }
+  lockstep_data_free(data);
+}
+
+static lockstep_model *through_a_file(const struct schema *schema, const int *hidden) {
+  lockstep_error error = {0};
+  lockstep_model *made = seeded_model(schema, hidden);
+  if (rank == 0) assert_int_equal(lockstep_model_save(made, "model.h5", true, &error), LOCKSTEP_OK);
+  lockstep_model *loaded = NULL;
+  lockstep_model_load(MPI_COMM_WORLD, "model.h5", &loaded, &error);
+  assert_no_error(&error);
+  assert_same_model(made, loaded);
+  lockstep_model_free(made);
+  return loaded;
+}
+
+static int find_rank(void **unused) {
+  (void)unused;
+  return MPI_Comm_rank(MPI_COMM_WORLD, &rank) || MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+}
+
+static void every_loss_predicts(void **unused) {
+  (void)unused;
+  const struct {
+    lockstep_loss loss;
+    int32_t classes;
+  } cases[] = {{LOCKSTEP_LOGISTIC, 2},      {LOCKSTEP_SOFTMAX, 2}, {LOCKSTEP_SOFTMAX, 3},
+               {LOCKSTEP_SQUARED_HINGE, 2}, {LOCKSTEP_SQUARED, 0}, {LOCKSTEP_HUBER, 0},
+               {LOCKSTEP_POISSON, 0}};
+  const int shapes[][3] = {{0}};
+  for (int index = 0; index < COUNT_OF(cases); index++) {
+    struct schema schema = {.loss = cases[index].loss,
+                            .columns = COLUMNS,
+                            .class_count = cases[index].classes,
+                            .class_values = cases[index].classes ? class_values : NULL};
+    draw_rows(&schema);
+    for (int shape = 0; shape < COUNT_OF(shapes); shape++) {
+      lockstep_model *model = through_a_file(&schema, shapes[shape]);
+      check_predictions(model, true);
+      check_predictions(model, false);
+      lockstep_model_free(model);
+    }
+  }
+}
+
+static void names_reach_every_rank(void **unused) {
+  (void)unused;
+  struct schema schema = {.loss = LOCKSTEP_LOGISTIC,
+                          .columns = 2,
+                          .names = (char *[]){"", "b"},
+                          .class_count = 2,
+                          .class_names = (char *[]){"no", "yes"},
+                          .recipe = "{}"};
+  lockstep_model_free(through_a_file(&schema, (int[]){9, 3, 0}));
+  lockstep_error error = {0};
+  lockstep_model *model = NULL;
+  lockstep_model_load(MPI_COMM_WORLD, "absent.h5", &model, &error);
+  assert_error(&error, LOCKSTEP_INVALID, "absent.h5");
+  assert_null(model);
+}
+
+static double limited_area(MPI_Comm parent, const double *scores, int64_t limit) {
+  lockstep_error error = {0};
+  struct comm comm;
+  struct pool pool = {0};
+  struct ranking ranking;
+  assert_true(comm_open(&comm, parent, &error) && ranking_create(&ranking, limit, &pool, &error));
+  for (int row = comm.rank; row < ROWS; row += comm.size)
+    ranking_add(&ranking, scores[row], labels[row] > 0, weights[row]);
+  double area = ranking_area(&ranking, &comm);
+  pool_free(&pool);
+  comm_close(&comm);
+  return area;
+}
+
+static void a_bounded_area_ignores_the_ranks(void **unused) {
+  (void)unused;
+  draw_rows(&(struct schema){.class_count = 2});
+  double scores[ROWS];
+  for (int row = 0; row < ROWS; row++) {
+    scores[row] = 1e6 + values[row][0] + (labels[row] > 0);
+    weights[row]++;
+  }
+  for (int64_t limit = 16; limit < 2 * (int64_t)ROWS; limit *= 2) {
+    double area = limited_area(MPI_COMM_WORLD, scores, limit);
+    assert_close(area, limited_area(MPI_COMM_NULL, scores, limit), 1e-15);
+    assert_close(area, area_by_pairs(scores), limit >= ROWS ? 1e-15 : 0.5 / (double)limit);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test_setup(every_loss_predicts, find_rank),
+                                     cmocka_unit_test_setup(names_reach_every_rank, find_rank),
+                                     cmocka_unit_test(a_bounded_area_ignores_the_ranks)};
+  return run_mpi_tests(tests);
+}
