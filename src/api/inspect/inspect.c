@@ -1,0 +1,68 @@
+#include "api/inspect/describe.h"
+#include "api/outputs.h"
+#include "base/options.h"
+#include "data/open.h"
+#include "io/print.h"
+#include "objective/model_file.h"
+#include "solve/checkpoint.h"
+
+enum kind { DATA, MODEL, CHECKPOINT };
+
+static enum kind kind_of(const char *path) {
+  if (store_is(path, MODEL_KIND)) return MODEL;
+  return store_is(path, checkpoint_format.kind) ? CHECKPOINT : DATA;
+}
+
+/* Rank 0 only. */
+static enum kind check_call(const char *const *paths, int path_count, lockstep_report form, int ranks,
+                            const lockstep_options *options, lockstep_error *error) {
+  enum kind kind = path_count > 0 ? kind_of(paths[0]) : DATA;
+  if (kind != DATA && path_count > 1)
+    (void)refuse(error, "%s is not data, so inspect it on its own", paths[0]);
+  if (kind != MODEL && form == LOCKSTEP_REPORT_COEFFICIENTS)
+    (void)refuse(error, "only a model has coefficients, and %s is not a readable one",
+                 path_count > 0 ? paths[0] : "the input");
+  if (!names_stream(options->output)) spares_inputs(options->output, paths, path_count, ranks, error);
+  return kind;
+}
+
+static void inspect_model(struct report *report, struct comm *comm, const char *path, lockstep_report form,
+                          lockstep_error *error) {
+  lockstep_model *model = model_load(comm, path, error);
+  if (model && comm->rank == 0 && form == LOCKSTEP_REPORT_COEFFICIENTS)
+    print_coefficients(report->file, model, error);
+  else if (model && comm->rank == 0)
+    describe_model(report, model, error);
+  lockstep_model_free(model);
+}
+
+lockstep_status lockstep_inspect(MPI_Comm parent, const char *const *paths, int path_count,
+                                 lockstep_report form, const lockstep_options *options, FILE *stream,
+                                 lockstep_error *error) {
+  error_clear(error);
+  struct comm comm;
+  if (!comm_open(&comm, parent, error)) return error->status;
+  enum kind kind = DATA;
+  struct printout printout = {0};
+  if (options_check(options, error) && comm.rank == 0)
+    kind = check_call(paths, path_count, form, comm.size, options, error);
+  if (!failed(error) && comm.rank == 0)
+    printout_begin(&printout, options->output, options->force, stream, error);
+  comm_broadcast(&comm, 0, &kind, sizeof kind);
+  struct report report = {.file = printout.file, .json = form == LOCKSTEP_REPORT_JSON};
+  lockstep_data *data = NULL;
+  locale_t before = plain_numbers_begin();
+  if (comm_agree(&comm, error)) {
+    if (kind == MODEL) inspect_model(&report, &comm, paths[0], form, error);
+    if (kind == CHECKPOINT && comm.rank == 0) describe_checkpoint(&report, paths[0], error);
+    if (kind == DATA && data_open(parent, paths, path_count, options, DATA_AS_IS, NULL, &data, error))
+      describe_data(&report, data, error);
+  }
+  plain_numbers_end(before);
+  if (report.begun) report_end(&report);
+  printout_end(&printout, error);
+  lockstep_data_free(data);
+  comm_agree(&comm, error);
+  comm_close(&comm);
+  return error->status;
+}
