@@ -5,15 +5,17 @@ and LOCKSTEP_WORKLOADS (the folder of data files).
 """
 
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
@@ -23,6 +25,7 @@ LOCKSTEP = Path(os.environ.get("LOCKSTEP", WORK / "build" / "lockstep"))
 CORES = 2
 
 Event = dict[str, Any]
+Result = TypeVar("Result")
 
 
 def lockstep(*arguments: object, ranks: int = 1) -> str:
@@ -58,6 +61,15 @@ def seconds(action: Callable[[], object]) -> float:
 
 def median_seconds(action: Callable[[], object], repeats: int = 3) -> float:
     return statistics.median(seconds(action) for _ in range(repeats))
+
+
+def in_child(function: Callable[..., Result], *arguments: object) -> Result:
+    """Calls a function in a forked process, so that its memory and thread pools end with it.
+
+    OpenMP does not survive a fork: a suite that forks runs every peer this way.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def duration(value: float) -> str:

@@ -1,0 +1,100 @@
+"""A shuffled logistic SGD epoch, against scikit-learn's SGDClassifier and the machine's read bandwidth."""
+
+import argparse
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from sklearn.linear_model import SGDClassifier
+
+from harness import CORES, duration, in_child, median_seconds, ratio, scratch, table
+from peers import fitted
+from problems import PROBLEMS, Data
+from training import LAYOUTS, RANKS, SERIAL, epoch_seconds
+
+
+class Case(NamedTuple):
+    batch: int
+    step: float
+    goal: float
+    bandwidth_goal: float = 0
+    scaling_goal: float | None = None
+
+
+CASES = {
+    "fashion-binary": Case(256, 0.05, goal=15, bandwidth_goal=0.4),
+    "wide": Case(256, 10, goal=15, bandwidth_goal=0.5, scaling_goal=1.7),
+    "tall": Case(2048, 0.002, goal=15),
+    "text": Case(4096, 50, goal=4),
+    "clicks": Case(4096, 5, goal=4),
+}
+
+
+def read_bandwidth() -> float:
+    """Bytes a second that all cores together read from main memory."""
+    with scratch() as folder:
+        source, probe = Path(__file__).with_name("bandwidth.c"), folder / "bandwidth"
+        flags = ["-O3", "-march=native", "-fopenmp", "-D_GNU_SOURCE"]
+        subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", probe], check=True)
+        threads = {"OMP_NUM_THREADS": str(CORES), "OMP_PROC_BIND": "true"}
+        return float(subprocess.check_output(probe, env=os.environ | threads))
+
+
+def peer_epoch(data: Data, case: Case, repeats: int) -> float:
+    """SGDClassifier takes one row a step, on one core. As for Lockstep, a difference cancels the set-up."""
+
+    def run(epochs: int) -> float:
+        estimator = SGDClassifier(
+            "log_loss",
+            alpha=1 / data.rows,
+            fit_intercept=False,
+            max_iter=epochs,
+            tol=None,
+            learning_rate="constant",
+            eta0=case.step / case.batch,
+            random_state=0,
+        )
+        return median_seconds(lambda: fitted(estimator, data.x, data.y), repeats)
+
+    return (run(3) - run(1)) / 2
+
+
+def row(name: str, bandwidth: float, repeats: int) -> list[str]:
+    case, data = CASES[name], Data(PROBLEMS[name])
+    options = ("--method", "sgd", "--batch", case.batch, "--step", case.step)
+    ours = {layout: epoch_seconds(data, layout, repeats, *options) for layout in (SERIAL, *LAYOUTS)}
+    theirs = peer_epoch(data, case, repeats)
+    size = data.x.data.nbytes + data.x.indices.nbytes if data.sparse else data.x.nbytes
+
+    def share(seconds: float) -> str:
+        value = size / seconds / bandwidth
+        return f"{value:.0%}" + (f" (short of {case.bandwidth_goal:.0%})" if value < case.bandwidth_goal else "")
+
+    return [
+        name,
+        str(case.batch),
+        *map(duration, (theirs, *ours.values())),
+        *(ratio(theirs / ours[layout], case.goal) for layout in LAYOUTS),
+        *(share(ours[layout]) for layout in LAYOUTS),
+        ratio(ours[SERIAL] / ours[RANKS], case.scaling_goal),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(CASES)} (default: all)")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(CASES):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    bandwidth = read_bandwidth()
+    header = ["workload", "batch", "SGDClassifier", *map(str, (SERIAL, *LAYOUTS))]
+    header += [f"{figure}, {layout}" for figure in ("speed-up", "bandwidth") for layout in LAYOUTS]
+    header.append(f"{RANKS} against {SERIAL}")
+    rows = (in_child(row, name, bandwidth, arguments.repeats) for name in arguments.names or CASES)
+    table(f"One SGD epoch; {CORES} cores read {bandwidth / 1e9:.1f} GB/s", header, rows)
+
+
+if __name__ == "__main__":
+    main()
