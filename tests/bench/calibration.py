@@ -69,7 +69,7 @@ class Record:
         return sorted(Point(*point) for point in self.saved.get(str(peer), []))
 
     def first_hit(self, peer: Peer | str) -> Point | None:
-        """The least effort that reaches the target. More effort is never faster, unless a timing was disturbed."""
+        """The least effort that reaches the target. If more effort was faster, its timing was disturbed."""
         hits = [point for point in self.points(peer) if self.reaches(point.objective)]
         return hits[0]._replace(seconds=min(hit.seconds for hit in hits)) if hits else None
 
@@ -97,7 +97,9 @@ class Record:
         high, low = (math.log(min(max(self.gap(point.objective), 1e-12), 1e12)) for point in (first, second))
         if low >= high:
             return math.inf
-        return first.effort + (second.effort - first.effort) * (high - math.log(self.problem.target)) / (high - low)
+        return first.effort + (second.effort - first.effort) * (high - math.log(self.problem.target)) / (
+            high - low
+        )
 
     def next_effort(self, peer: Peer, limit: float) -> int | str:
         """The effort to try next, or the verdict: reached, slow or stalled."""
@@ -115,11 +117,17 @@ class Record:
         if last.seconds > 0.85 * limit:
             return "slow"
         earlier = [point for point in misses if 2 * point.effort <= last.effort]
-        if last.effort >= 30 and earlier and self.gap(last.objective) >= 0.97 * self.gap(earlier[-1].objective):
+        if (
+            last.effort >= 30
+            and earlier
+            and self.gap(last.objective) >= 0.97 * self.gap(earlier[-1].objective)
+        ):
             return "stalled"
         affordable = last.effort * limit / last.seconds
         needed = self.crossing(misses[-2], last) * 1.1 if len(misses) > 1 else math.inf
-        return max(last.effort + 1, math.ceil(min(max(needed, 1.3 * last.effort), affordable, 4 * last.effort)))
+        return max(
+            last.effort + 1, math.ceil(min(max(needed, 1.3 * last.effort), affordable, 4 * last.effort))
+        )
 
 
 def serve(peer: Peer, data: Data, pipe: Connection) -> None:
@@ -204,7 +212,9 @@ def calibrate(problem: Problem, deadline: float = math.inf) -> bool:
             return False
         record.verdicts[str(peer)] = verdict = search(record, peer, data, record.limit())
         record.save()
-        tried = (f"{p.effort}: {record.gap(p.objective):.0e} in {duration(p.seconds)}" for p in record.points(peer))
+        tried = (
+            f"{p.effort}: {record.gap(p.objective):.0e} in {duration(p.seconds)}" for p in record.points(peer)
+        )
         print(f"{problem.name}: {peer}: {verdict} ({'; '.join(tried)})", file=sys.stderr)
     again = record.next_round()
     record.saved[f"complete at {problem.target:g}"] = not again
@@ -222,7 +232,9 @@ def summary(chosen: list[Problem]) -> Iterator[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="problems or groups (default: all)")
-    parser.add_argument("--seconds", type=float, default=math.inf, help="then start no more peers, and exit 75")
+    parser.add_argument(
+        "--seconds", type=float, default=math.inf, help="then start no more peers, and exit 75"
+    )
     arguments = parser.parse_args()
     deadline = time.monotonic() + arguments.seconds
     chosen = problems.select(arguments.names)

@@ -69,7 +69,9 @@ def row(name: str, bandwidth: float, repeats: int) -> list[str]:
 
     def share(seconds: float) -> str:
         value = size / seconds / bandwidth
-        return f"{value:.0%}" + (f" (short of {case.bandwidth_goal:.0%})" if value < case.bandwidth_goal else "")
+        return f"{value:.0%}" + (
+            f" (short of {case.bandwidth_goal:.0%})" if value < case.bandwidth_goal else ""
+        )
 
     return [
         name,

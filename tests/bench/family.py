@@ -30,7 +30,10 @@ def row(task: str, peer: str, theirs: float, ours: list[float], goal: float | No
 
 
 def torch_epoch(problem: Problem, hidden: int, layout: Layout) -> float:
-    python, script = os.environ.get("TORCH_PYTHON", sys.executable), Path(__file__).with_name("torch_epoch.py")
+    python, script = (
+        os.environ.get("TORCH_PYTHON", sys.executable),
+        Path(__file__).with_name("torch_epoch.py"),
+    )
     shape = (f"--hidden={hidden}", f"--ranks={layout.ranks}", f"--threads={layout.threads}")
     return float(subprocess.check_output([python, script, problem.path, *ADAM, *shape]))
 
@@ -42,7 +45,10 @@ def adam(hidden: int, goals: dict[Layout, float], repeats: int) -> Rows:
     ours = [epoch_seconds(data, layout, repeats, *options, linear=not hidden) for layout in LAYOUTS]
     task = f"Adam epoch, {data.columns}-{hidden}-{data.outputs}" if hidden else f"Adam epoch, {problem.name}"
     names = {THREADS: f"PyTorch, {THREADS}", RANKS: f"PyTorch DDP, {RANKS}"}
-    return [row(task, names[layout], torch_epoch(problem, hidden, layout), ours, goal) for layout, goal in goals.items()]
+    return [
+        row(task, names[layout], torch_epoch(problem, hidden, layout), ours, goal)
+        for layout, goal in goals.items()
+    ]
 
 
 def calibrate_saga(problem: Problem) -> None:
@@ -61,7 +67,13 @@ def variance_reduced(name: str, repeats: int) -> Rows:
     }
     theirs = peer_to_target(SAGA, data, record, repeats).seconds
     return [
-        row(f"{method} to 1e-4, {name}", str(SAGA), theirs, [first_hit(run, record)["seconds"] for run in runs], 3)
+        row(
+            f"{method} to 1e-4, {name}",
+            str(SAGA),
+            theirs,
+            [first_hit(run, record)["seconds"] for run in runs],
+            3,
+        )
         for method, runs in ours.items()
     ]
 

@@ -41,7 +41,12 @@ def write_curve(path: Path, record: Record, points: list[tuple[float, float]]) -
     """Writes (seconds, objective) in the form of a training log, with the relative gap added."""
     path.parent.mkdir(parents=True, exist_ok=True)
     events = (
-        {"event": "progress", "seconds": seconds, "objective": objective, "relative_gap": record.gap(objective)}
+        {
+            "event": "progress",
+            "seconds": seconds,
+            "objective": objective,
+            "relative_gap": record.gap(objective),
+        }
         for seconds, objective in points
     )
     path.write_text("".join(json.dumps(event) + "\n" for event in events))
@@ -75,7 +80,9 @@ def compare(problem: Problem, repeats: int, curves: Path | None) -> tuple[str, f
     if curves and not whole:
         points = [(event["seconds"], event["objective"]) for event in shown.events]
         write_curve(curves / problem.name / "lockstep.jsonl", record, points)
-        write_curve(curves / problem.name / f"{best.library}.jsonl", record, peer_curve(best, data, fits[best]))
+        write_curve(
+            curves / problem.name / f"{best.library}.jsonl", record, peer_curve(best, data, fits[best])
+        )
     return str(best), times[best], ours, passes
 
 
@@ -97,7 +104,10 @@ def rows(group: str, chosen: list[Problem], repeats: int, curves: Path | None) -
     if len(ratios) < len(chosen):
         raise SystemExit(f"{len(chosen) - len(ratios)} of the {group} problems failed")
     if len(ratios) > 1:
-        means = [ratio(statistics.geometric_mean(column), MEAN_GOALS.get(group)) for column in zip(*ratios, strict=True)]
+        means = [
+            ratio(statistics.geometric_mean(column), MEAN_GOALS.get(group))
+            for column in zip(*ratios, strict=True)
+        ]
         yield ["geometric mean", *[""] * (len(LAYOUTS) + 3), *means]
 
 

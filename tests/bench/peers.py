@@ -70,7 +70,9 @@ def scikit_learn(solver: str, x: Matrix, data: Data, tol: float = NEVER) -> Fit:
         if problem.loss == "poisson":
             return fitted(PoissonRegressor(alpha=problem.l2 / data.rows, **common), x, y)
         strength = problem.l1 + problem.l2
-        return fitted(LogisticRegression(C=1 / strength, l1_ratio=problem.l1 / strength, random_state=0, **common), x, y)
+        return fitted(
+            LogisticRegression(C=1 / strength, l1_ratio=problem.l1 / strength, random_state=0, **common), x, y
+        )
 
     return fit
 
@@ -97,7 +99,9 @@ def cyanure(solver: str, x: Matrix, data: Data) -> Fit:
             "safe": False,
         }
         loss = "sqhinge" if problem.loss == "squared-hinge" else "logistic"
-        model = fitted(Regression(**common) if problem.loss == "squared" else Classifier(loss, **common), x, y)
+        model = fitted(
+            Regression(**common) if problem.loss == "squared" else Classifier(loss, **common), x, y
+        )
         return Model(model.coef.T, model.intercept)
 
     return fit
@@ -148,7 +152,9 @@ def liblinear(solver: str, x: Matrix, data: Data) -> Fit:
 
     def fit(effort: int) -> Model:
         # The dual solvers' tolerance is absolute, and is already tight at 0.1.
-        model = liblinearutil.train(rows, f"{options} -e {tolerance(effort) * (30 if solver == 'dual' else 1)}")
+        model = liblinearutil.train(
+            rows, f"{options} -e {tolerance(effort) * (30 if solver == 'dual' else 1)}"
+        )
         sign = 1 if regression or model.label[0] == 1 else -1
         weights = sign * np.ctypeslib.as_array(model.w, (data.columns + problem.intercept,))
         return Model(weights[: data.columns], weights[-1] if problem.intercept else 0.0)
@@ -224,7 +230,9 @@ def hessian_peers(data: Data) -> Iterator[Peer]:
     if data.columns * data.outputs > MAX_HESSIAN or problem.loss == "squared-hinge":
         return
     if not problem.l1:
-        yield from both_precisions("scikit-learn", "cholesky" if problem.loss == "squared" else "newton-cholesky")
+        yield from both_precisions(
+            "scikit-learn", "cholesky" if problem.loss == "squared" else "newton-cholesky"
+        )
     if problem.loss != "softmax":
         yield from both_precisions("glum", "irls-cd" if problem.l1 else "irls-ls", by_column=data.sparse)
 

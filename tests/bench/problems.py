@@ -109,7 +109,9 @@ class Data:
     @cached_property
     def x64(self) -> Matrix:
         if self.sparse:
-            return scipy.sparse.csr_matrix((self.x.data.astype(float), self.x.indices, self.x.indptr), self.x.shape)
+            return scipy.sparse.csr_matrix(
+                (self.x.data.astype(float), self.x.indices, self.x.indptr), self.x.shape
+            )
         return self.x.astype(float)
 
     def objective(self, model: Model) -> float:

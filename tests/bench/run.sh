@@ -9,9 +9,10 @@
 # LOCKSTEP            a command to time, instead of building one
 # TORCH_PYTHON        a Python with PyTorch and h5py, instead of installing PyTorch
 set -euo pipefail
+# shellcheck source=jobs/setup.sh
+source "$(dirname "$0")/../../jobs/setup.sh"
 
-here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-root=$(dirname "$(dirname "$here")")
+here=$root/tests/bench
 export LOCKSTEP_BENCH=${LOCKSTEP_BENCH:-$root/build-bench}
 venv=$LOCKSTEP_BENCH/venv
 python=$venv/bin/python
@@ -31,6 +32,7 @@ if [[ ! -f $root/../shared/workloads/make.py ]]; then
 fi
 
 set_up() {
+  provide build bench
   [[ -x $python ]] || python3 -m venv "$venv"
   if ! cmp -s "$here/requirements.txt" "$venv/requirements.txt"; then
     "$python" -m pip install --quiet --requirement "$here/requirements.txt"
@@ -39,19 +41,16 @@ set_up() {
   if [[ " ${suites[*]} " == *" family "* && -z ${TORCH_PYTHON:-} ]]; then
     "$python" -m pip install --quiet torch==2.13.0
   fi
-  if [[ -z ${LOCKSTEP:-} ]]; then
-    cmake -S "$root" -B "$LOCKSTEP_BENCH/build" -DCMAKE_BUILD_TYPE=Release
-    cmake --build "$LOCKSTEP_BENCH/build" --parallel "$(nproc)"
-  fi
+  [[ -n ${LOCKSTEP:-} ]] || build "$LOCKSTEP_BENCH/build"
   "$python" "$here/datasets.py"
 }
 set_up >&2
 
 # Both sides get the same two cores, and the BLAS kernels that this processor deserves.
 unset OPENBLAS_CORETYPE
-cores=$("$python" -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2], sep=",")')
+pair=$("$python" -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2], sep=",")')
 status=0
 for suite in "${suites[@]}"; do
-  taskset --cpu-list "$cores" "$python" "$here/$suite.py" "$@" || status=$?
+  taskset --cpu-list "$pair" "$python" "$here/$suite.py" "$@" || status=$?
 done
 exit "$status"

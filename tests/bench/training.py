@@ -18,7 +18,9 @@ class Layout(NamedTuple):
     threads: int
 
     def __str__(self) -> str:
-        return f"{self.ranks} ranks" if self.ranks > 1 else f"{self.threads} thread" + "s" * (self.threads > 1)
+        return (
+            f"{self.ranks} ranks" if self.ranks > 1 else f"{self.threads} thread" + "s" * (self.threads > 1)
+        )
 
 
 THREADS, RANKS, SERIAL = Layout(1, CORES), Layout(CORES, 1), Layout(1, 1)
@@ -49,7 +51,9 @@ def first_hit(run: Run, record: Record) -> Event:
     for event in run.events:
         if record.reaches(event["objective"]):
             return event
-    raise RuntimeError(f"{record.problem.name}: ended at a gap of {record.gap(run.events[-1]['objective']):.1e}")
+    raise RuntimeError(
+        f"{record.problem.name}: ended at a gap of {record.gap(run.events[-1]['objective']):.1e}"
+    )
 
 
 def median_run(data: Data, record: Record, layout: Layout, repeats: int, *options: object) -> Run:
