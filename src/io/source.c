@@ -16,7 +16,7 @@ enum { DATA_FORMAT = 1 };
 
 struct source {
   struct pool pool; /* owns this struct */
-  struct input input;
+  struct h5_file file;
   bool converted;
   const char *recipe;
   lockstep_loss loss;
@@ -44,75 +44,74 @@ bool source_claims(const char *path) {
 }
 
 static bool read_provenance(struct source *source, lockstep_error *error) {
-  struct input *input = &source->input;
+  struct h5_file *file = &source->file;
   double version = 0;
-  source->converted = attribute_numbers(input, ".", "lockstep_data", 1, &version);
+  source->converted = attribute_numbers(file, ".", "lockstep_data", 1, &version);
   if (!source->converted) return true;
   if (version > DATA_FORMAT)
     return refuse(error, "%s is in data format version %g, and this Lockstep reads up to version %d",
-                  input->name, version, DATA_FORMAT);
-  const char *recipe = attribute_text(input, ".", "recipe", error);
+                  file->name, version, DATA_FORMAT);
+  const char *recipe = attribute_text(file, ".", "recipe", error);
   source->recipe = *recipe ? recipe : NULL;
-  source->loss =
-      (lockstep_loss)greatest(name_index(loss_names, attribute_text(input, ".", "loss", error)), 0);
+  source->loss = (lockstep_loss)greatest(name_index(loss_names, attribute_text(file, ".", "loss", error)), 0);
   return !failed(error);
 }
 
-static const char *existing(struct input *input, const char *group, const char *member,
+static const char *existing(struct h5_file *file, const char *group, const char *member,
                             lockstep_error *error) {
-  const char *name = object_member(input, group, member, error);
-  return object_exists(input, name) ? name : NULL;
+  const char *name = object_member(file, group, member, error);
+  return object_exists(file, name) ? name : NULL;
 }
 
 /* The dataset that names the rows of an AnnData table. */
-static const char *index_of(struct input *input, const char *table, lockstep_error *error) {
-  const char *index = attribute_text(input, table, "_index", error);
-  return *index ? existing(input, table, index, error) : NULL;
+static const char *index_of(struct h5_file *file, const char *table, lockstep_error *error) {
+  const char *index = attribute_text(file, table, "_index", error);
+  return *index ? existing(file, table, index, error) : NULL;
 }
 
 /* Cell Ranger 3 and later call the group "matrix"; earlier versions named it after the genome. */
-static const char *find_10x(struct input *input, lockstep_error *error) {
+static const char *find_10x(struct h5_file *file, lockstep_error *error) {
   H5G_info_t root;
   char name[256] = "matrix";
-  if (H5Gget_info(input->id, &root) >= 0 && root.nlinks == 1)
-    H5Lget_name_by_idx(input->id, ".", H5_INDEX_NAME, H5_ITER_INC, 0, name, sizeof name, H5P_DEFAULT);
-  return existing(input, name, "barcodes", error) ? existing(input, ".", name, error) : NULL;
+  if (H5Gget_info(file->id, &root) >= 0 && root.nlinks == 1)
+    H5Lget_name_by_idx(file->id, ".", H5_INDEX_NAME, H5_ITER_INC, 0, name, sizeof name, H5P_DEFAULT);
+  return existing(file, name, "barcodes", error) ? existing(file, ".", name, error) : NULL;
 }
 
 static bool open_features(struct source *source, const struct source_choice *choice, lockstep_error *error) {
-  struct input *input = &source->input;
+  struct h5_file *file = &source->file;
   const char *name = choice->given[ROLE_X];
   if (!name && !source->converted) name = choice->remembered[ROLE_X];
-  if (!name) name = existing(input, ".", "X", error);
-  if (!name) name = find_10x(input, error);
-  if (!name || (!strchr(name, ',') && !find_object(input, name, error)))
-    return refuse_with_catalogue(input, name ? name : "/X", ROLE_X, -1, error);
-  return matrix_open(&source->matrix, input, name, error);
+  if (!name) name = existing(file, ".", "X", error);
+  if (!name) name = find_10x(file, error);
+  if (!name || (!strchr(name, ',') && !find_object(file, name, error)))
+    return refuse_with_catalogue(file, name ? name : "/X", ROLE_X, -1, error);
+  return matrix_open(&source->matrix, file, name, error);
 }
 
 static void find_names(struct source *source, lockstep_error *error) {
-  struct input *input = &source->input;
+  struct h5_file *file = &source->file;
   const char *x = source->matrix.name + (source->matrix.name[0] == '/');
   const char *table = strcmp(x, "raw/X") == 0 ? "raw/var" : NULL;
   if (strcmp(x, "X") == 0 || strncmp(x, "layers/", strlen("layers/")) == 0) table = "var";
   if (source->converted && table) {
-    source->names[0] = existing(input, ".", "columns", error);
+    source->names[0] = existing(file, ".", "columns", error);
   } else if (table) {
-    source->names[0] = index_of(input, table, error);
-    source->names[1] = existing(input, table, "gene_ids", error);
+    source->names[0] = index_of(file, table, error);
+    source->names[1] = existing(file, table, "gene_ids", error);
   } else {
-    bool recent = existing(input, x, "features", error) != NULL;
-    source->names[0] = existing(input, x, recent ? "features/id" : "genes", error);
-    source->names[1] = existing(input, x, recent ? "features/name" : "gene_names", error);
+    bool recent = existing(file, x, "features", error) != NULL;
+    source->names[0] = existing(file, x, recent ? "features/id" : "genes", error);
+    source->names[1] = existing(file, x, recent ? "features/name" : "gene_names", error);
   }
 }
 
 static const char *conventional_name(struct source *source, enum role role, lockstep_error *error) {
-  struct input *input = &source->input;
-  if (role == ROLE_Y || source->converted) return existing(input, ".", role_name(role), error);
+  struct h5_file *file = &source->file;
+  if (role == ROLE_Y || source->converted) return existing(file, ".", role_name(role), error);
   if (role != ROLE_ID) return NULL;
-  const char *barcodes = existing(input, source->matrix.name, "barcodes", error);
-  return barcodes ? barcodes : index_of(input, "obs", error);
+  const char *barcodes = existing(file, source->matrix.name, "barcodes", error);
+  return barcodes ? barcodes : index_of(file, "obs", error);
 }
 
 static bool check_column(const struct source *source, enum role role, lockstep_error *error) {
@@ -134,18 +133,18 @@ static bool check_column(const struct source *source, enum role role, lockstep_e
 
 static bool open_role(struct source *source, const struct source_choice *choice, enum role role,
                       lockstep_error *error) {
-  struct input *input = &source->input;
+  struct h5_file *file = &source->file;
   const char *wanted = choice->given[role];
   /* AnnData's obs describes the cells of all its matrices alike. */
-  if (!wanted && (!choice->other_features || object_exists(input, "obs"))) wanted = choice->remembered[role];
-  const char *name = wanted ? find_object(input, wanted, error) : NULL;
+  if (!wanted && (!choice->other_features || object_exists(file, "obs"))) wanted = choice->remembered[role];
+  const char *name = wanted ? find_object(file, wanted, error) : NULL;
   /* A model's labels stay apart from any other dataset that happens to be called "y". */
   if (!name && !choice->given[role] && (!wanted || source->converted))
     name = conventional_name(source, role, error);
   if (!name && (choice->given[role] || (role == ROLE_Y && choice->needs_labels)))
-    return refuse_with_catalogue(input, wanted ? wanted : "/y", role, source->matrix.rows, error);
+    return refuse_with_catalogue(file, wanted ? wanted : "/y", role, source->matrix.rows, error);
   if (!name) return !failed(error);
-  if (!column_open(&source->columns[role], input, name, error)) return false;
+  if (!column_open(&source->columns[role], file, name, error)) return false;
   if (source->matrix.rows != 1) array_as_vector(&source->columns[role].values);
   return check_column(source, role, error);
 }
@@ -156,8 +155,8 @@ struct source *source_open(const char *path, const char *name, const struct sour
   struct source *source = pool_array(&pool, struct source, 1, error);
   if (!source) return NULL;
   source->pool = pool;
-  source->input = (struct input){.path = path, .name = name, .thorough = thorough};
-  bool open = input_open(&source->input, error) && read_provenance(source, error) &&
+  source->file = (struct h5_file){.path = path, .name = name, .thorough = thorough};
+  bool open = h5_file_open(&source->file, error) && read_provenance(source, error) &&
               open_features(source, choice, error);
   for (int role = ROLE_Y; open && role < ROLE_COUNT; role++)
     open = open_role(source, choice, (enum role)role, error);
@@ -171,7 +170,7 @@ void source_close(struct source *source) {
   if (!source) return;
   matrix_close(&source->matrix);
   for (int role = 0; role < ROLE_COUNT; role++) column_close(&source->columns[role]);
-  input_close(&source->input);
+  h5_file_close(&source->file);
   pool_free(&source->pool);
 }
 
@@ -232,7 +231,7 @@ char **source_names(struct source *source, bool second, struct pool *pool, locks
   if (!source->names[second]) return NULL;
   struct column column;
   char **names = NULL;
-  if (column_open(&column, &source->input, source->names[second], error)) {
+  if (column_open(&column, &source->file, source->names[second], error)) {
     if (column.values.rows == matrix->columns && column.values.width == 1)
       names = own_text(&column, 0, matrix->columns, pool, error);
     else

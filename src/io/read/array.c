@@ -102,26 +102,26 @@ static bool read_type(struct array *array, bool *plain, lockstep_error *error) {
 }
 
 /* Other programs' conventions under which the stored numbers are not the values. */
-static bool check_conventions(struct array *array, struct input *input, lockstep_error *error) {
+static bool check_conventions(struct array *array, struct h5_file *file, lockstep_error *error) {
   const char *name = array->name;
-  if (attribute_exists(input, object_parent(input, name, error), "pandas_type"))
+  if (attribute_exists(file, object_parent(file, name, error), "pandas_type"))
     return refuse(error, "%s: %s is part of a pandas table, whose blocks Lockstep cannot read: use to_csv",
                   array->file, name);
   double scale = 1;
   double shift = 0;
-  (void)attribute_numbers(input, name, "scale_factor", 1, &scale);
-  (void)attribute_numbers(input, name, "add_offset", 1, &shift);
-  if (scale != 1 || shift != 0 || strcmp(attribute_text(input, name, "_Unsigned", error), "true") == 0)
+  (void)attribute_numbers(file, name, "scale_factor", 1, &scale);
+  (void)attribute_numbers(file, name, "add_offset", 1, &shift);
+  if (scale != 1 || shift != 0 || strcmp(attribute_text(file, name, "_Unsigned", error), "true") == 0)
     return refuse(error,
                   "%s: %s holds packed NetCDF values (scale_factor, add_offset or _Unsigned), which Lockstep "
                   "cannot read: unpack them first",
                   array->file, name);
-  array->has_fill = attribute_numbers(input, name, "_FillValue", 1, &array->fill) ||
-                    attribute_numbers(input, name, "missing_value", 1, &array->fill);
-  const char *class = attribute_text(input, name, "MATLAB_class", error);
-  if (attribute_exists(input, name, "MATLAB_empty"))
+  array->has_fill = attribute_numbers(file, name, "_FillValue", 1, &array->fill) ||
+                    attribute_numbers(file, name, "missing_value", 1, &array->fill);
+  const char *class = attribute_text(file, name, "MATLAB_class", error);
+  if (attribute_exists(file, name, "MATLAB_empty"))
     return refuse(error, "%s: %s is an empty MATLAB array", array->file, name);
-  if (strcmp(class, "char") == 0 || attribute_exists(input, name, "MATLAB_object_decode"))
+  if (strcmp(class, "char") == 0 || attribute_exists(file, name, "MATLAB_object_decode"))
     return refuse(error, "%s: %s is a MATLAB %s, which Lockstep cannot read: save a numeric array",
                   array->file, name, class);
   return !failed(error);
@@ -130,13 +130,13 @@ static bool check_conventions(struct array *array, struct input *input, lockstep
 static bool find_offset(struct array *array, hid_t creation) {
   if (H5Pget_layout(creation) != H5D_CONTIGUOUS || H5Pget_external_count(creation) != 0) return false;
   haddr_t offset = H5Dget_offset(array->id);
-  hid_t file = H5Iget_file_id(array->id); /* another one, behind an external link */
+  hid_t holder = H5Iget_file_id(array->id); /* another one, behind an external link */
   int *descriptor = NULL;
   bool found = offset != HADDR_UNDEF && H5Dget_storage_size(array->id) > 0 &&
-               H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) >= 0;
+               H5Fget_vfd_handle(holder, H5P_DEFAULT, (void **)&descriptor) >= 0;
   if (found) array->descriptor = *descriptor;
   array->offset = (int64_t)offset;
-  H5Fclose(file);
+  H5Fclose(holder);
   return found;
 }
 
@@ -153,21 +153,20 @@ static void choose_route(struct array *array, hid_t creation, bool plain, bool t
     array->element = ELEMENT_F32;
 }
 
-bool array_open(struct array *array, struct input *input, const char *name, lockstep_error *error) {
-  *array = (struct array){.file = input->name, .name = name};
+bool array_open(struct array *array, struct h5_file *file, const char *name, lockstep_error *error) {
+  *array = (struct array){.file = file->name, .name = name};
   chunk_register_lzf();
-  hid_t id = object_open(input, name, error);
+  hid_t id = object_open(file, name, error);
   if (id < 0) return false;
   array->id = id;
   if (H5Iget_type(id) != H5I_DATASET)
-    return refuse(error, "%s: %s is a group, and a dataset is needed", input->name, name);
+    return refuse(error, "%s: %s is a group, and a dataset is needed", file->name, name);
   bool plain = false;
-  if (!check_conventions(array, input, error) || !read_shape(array, error) ||
-      !read_type(array, &plain, error))
+  if (!check_conventions(array, file, error) || !read_shape(array, error) || !read_type(array, &plain, error))
     return false;
   hid_t creation = H5Dget_create_plist(id);
-  choose_route(array, creation, plain, attribute_exists(input, name, "MATLAB_class"));
-  bool whole = !input->thorough || check_whole(array, error);
+  choose_route(array, creation, plain, attribute_exists(file, name, "MATLAB_class"));
+  bool whole = !file->thorough || check_whole(array, error);
   H5Pclose(creation);
   return whole;
 }

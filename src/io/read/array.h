@@ -38,7 +38,7 @@ struct array {
 };
 
 /* Refuses whatever would not read as what it means. MATLAB's arrays are turned back. */
-bool array_open(struct array *array, struct input *input, const char *name, lockstep_error *error);
+bool array_open(struct array *array, struct h5_file *file, const char *name, lockstep_error *error);
 void array_close(struct array *array);
 
 /* Takes a single row of a two-dimensional array as that many rows of one. */

@@ -9,7 +9,7 @@
 enum { VISIT_LIMIT = 2000, MATRIX_LIMIT = 8, COLUMN_LINES = 16, LINE = 160 };
 
 struct catalogue {
-  struct input *input;
+  struct h5_file *file;
   enum role role;
   int64_t rows[MATRIX_LIMIT]; /* the lengths that a column may have; with none, any */
   int row_counts;
@@ -33,7 +33,7 @@ static void add_line(struct catalogue *catalogue, enum role role, const char *na
 /* Each says whether the object is of its kind, listed or not. */
 static bool try_matrix(struct catalogue *catalogue, const char *name, lockstep_error *error) {
   struct matrix matrix;
-  bool found = matrix_open(&matrix, catalogue->input, name, error) && matrix.columns > 1 && matrix.rows > 1;
+  bool found = matrix_open(&matrix, catalogue->file, name, error) && matrix.columns > 1 && matrix.rows > 1;
   bool dense = matrix.layout == LAYOUT_DENSE;
   if (found && catalogue->matrices) {
     struct shape_text shape = array_shape(&matrix.data);
@@ -49,7 +49,7 @@ static bool try_matrix(struct catalogue *catalogue, const char *name, lockstep_e
 static bool try_column(struct catalogue *catalogue, const char *name) {
   struct column column;
   lockstep_error ignored = {0};
-  bool found = column_open(&column, catalogue->input, name, &ignored);
+  bool found = column_open(&column, catalogue->file, name, &ignored);
   if (found) array_as_vector(&column.values);
   bool fits = catalogue->row_counts == 0;
   for (int i = 0; i < catalogue->row_counts; i++) fits |= catalogue->rows[i] == column.values.rows;
@@ -88,22 +88,22 @@ static void list(struct catalogue *catalogue, bool matrices) {
   catalogue->matrices = matrices;
   catalogue->visited = catalogue->found = 0;
   catalogue->skipped[0] = '\0';
-  H5Lvisit(catalogue->input->id, H5_INDEX_NAME, H5_ITER_INC, visit, catalogue);
+  H5Lvisit(catalogue->file->id, H5_INDEX_NAME, H5_ITER_INC, visit, catalogue);
 }
 
-bool refuse_with_catalogue(struct input *input, const char *wanted, enum role role, int64_t rows,
+bool refuse_with_catalogue(struct h5_file *file, const char *wanted, enum role role, int64_t rows,
                            lockstep_error *error) {
-  object_explain_link(input, wanted, error);
-  struct catalogue catalogue = {.input = input, .role = role, .rows = {rows}, .row_counts = rows >= 0};
-  input->thorough = false;
+  object_explain_link(file, wanted, error);
+  struct catalogue catalogue = {.file = file, .role = role, .rows = {rows}, .row_counts = rows >= 0};
+  file->thorough = false;
   if (role == ROLE_X) list(&catalogue, true);
   bool table = role == ROLE_X && catalogue.found == 0;
   list(&catalogue, false);
   const char *obstacle = catalogue.obstacle.message;
   if (!*catalogue.text)
-    return refuse(error, "%s has no %s, and nothing else that --%s could name%s%s", input->name, wanted,
+    return refuse(error, "%s has no %s, and nothing else that --%s could name%s%s", file->name, wanted,
                   role_name(role), *obstacle ? ". " : "", obstacle);
-  return refuse(error, "%s has no %s. %s%sChoose from:%s%s", input->name, wanted, obstacle,
+  return refuse(error, "%s has no %s. %s%sChoose from:%s%s", file->name, wanted, obstacle,
                 *obstacle ? ". " : "", catalogue.text,
                 table ? "\nName the features as a list of columns: --x a,b,c" : "");
 }

@@ -27,7 +27,7 @@ static size_t undo_lzf(unsigned flags, size_t parameter_count, const unsigned *p
 void chunk_register_lzf(void) {
   static const H5Z_class2_t filter = {
       .version = H5Z_CLASS_T_VERS, .id = FILTER_LZF, .decoder_present = 1, .name = "lzf", .filter = undo_lzf};
-  H5Zregister(&filter);
+  if (H5Zfilter_avail(FILTER_LZF) <= 0) H5Zregister(&filter); /* the caller may have one that also writes */
 }
 
 bool chunk_pipeline(struct array *array, hid_t creation) {

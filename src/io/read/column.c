@@ -8,38 +8,39 @@
 
 enum { SLAB = 1 << 16 };
 
-static bool open_member(struct array *array, struct input *input, const char *group, const char *member,
+static bool open_member(struct array *array, struct h5_file *file, const char *group, const char *member,
                         lockstep_error *error) {
-  return array_open(array, input, object_member(input, group, member, error), error);
+  return array_open(array, file, object_member(file, group, member, error), error);
 }
 
-static bool open_arrays(struct column *column, struct input *input, const char *name, lockstep_error *error) {
-  if (object_exists(input, object_member(input, name, "codes", error)))
-    return open_member(&column->values, input, name, "codes", error) &&
-           open_member(&column->categories, input, name, "categories", error);
-  if (object_exists(input, object_member(input, name, "mask", error)))
-    return open_member(&column->values, input, name, "values", error) &&
-           open_member(&column->mask, input, name, "mask", error);
-  if (!array_open(&column->values, input, name, error)) return false;
-  if (!attribute_exists(input, name, "categories")) return true;
+static bool open_arrays(struct column *column, struct h5_file *file, const char *name,
+                        lockstep_error *error) {
+  if (object_exists(file, object_member(file, name, "codes", error)))
+    return open_member(&column->values, file, name, "codes", error) &&
+           open_member(&column->categories, file, name, "categories", error);
+  if (object_exists(file, object_member(file, name, "mask", error)))
+    return open_member(&column->values, file, name, "values", error) &&
+           open_member(&column->mask, file, name, "mask", error);
+  if (!array_open(&column->values, file, name, error)) return false;
+  if (!attribute_exists(file, name, "categories")) return true;
   /* AnnData 0.7 keeps the categories of a table's columns in one group beside them. */
-  const char *group = object_member(input, object_parent(input, name, error), "__categories", error);
+  const char *group = object_member(file, object_parent(file, name, error), "__categories", error);
   const char *slash = strrchr(name, '/');
-  return open_member(&column->categories, input, group, slash ? slash + 1 : name, error);
+  return open_member(&column->categories, file, group, slash ? slash + 1 : name, error);
 }
 
-bool column_open(struct column *column, struct input *input, const char *name, lockstep_error *error) {
+bool column_open(struct column *column, struct h5_file *file, const char *name, lockstep_error *error) {
   *column = (struct column){.name = name};
-  if (!open_arrays(column, input, name, error)) return false;
+  if (!open_arrays(column, file, name, error)) return false;
   const struct array *values = &column->values;
   bool coded = column_is_coded(column);
   bool masked = column->mask.id > 0;
   if (coded && (values->text || element_is_real(values->element) || column->categories.width != 1))
-    return refuse(error, "%s: %s is not a list of categories with whole-number codes", input->name, name);
+    return refuse(error, "%s: %s is not a list of categories with whole-number codes", file->name, name);
   if (masked && (column->mask.text || column->mask.width != 1 || column->mask.rows != values->rows))
-    return refuse(error, "%s: the mask of %s does not match its values", input->name, name);
+    return refuse(error, "%s: the mask of %s does not match its values", file->name, name);
   if (values->width == 0 || ((coded || masked) && values->width > 1))
-    return refuse(error, "%s: %s has the shape %s, not one value a row", input->name, name,
+    return refuse(error, "%s: %s has the shape %s, not one value a row", file->name, name,
                   array_shape(values).text);
   return true;
 }

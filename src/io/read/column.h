@@ -16,7 +16,7 @@ struct column {
   char **levels;    /* likewise as text */
 };
 
-bool column_open(struct column *column, struct input *input, const char *name, lockstep_error *error);
+bool column_open(struct column *column, struct h5_file *file, const char *name, lockstep_error *error);
 void column_close(struct column *column);
 
 static inline bool column_present(const struct column *column) { return column->values.id > 0; }

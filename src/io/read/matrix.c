@@ -5,15 +5,15 @@
 #include <math.h>
 #include <string.h>
 
-const char *find_object(struct input *input, const char *name, lockstep_error *error) {
-  if (object_exists(input, name)) return name;
-  const char *observed = object_member(input, "obs", name, error);
-  return object_exists(input, observed) ? observed : NULL;
+const char *find_object(struct h5_file *file, const char *name, lockstep_error *error) {
+  if (object_exists(file, name)) return name;
+  const char *observed = object_member(file, "obs", name, error);
+  return object_exists(file, observed) ? observed : NULL;
 }
 
-static bool open_dense(struct matrix *matrix, struct input *input, lockstep_error *error) {
-  if (!array_open(&matrix->data, input, matrix->name, error)) return false;
-  if (matrix->data.text) return refuse(error, "%s: %s holds text, not numbers", input->name, matrix->name);
+static bool open_dense(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
+  if (!array_open(&matrix->data, file, matrix->name, error)) return false;
+  if (matrix->data.text) return refuse(error, "%s: %s holds text, not numbers", file->name, matrix->name);
   matrix->layout = LAYOUT_DENSE;
   matrix->rows = matrix->data.rows;
   matrix->columns = matrix->data.width;
@@ -21,47 +21,48 @@ static bool open_dense(struct matrix *matrix, struct input *input, lockstep_erro
   return true;
 }
 
-static bool add_column(struct matrix *matrix, struct input *input, const char *given, lockstep_error *error) {
-  const char *name = find_object(input, given, error);
+static bool add_column(struct matrix *matrix, struct h5_file *file, const char *given,
+                       lockstep_error *error) {
+  const char *name = find_object(file, given, error);
   struct column *column = &matrix->table[matrix->columns++];
-  if (!column_open(column, input, name ? name : given, error)) return false;
+  if (!column_open(column, file, name ? name : given, error)) return false;
   array_as_vector(&column->values);
   if (column_is_text(column) || column_is_coded(column))
-    return refuse(error, "%s: the column %s holds text or categories, not numbers", input->name, given);
+    return refuse(error, "%s: the column %s holds text or categories, not numbers", file->name, given);
   if (column->values.width != 1)
-    return refuse(error, "%s: %s has the shape %s, and each name in a list must be one column", input->name,
+    return refuse(error, "%s: %s has the shape %s, and each name in a list must be one column", file->name,
                   given, array_shape(&column->values).text);
   if (matrix->columns > 1 && column->values.rows != matrix->rows)
-    return refuse(error, "%s: %s has %" PRId64 " rows, but %s has %" PRId64, input->name, given,
+    return refuse(error, "%s: %s has %" PRId64 " rows, but %s has %" PRId64, file->name, given,
                   column->values.rows, matrix->table[0].name, matrix->rows);
   matrix->rows = column->values.rows;
   if (element_precision(column->values.element) == LOCKSTEP_F64) matrix->precision = LOCKSTEP_F64;
   return true;
 }
 
-static bool open_table(struct matrix *matrix, struct input *input, lockstep_error *error) {
+static bool open_table(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
   int64_t count = 1;
   for (const char *letter = matrix->name; *letter; letter++) count += *letter == ',';
   char *rest = pool_text(&matrix->pool, matrix->name, error);
   matrix->table = pool_array(&matrix->pool, struct column, count, error);
   matrix->layout = LAYOUT_TABLE;
   matrix->precision = LOCKSTEP_F32;
-  while (rest && !failed(error)) (void)add_column(matrix, input, strsep(&rest, ","), error);
+  while (rest && !failed(error)) (void)add_column(matrix, file, strsep(&rest, ","), error);
   return !failed(error);
 }
 
-static bool open_vector(struct matrix *matrix, struct array *array, struct input *input, const char *member,
+static bool open_vector(struct matrix *matrix, struct array *array, struct h5_file *file, const char *member,
                         lockstep_error *error) {
-  if (!array_open(array, input, object_member(input, matrix->name, member, error), error)) return false;
+  if (!array_open(array, file, object_member(file, matrix->name, member, error), error)) return false;
   bool whole = array == &matrix->data || !element_is_real(array->element);
   return (array->width == 1 && !array->text && whole) ||
-         refuse(error, "%s: %s is not a list of %s", input->name, array->name,
+         refuse(error, "%s: %s is not a list of %s", file->name, array->name,
                 array == &matrix->data ? "numbers" : "integers");
 }
 
-static bool has_member(const struct matrix *matrix, struct input *input, const char *member,
+static bool has_member(const struct matrix *matrix, struct h5_file *file, const char *member,
                        lockstep_error *error) {
-  return object_exists(input, object_member(input, matrix->name, member, error));
+  return object_exists(file, object_member(file, matrix->name, member, error));
 }
 
 static bool set_shape(struct matrix *matrix, double rows, double columns, lockstep_error *error) {
@@ -75,45 +76,45 @@ static bool set_shape(struct matrix *matrix, double rows, double columns, lockst
 }
 
 /* MATLAB leaves out `ir` and `data` when every value is zero. */
-static bool open_matlab(struct matrix *matrix, struct input *input, double rows, lockstep_error *error) {
+static bool open_matlab(struct matrix *matrix, struct h5_file *file, double rows, lockstep_error *error) {
   matrix->layout = LAYOUT_CSC;
-  return open_vector(matrix, &matrix->pointers, input, "jc", error) &&
+  return open_vector(matrix, &matrix->pointers, file, "jc", error) &&
          set_shape(matrix, rows, (double)(matrix->pointers.rows - 1), error) &&
-         (!has_member(matrix, input, "data", error) ||
-          (open_vector(matrix, &matrix->data, input, "data", error) &&
-           open_vector(matrix, &matrix->indices, input, "ir", error)));
+         (!has_member(matrix, file, "data", error) ||
+          (open_vector(matrix, &matrix->data, file, "data", error) &&
+           open_vector(matrix, &matrix->indices, file, "ir", error)));
 }
 
-static bool read_shape(struct matrix *matrix, struct input *input, double *shape, lockstep_error *error) {
-  if (attribute_numbers(input, matrix->name, "shape", 2, shape) ||
-      attribute_numbers(input, matrix->name, "h5sparse_shape", 2, shape))
+static bool read_shape(struct matrix *matrix, struct h5_file *file, double *shape, lockstep_error *error) {
+  if (attribute_numbers(file, matrix->name, "shape", 2, shape) ||
+      attribute_numbers(file, matrix->name, "h5sparse_shape", 2, shape))
     return true;
   struct array array = {0};
-  bool found = has_member(matrix, input, "shape", error) &&
-               open_vector(matrix, &array, input, "shape", error) && array.rows == 2 &&
+  bool found = has_member(matrix, file, "shape", error) &&
+               open_vector(matrix, &array, file, "shape", error) && array.rows == 2 &&
                array_read_as(&array, 0, 2, ELEMENT_F64, shape, error);
   array_close(&array);
   return found ||
-         refuse(error, "%s: the sparse matrix %s has no shape of two numbers", input->name, matrix->name);
+         refuse(error, "%s: the sparse matrix %s has no shape of two numbers", file->name, matrix->name);
 }
 
-static bool open_compressed(struct matrix *matrix, struct input *input, lockstep_error *error) {
+static bool open_compressed(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
   double shape[2];
-  if (!open_vector(matrix, &matrix->pointers, input, "indptr", error) ||
-      !open_vector(matrix, &matrix->data, input, "data", error) ||
-      !open_vector(matrix, &matrix->indices, input, "indices", error) ||
-      !read_shape(matrix, input, shape, error))
+  if (!open_vector(matrix, &matrix->pointers, file, "indptr", error) ||
+      !open_vector(matrix, &matrix->data, file, "data", error) ||
+      !open_vector(matrix, &matrix->indices, file, "indices", error) ||
+      !read_shape(matrix, file, shape, error))
     return false;
   matrix->layout = LAYOUT_CSR;
   /* 10x stores genes x cells by column, which is cells x genes by row. */
-  if (has_member(matrix, input, "barcodes", error)) return set_shape(matrix, shape[1], shape[0], error);
+  if (has_member(matrix, file, "barcodes", error)) return set_shape(matrix, shape[1], shape[0], error);
   if (!set_shape(matrix, shape[0], shape[1], error)) return false;
-  const char *format = attribute_text(input, matrix->name, "encoding-type", error);
-  if (!*format) format = attribute_text(input, matrix->name, "h5sparse_format", error);
-  if (!*format) format = attribute_text(input, matrix->name, "format", error);
+  const char *format = attribute_text(file, matrix->name, "encoding-type", error);
+  if (!*format) format = attribute_text(file, matrix->name, "h5sparse_format", error);
+  if (!*format) format = attribute_text(file, matrix->name, "format", error);
   if (strncmp(format, "csc", 3) == 0) matrix->layout = LAYOUT_CSC;
   return !*format || strncmp(format, "csr", 3) == 0 || matrix->layout == LAYOUT_CSC ||
-         refuse(error, "%s: %s is in the sparse format \"%s\": save it as CSR", input->name, matrix->name,
+         refuse(error, "%s: %s is in the sparse format \"%s\": save it as CSR", file->name, matrix->name,
                 format);
 }
 
@@ -139,24 +140,24 @@ static bool check_pointers(struct matrix *matrix, lockstep_error *error) {
   return true;
 }
 
-static bool open_layout(struct matrix *matrix, struct input *input, lockstep_error *error) {
+static bool open_layout(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
   double rows = 0;
-  if (!object_exists(input, matrix->name) &&
-      (strchr(matrix->name, ',') || find_object(input, matrix->name, error)))
-    return open_table(matrix, input, error);
-  if (attribute_numbers(input, matrix->name, "MATLAB_sparse", 1, &rows))
-    return open_matlab(matrix, input, rows, error) && check_pointers(matrix, error);
-  if (has_member(matrix, input, "indptr", error))
-    return open_compressed(matrix, input, error) && check_pointers(matrix, error);
-  return open_dense(matrix, input, error);
+  if (!object_exists(file, matrix->name) &&
+      (strchr(matrix->name, ',') || find_object(file, matrix->name, error)))
+    return open_table(matrix, file, error);
+  if (attribute_numbers(file, matrix->name, "MATLAB_sparse", 1, &rows))
+    return open_matlab(matrix, file, rows, error) && check_pointers(matrix, error);
+  if (has_member(matrix, file, "indptr", error))
+    return open_compressed(matrix, file, error) && check_pointers(matrix, error);
+  return open_dense(matrix, file, error);
 }
 
-bool matrix_open(struct matrix *matrix, struct input *input, const char *name, lockstep_error *error) {
-  *matrix = (struct matrix){.file = input->name, .name = name};
-  if (!open_layout(matrix, input, error)) return false;
-  if (matrix->columns == 0) return refuse(error, "%s: %s has no columns", input->name, name);
+bool matrix_open(struct matrix *matrix, struct h5_file *file, const char *name, lockstep_error *error) {
+  *matrix = (struct matrix){.file = file->name, .name = name};
+  if (!open_layout(matrix, file, error)) return false;
+  if (matrix->columns == 0) return refuse(error, "%s: %s has no columns", file->name, name);
   if (matrix->columns > COLUMN_LIMIT)
-    return refuse(error, "%s: %s has %" PRId64 " columns, and the limit is %d", input->name, name,
+    return refuse(error, "%s: %s has %" PRId64 " columns, and the limit is %d", file->name, name,
                   matrix->columns, COLUMN_LIMIT);
   if (matrix->layout == LAYOUT_DENSE || matrix->layout == LAYOUT_TABLE)
     matrix->values = matrix->rows * matrix->columns;

@@ -6,7 +6,7 @@
 #include "io/h5.h"
 
 /* A file open for reading. */
-struct input {
+struct h5_file {
   hid_t id;
   const char *path; /* borrowed */
   const char *name; /* borrowed: what messages call it */
@@ -15,32 +15,32 @@ struct input {
 };
 
 /* Needs `path` and `name` set. */
-bool input_open(struct input *input, lockstep_error *error);
-void input_close(struct input *input);
+bool h5_file_open(struct h5_file *file, lockstep_error *error);
+void h5_file_close(struct h5_file *file);
 
 /* Whether a link of that name is there, even if it leads nowhere. */
-bool object_exists(const struct input *input, const char *name);
+bool object_exists(const struct h5_file *file, const char *name);
 
 /* The caller closes it with H5Oclose. Negative on failure. */
-hid_t object_open(const struct input *input, const char *name, lockstep_error *error);
+hid_t object_open(const struct h5_file *file, const char *name, lockstep_error *error);
 
 /* Sets the error if an external link along the path leads nowhere. */
-void object_explain_link(const struct input *input, const char *name, lockstep_error *error);
+void object_explain_link(const struct h5_file *file, const char *name, lockstep_error *error);
 
-/* "group/member", owned by the input. Empty, with the error set, if memory runs out. */
-const char *object_member(struct input *input, const char *group, const char *member, lockstep_error *error);
+/* "group/member", owned by the file. Empty, with the error set, if memory runs out. */
+const char *object_member(struct h5_file *file, const char *group, const char *member, lockstep_error *error);
 
 /* The group that holds an object, likewise; "." for the root. */
-const char *object_parent(struct input *input, const char *name, lockstep_error *error);
+const char *object_parent(struct h5_file *file, const char *name, lockstep_error *error);
 
-bool attribute_exists(const struct input *input, const char *object, const char *attribute);
+bool attribute_exists(const struct h5_file *file, const char *object, const char *attribute);
 
 /* False unless the attribute holds exactly `count` numbers. */
-bool attribute_numbers(const struct input *input, const char *object, const char *attribute, int count,
+bool attribute_numbers(const struct h5_file *file, const char *object, const char *attribute, int count,
                        double *numbers);
 
-/* Owned by the input. Empty unless the attribute holds one string. */
-const char *attribute_text(struct input *input, const char *object, const char *attribute,
+/* Owned by the file. Empty unless the attribute holds one string. */
+const char *attribute_text(struct h5_file *file, const char *object, const char *attribute,
                            lockstep_error *error);
 
 #endif
