@@ -1,8 +1,8 @@
 /* Gram matrices of sampled rows: through BLAS, or pair by pair where the rows are nearly empty. */
+#include "base/blas.h"
 #include "base/parallel.h"
 #include "device/cpu.h"
 
-#include <cblas.h>
 #include <string.h>
 
 enum { PANEL_ROWS = 256 };
@@ -159,8 +159,10 @@ void cpu_gram(struct device *device, const struct gram_request *request, lockste
   if (shard->sparse) job.places = place_columns(job.cpu, request, error);
   if (failed(error)) return;
   in_parallel(job.workers, clear_part, &job);
+  struct blas_threads before = blas_alone();
   while (next_stretch(shard, &request->rows, &job.stretch, error))
     in_parallel(job.workers, multiply_part, &job);
+  blas_restore(before);
   in_parallel(threads_for(device->threads, area), add_part, &job);
   if (job.by_pairs) recentre(request, job.size);
 }

@@ -39,7 +39,8 @@ bool next_stretch(struct shard *shard, const struct selection *rows, struct stre
   else
     while (stretch->end < rows->count && rows->list[stretch->end] >= low && rows->list[stretch->end] < high)
       stretch->end++;
-  /* The sampler also takes blocks in circular order, so the next one is nearly always the right guess. */
+  /* Passes and the sampler both take the blocks in order, so the next one is nearly always the right guess.
+   */
   int next = shard->block_count > 1 ? (index + 1) % shard->block_count : NO_BLOCK;
   stretch->block = shard_block(shard, index, next, error);
   return stretch->block != NULL;

@@ -1,0 +1,50 @@
+/* A keyed bijection of 0 .. count - 1, evaluated one number at a time, so that no rank holds a whole one.
+ * It is a Feistel network on the number's quotient and remainder by a power of two near sqrt(count). */
+#ifndef BASE_PERMUTATION_H
+#define BASE_PERMUTATION_H
+
+#include "base/random.h"
+
+enum { MAX_ROUNDS = 6 };
+
+struct permutation {
+  uint64_t count, highs; /* highs << bits is just above count */
+  int bits, rounds;
+  uint64_t keys[MAX_ROUNDS][2];
+};
+
+PORTABLE struct permutation permutation_of(int64_t count, uint64_t key) {
+  struct permutation permutation;
+  permutation.count = (uint64_t)count;
+  for (permutation.bits = 1; count >> 2 * permutation.bits; permutation.bits++) {
+  }
+  permutation.highs = (uint64_t)divide_up(count, (int64_t)1 << permutation.bits);
+  permutation.rounds = permutation.bits < 8 ? MAX_ROUNDS : 2; /* short halves mix slowly */
+  for (uint64_t i = 0; i < 2 * (uint64_t)MAX_ROUNDS; i++)
+    permutation.keys[i / 2][i % 2] = random_bits(key, i);
+  return permutation;
+}
+
+/* 32 well-mixed bits. */
+PORTABLE uint64_t scramble(uint64_t half, uint64_t key) {
+  uint64_t bits = (half + key) * 0xbf58476d1ce4e5b9U;
+  return (bits ^ (bits >> 32)) * 0x94d049bb133111ebU >> 32;
+}
+
+PORTABLE int64_t permuted(const struct permutation *permutation, int64_t number) {
+  uint64_t mask = ((uint64_t)1 << permutation->bits) - 1;
+  uint64_t value = (uint64_t)number;
+  do { /* the few values past count are sent round again */
+    uint64_t high = value >> permutation->bits;
+    uint64_t low = value & mask;
+    for (int round = 0; round < permutation->rounds; round++) {
+      low ^= scramble(high, permutation->keys[round][0]) & mask;
+      high += scramble(low, permutation->keys[round][1]) * permutation->highs >> 32;
+      high -= high >= permutation->highs ? permutation->highs : 0;
+    }
+    value = high << permutation->bits | low;
+  } while (value >= permutation->count);
+  return (int64_t)value;
+}
+
+#endif

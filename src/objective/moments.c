@@ -1,0 +1,99 @@
+#include "objective/moments.h"
+
+#include "base/vector.h"
+
+enum { GROUP = 15 };
+
+/* The mean square less the squared mean has lost four digits or more. */
+static bool cancelled(const struct moments *moments, int64_t column) {
+  return moments->variance[column] < 1e-4 * moments->mean[column] * moments->mean[column];
+}
+
+/* Measures up to GROUP columns again, about their means. */
+static void remeasure(struct objective *objective, struct gram_request request, struct moments *moments,
+                      lockstep_error *error) {
+  double centre[GROUP];
+  double gram[(GROUP + 1) * (GROUP + 1)] = {0};
+  int64_t count = request.column_count;
+  for (int j = 0; j < count; j++) centre[j] = moments->mean[request.columns[j]];
+  request.centre = centre;
+  request.gram = gram;
+  objective->device->operations->gram(objective->device, &request, error);
+  comm_sum(objective->comm, gram, (count + 1) * (count + 1));
+  double resolution = gram_by_pairs(objective->shard) ? 1e-13 : 1e-27;
+  for (int j = 0; j < count; j++) {
+    double shift = gram[count * (count + 1) + j] / moments->weight;
+    double variance = gram[j * (count + 2)] / moments->weight - shift * shift;
+    moments->mean[request.columns[j]] += shift;
+    moments->variance[request.columns[j]] = variance > resolution * centre[j] * centre[j] ? variance : 0;
+    moments->offset |= variance > resolution * centre[j] * centre[j];
+  }
+}
+
+static bool remeasure_cancelled(struct objective *objective, struct selection rows, const double *weights,
+                                struct pool *pool, struct moments *moments, lockstep_error *error) {
+  int32_t columns[GROUP];
+  struct gram_request request = {.rows = rows, .outputs = 1, .columns = columns, .precision = LOCKSTEP_F64};
+  for (int32_t column = 0; column < objective->columns; column++) {
+    if (cancelled(moments, column)) columns[request.column_count++] = column;
+    if (request.column_count < (column + 1 < objective->columns ? GROUP : 1)) continue;
+    if (!request.multipliers) {
+      double *roots = pool_array(pool, double, rows.count, error);
+      if (!comm_agree(objective->comm, error)) return false;
+      for (int32_t i = 0; i < rows.count; i++) roots[i] = sqrt(weights[i]);
+      request.multipliers = roots;
+    }
+    remeasure(objective, request, moments, error);
+    request.column_count = 0;
+  }
+  return !request.multipliers || comm_agree(objective->comm, error);
+}
+
+static void normalise_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  (void)sums;
+  const struct moments *moments = context;
+  double share = moments->weight > 0 ? 1 / moments->weight : 0;
+  for (int64_t j = begin; j < end; j++) {
+    moments->mean[j] *= share;
+    moments->variance[j] = moments->variance[j] * share - moments->mean[j] * moments->mean[j];
+  }
+}
+
+bool column_moments(struct objective *objective, struct selection rows, const double *weights,
+                    lockstep_precision precision, struct pool *pool, struct moments *moments,
+                    lockstep_error *error) {
+  int64_t columns = objective->columns;
+  /* One array, for one exchange: the sums, the weight, the sums of squares and the tally. */
+  double *sums = pool_array(pool, double, 2 * columns + 1 + TALLY_ROOM, error);
+  if (!comm_agree(objective->comm, error)) return false;
+  struct request request = {.rows = rows,
+                            .outputs = 1,
+                            .precision = precision,
+                            .multipliers = weights,
+                            .gradient = sums,
+                            .squares = sums + columns + 1};
+  objective->rows_read += rows.count;
+  device_evaluate(objective->device, &request, error);
+  struct tally tally = {.failures = failed(error)};
+  exchange_dense(objective->comm, sums, 2 * columns + 1, &tally);
+  if (tally.failures > 0) return comm_agree(objective->comm, error);
+  *moments = (struct moments){.mean = sums, .variance = request.squares, .weight = sums[columns]};
+  if (precision == LOCKSTEP_F32 && !vector_is_finite(moments->variance, columns))
+    return column_moments(objective, rows, weights, LOCKSTEP_F64, pool, moments, error);
+  over_range(objective_threads(objective), columns, 2, normalise_range, moments, NULL, 0);
+  return remeasure_cancelled(objective, rows, weights, pool, moments, error);
+}
+
+bool plain_column_moments(struct objective *objective, struct selection rows, struct pool *pool,
+                          struct moments *moments, lockstep_error *error) {
+  /* The squared loss's curvature is the row's weight. */
+  struct request request = {.rows = rows,
+                            .mask = objective->mask,
+                            .loss = {.kind = LOCKSTEP_SQUARED},
+                            .outputs = 1,
+                            .precision = LOCKSTEP_F64,
+                            .parameters = pool_array(pool, double, (int64_t)objective->columns + 1, error),
+                            .curvatures = pool_array(pool, double, rows.count, error)};
+  if (!failed(error)) device_evaluate(objective->device, &request, error);
+  return column_moments(objective, rows, request.curvatures, LOCKSTEP_F64, pool, moments, error);
+}

@@ -1,0 +1,36 @@
+/* Keeps the clock of kernels/lazy.h. While it is active, the stored coefficients are not the present ones. */
+#ifndef SOLVE_LAZY_STEPS_H
+#define SOLVE_LAZY_STEPS_H
+
+#include "solve/run.h"
+
+struct lazy_steps {
+  const struct run *run;
+  const struct update *update; /* borrowed: the arrays and rule of the steps */
+  int64_t active;
+  int64_t now, capacity;
+  struct lazy_tick *ticks; /* [capacity + 1] */
+  int32_t *stamps;         /* [columns] */
+  struct touched touched;
+};
+
+/* True if steps on the touched columns alone can equal dense ones. */
+bool lazy_is_exact(const struct objective *objective, const struct update *update);
+
+/* Declares its state; it stays inactive until `active` is set. Only for a sparse linear model. */
+void lazy_create(struct lazy_steps *steps, struct run *run, const struct update *update,
+                 lockstep_error *error);
+
+/* The clock as the kernels read it. */
+struct lazy lazy_clock(const struct lazy_steps *steps);
+
+/* Applies the update, whose gradient is in `touched`. */
+void lazy_step(struct lazy_steps *steps);
+
+/* Writes the present parameters, or the present sum of the iterates, and changes nothing. */
+void lazy_read(const struct lazy_steps *steps, bool total, double *out);
+
+/* Brings every coefficient up to date in place. Does nothing if inactive. */
+void lazy_flush(struct lazy_steps *steps);
+
+#endif

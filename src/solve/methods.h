@@ -1,0 +1,13 @@
+#ifndef SOLVE_METHODS_H
+#define SOLVE_METHODS_H
+
+#include "solve/run.h"
+
+extern const struct method auto_method, lbfgs_method, sgd_method, reduced_method;
+
+/* Local, and the same on every rank. The table for options->method, or NULL if the other options make no
+ * sense with it. */
+const struct method *method_for(const lockstep_options *options, const struct objective *objective,
+                                lockstep_error *error);
+
+#endif

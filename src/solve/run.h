@@ -1,0 +1,55 @@
+/* One minimisation, as the driver and the methods share it. */
+#ifndef SOLVE_RUN_H
+#define SOLVE_RUN_H
+
+#include "objective/objective.h"
+#include "solve/state.h"
+
+struct run {
+  const lockstep_options *options;
+  struct objective *objective;
+  struct comm *comm;
+  int threads;
+  struct pool pool; /* for the method's scratch */
+  struct state state;
+  lockstep_setup setup; /* the method fills in its batch and step */
+  int64_t epoch_limit;  /* 0 for none */
+
+  /* Declared state, which the method keeps up to date. */
+  double *point;        /* the iterate, in whatever form the method's `answer` understands */
+  int64_t step, epochs; /* finished; a full-gradient iteration is one of each */
+  double epoch_part;    /* of the epoch in progress */
+  double value;         /* F at the answer if the method knows it, else NaN */
+  double gap;           /* a bound on F - F*, or NaN */
+  int64_t evidence;     /* a lockstep_evidence */
+  int64_t stop;         /* a lockstep_stop: converged, stalled or unbounded, else LOCKSTEP_RUNNING */
+  int64_t precision;    /* the driver saves objective->precision here */
+};
+
+/* A method is a constant table. Every function is collective and returns the same on all ranks. */
+struct method {
+  bool runs_to_tolerance; /* else it runs its epochs */
+  bool may_diverge;       /* nothing stops F from rising */
+  /* Allocates from the run's pool and declares its state. It may leave a local error for the driver to share.
+   */
+  void *(*create)(struct run *run, lockstep_error *error);
+  /* Begins from run->point. Not called on resuming; may be called again after the penalty or mask changes. */
+  bool (*start)(void *self, lockstep_error *error);
+  /* Takes at least one step, and returns by the end of the epoch, by run->step == limit, and soon after
+   * objective->called is set. Where it returns must not alter what it computes. */
+  bool (*advance)(void *self, int64_t limit, lockstep_error *error);
+  /* The rest are optional and local. */
+  const double *(*answer)(void *self, double *scratch); /* default: run->point. Changes no state. */
+  void (*resumed)(void *self, bool same_order);
+  void (*destroy)(void *self);
+};
+
+/* A vector of parameters that can also serve as a gradient: declared state if it has a name, else scratch. */
+double *run_vector(struct run *run, const char *name, lockstep_error *error);
+
+/* The epochs that the options allow a method with no tolerance to meet; 0 for no limit. */
+static inline int64_t default_epochs(const lockstep_options *options) {
+  return options->epochs || options->max_steps ? options->epochs : 10;
+}
+
+#endif
