@@ -2,6 +2,7 @@
 
 #include "base/note.h"
 #include "base/numbers.h"
+#include "data/open.h"
 #include "io/output.h"
 
 #include <inttypes.h>
@@ -11,15 +12,12 @@
 
 /* "data.h5" gives "data-0007.h5", so that a shell's wildcard lists the shards in order. */
 static char *shard_path(struct pool *pool, const char *output, int index, lockstep_error *error) {
-  const char *mark = strstr(output, "{rank}");
+  if (strstr(output, "{rank}")) return path_for_rank(pool, output, index, error);
   const char *name = strrchr(output, '/') ? strrchr(output, '/') + 1 : output;
   const char *extension = strrchr(name, '.') ? strrchr(name, '.') : strchr(name, '\0');
   size_t size = strlen(output) + 16;
   char *path = pool_take(pool, 1, size, error);
-  if (path && mark)
-    (void)snprintf(path, size, "%.*s%d%s", (int)(mark - output), output, index, mark + strlen("{rank}"));
-  if (path && !mark)
-    (void)snprintf(path, size, "%.*s-%04d%s", (int)(extension - output), output, index, extension);
+  if (path) (void)snprintf(path, size, "%.*s-%04d%s", (int)(extension - output), output, index, extension);
   return path;
 }
 
@@ -64,6 +62,7 @@ bool shard_files_write(struct shard_files *files, struct comm *comm, const struc
     parts[index] = (struct data_part){
         .path = outputs[index].temporary,
         .name = path,
+        .lasting = true,
         .first = start,
         .rows = share_start(source->rows, files->count, first + index + 1) - start,
     };

@@ -1,6 +1,7 @@
 #include "data/spool.h"
 
 #include "base/numbers.h"
+#include "data/import.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -74,8 +75,7 @@ bool spool_import(struct spool *spool, struct comm *comm, const char *const *pat
   struct address first = {0};
   if (comm->rank == 0 && make_first_folder(spool, &first, error)) {
     name_file(spool);
-    (void)count, (void)options, (void)like, (void)needs_labels;
-    (void)refuse(error, "%s is not an HDF5 file", paths[0]);
+    (void)import_text(paths, count, options, like, needs_labels, spool->path, error);
   }
   if (!comm_agree(comm, error)) return false;
   comm_broadcast(comm, 0, &first, sizeof first);

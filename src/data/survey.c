@@ -4,6 +4,7 @@
 #include "data/columns.h"
 #include "data/datasets.h"
 #include "data/files.h"
+#include "data/recipe.h"
 #include "data/share.h"
 
 #include <string.h>
@@ -78,6 +79,9 @@ static bool read_header(struct survey *survey, struct part *part, struct report 
   const struct schema *schema = &survey->shard->schema;
   struct source *source = files_source(survey->files, part, true, error);
   if (!source) return false;
+  if (!survey->files->temporary &&
+      !recipe_agrees(schema->recipe, source_recipe(source), !survey->applying, part->name, error))
+    return false;
   report->shape = part->shape = source_shape(source);
   report->shared = (int32_t)least(part->shape.columns, schema->columns);
   report->identical = true;

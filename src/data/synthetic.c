@@ -191,6 +191,7 @@ bool synthetic_open(struct row_source *source, struct pool *pool, const lockstep
   *source = (struct row_source){.rows = shape->rows,
                                 .columns = (int32_t)shape->columns,
                                 .precision = problem->precision,
+                                .stored = element_of(problem->precision),
                                 .sparse = shape->nonzeros > 0,
                                 .labelled = true,
                                 .loss = loss,

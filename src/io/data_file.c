@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "io/h5.h"
 
+#include <fcntl.h>
+
 enum { VALUES, INDICES, STARTS, LABELS, WEIGHTS, OFFSETS, IDS, ARRAY_COUNT };
 enum { PAGE_BYTES = 4096, STARTS_AT_ONCE = 8192 };
 
@@ -83,13 +85,15 @@ static void put_group(struct writer *writer, const char *name, const char *kind,
 }
 
 static hid_t value_type(const struct row_source *source) {
-  return source->precision == LOCKSTEP_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+  if (source->stored == ELEMENT_U8) return H5T_NATIVE_UINT8;
+  return source->stored == ELEMENT_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 
 static void lay_out(struct writer *writer, const struct row_source *source, const struct data_part *part) {
   put_attribute(writer, writer->file, "lockstep_data", H5T_NATIVE_INT, 0, &(int){DATA_FILE_VERSION});
   put_text(writer, writer->file, "recipe", source->recipe);
   put_text(writer, writer->file, "loss", source->loss ? lockstep_loss_name(source->loss) : NULL);
+  put_text(writer, writer->file, "precision", lockstep_precision_name(source->precision));
   if (source->names) put_names(writer, "columns", source->names, source->columns);
 
   hid_t *arrays = writer->arrays;
@@ -114,15 +118,20 @@ static void lay_out(struct writer *writer, const struct row_source *source, cons
   if (source->identified) arrays[IDS] = create_array(writer, "id", writer->text, part->rows, 0);
 }
 
+static int64_t nonzeros_in(const row_block *rows) { return rows->starts[rows->count] - rows->starts[0]; }
+
 /* The block becomes rows from `row` on, and its values entries from `entry` on. */
 static void put_sparse(struct writer *writer, const row_block *rows, hid_t type, int64_t row, int64_t entry) {
-  int64_t entries = rows->starts[rows->count];
-  put_range(writer, writer->arrays[VALUES], type, entry, entries, rows->values);
-  put_range(writer, writer->arrays[INDICES], H5T_NATIVE_INT32, entry, entries, rows->indices);
+  int64_t start = rows->starts[0];
+  const char *values = (const char *)rows->values + (size_t)start * H5Tget_size(type);
+  put_range(writer, writer->arrays[VALUES], type, entry, nonzeros_in(rows), values);
+  put_range(writer, writer->arrays[INDICES], H5T_NATIVE_INT32, entry, nonzeros_in(rows),
+            rows->indices + start);
   int64_t ends[STARTS_AT_ONCE];
   for (int64_t done = 0; done < rows->count; done += STARTS_AT_ONCE) {
     int64_t count = least(STARTS_AT_ONCE, rows->count - done);
-    for (int64_t index = 0; index < count; index++) ends[index] = entry + rows->starts[done + index + 1];
+    for (int64_t index = 0; index < count; index++)
+      ends[index] = entry + rows->starts[done + index + 1] - start;
     put_range(writer, writer->arrays[STARTS], H5T_NATIVE_INT64, row + done + 1, count, ends);
   }
 }
@@ -132,11 +141,13 @@ static void put_rows(struct writer *writer, const struct row_source *source, con
   struct row_piece piece = {0};
   const row_block *rows = &piece.rows;
   int64_t entry = 0;
+  int *descriptor = NULL;
+  if (part->lasting) H5Fget_vfd_handle(writer->file, H5P_DEFAULT, (void **)&descriptor);
   for (int64_t row = 0; row < part->rows && !failed(writer->error); row += rows->count) {
     if (!source->read(source->context, part->first + row, part->rows - row, &piece, writer->error)) return;
     if (source->sparse) {
       put_sparse(writer, rows, value_type(source), row, entry);
-      entry += rows->starts[rows->count];
+      entry += nonzeros_in(rows);
     } else {
       put_range(writer, arrays[VALUES], value_type(source), row, rows->count, rows->values);
     }
@@ -144,6 +155,7 @@ static void put_rows(struct writer *writer, const struct row_source *source, con
     put_range(writer, arrays[WEIGHTS], H5T_NATIVE_DOUBLE, row, rows->count, rows->weights);
     put_range(writer, arrays[OFFSETS], H5T_NATIVE_DOUBLE, row, rows->count, rows->offsets);
     put_range(writer, arrays[IDS], writer->text, row, rows->count, (const void *)piece.ids);
+    if (descriptor) (void)sync_file_range(*descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
   }
 }
 
@@ -186,7 +198,7 @@ bool data_file_measure(const struct row_source *source, struct data_part *parts,
     struct row_piece piece = {0};
     for (int64_t row = 0; !source->nonzeros && row < part->rows; row += piece.rows.count) {
       if (!source->read(source->context, part->first + row, part->rows - row, &piece, error)) return false;
-      part->nonzeros += piece.rows.starts[piece.rows.count];
+      part->nonzeros += nonzeros_in(&piece.rows);
     }
   }
   return true;

@@ -4,11 +4,12 @@
 
 #include "base/error.h"
 #include "base/rows.h"
+#include "io/element.h"
 
 enum { DATA_FILE_VERSION = 1 };
 
 /* Consecutive rows, borrowed until the next read. Here a label is the user's number, or an index into the
- * source's label_names, and a sparse block's starts[0] is 0. */
+ * source's label_names, and a sparse block's starts[0] need not be 0. */
 struct row_piece {
   row_block rows;
   char *const *ids; /* [rows.count], if the source is identified */
@@ -18,7 +19,8 @@ struct row_piece {
 struct row_source {
   int64_t rows;
   int32_t columns;
-  lockstep_precision precision;
+  lockstep_precision precision; /* to compute in */
+  enum element stored; /* of the values in each piece and in the file: narrower, where that loses nothing */
   bool sparse, labelled, weighted, offset, identified;
   char *const *names; /* [columns], or NULL */
   int32_t label_count;
@@ -39,6 +41,7 @@ struct data_part {
   const char *path; /* created or emptied */
   const char *name; /* for messages */
   int64_t first, rows, nonzeros;
+  bool lasting; /* it will be synced, so the disk should start while rows still come */
 };
 
 /* Fills in the non-zeros of parts that follow one another, so that the arrays can be contiguous. */

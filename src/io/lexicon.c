@@ -1,18 +1,34 @@
 #include "io/lexicon.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
-static int32_t *slot_of(const struct lexicon *lexicon, const char *word) {
+/* By hand, as words are short. */
+static bool is_word(const char *word, const char *text, size_t length) {
+  size_t same = 0;
+  while (same < length && word[same] && word[same] == text[same]) same++;
+  return same == length && !word[same];
+}
+
+static int32_t *span_slot(const struct lexicon *lexicon, const char *text, size_t length) {
   uint64_t mask = (uint64_t)lexicon->slot_count - 1;
-  uint64_t slot = XXH3_64bits(word, strlen(word)) & mask;
-  while (lexicon->slots[slot] && strcmp(lexicon->words[lexicon->slots[slot] - 1], word) != 0)
+  uint64_t slot = XXH3_64bits(text, length) & mask;
+  while (lexicon->slots[slot] && !is_word(lexicon->words[lexicon->slots[slot] - 1], text, length))
     slot = (slot + 1) & mask;
   return &lexicon->slots[slot];
 }
 
+static int32_t *slot_of(const struct lexicon *lexicon, const char *word) {
+  return span_slot(lexicon, word, strlen(word));
+}
+
+int32_t lexicon_find_span(const struct lexicon *lexicon, const char *text, size_t length) {
+  return lexicon->count ? *span_slot(lexicon, text, length) - 1 : NO_WORD;
+}
+
 int32_t lexicon_find(const struct lexicon *lexicon, const char *word) {
-  return lexicon->count ? *slot_of(lexicon, word) - 1 : NO_WORD;
+  return lexicon_find_span(lexicon, word, strlen(word));
 }
 
 static bool grow(struct lexicon *lexicon, lockstep_error *error) {

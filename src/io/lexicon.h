@@ -16,6 +16,7 @@ struct lexicon {
 
 /* The word's number, or NO_WORD. */
 int32_t lexicon_find(const struct lexicon *lexicon, const char *word);
+int32_t lexicon_find_span(const struct lexicon *lexicon, const char *text, size_t length);
 
 /* The same, but adds a copy of a new word. NO_WORD only on failure. */
 int32_t lexicon_add(struct lexicon *lexicon, const char *word, lockstep_error *error);

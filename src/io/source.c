@@ -20,6 +20,7 @@ struct source {
   bool converted;
   const char *recipe;
   lockstep_loss loss;
+  bool wide; /* converted from float64 values, though they may be stored narrower */
   struct matrix matrix;
   struct column columns[ROLE_COUNT]; /* all but ROLE_X */
   const char *names[2];              /* the datasets that name the columns, or NULL */
@@ -53,6 +54,7 @@ static bool read_provenance(struct source *source, lockstep_error *error) {
                   file->name, version, DATA_FORMAT);
   const char *recipe = attribute_text(file, ".", "recipe", error);
   source->recipe = *recipe ? recipe : NULL;
+  source->wide = name_index(precision_names, attribute_text(file, ".", "precision", error)) == LOCKSTEP_F64;
   source->loss = (lockstep_loss)greatest(name_index(loss_names, attribute_text(file, ".", "loss", error)), 0);
   return !failed(error);
 }
@@ -191,7 +193,7 @@ struct source_shape source_shape(const struct source *source) {
                                .values = matrix->values,
                                .chunk_rows = greatest(chunk_rows(matrix), 1),
                                .columns = (int32_t)matrix->columns,
-                               .precision = matrix->precision,
+                               .precision = source->wide ? LOCKSTEP_F64 : matrix->precision,
                                .loss = exposed ? LOCKSTEP_POISSON : source->loss,
                                .sparse = matrix->layout == LAYOUT_CSR || matrix->layout == LAYOUT_CSC,
                                .by_column = matrix->layout == LAYOUT_CSC,

@@ -1,0 +1,25 @@
+/* Files that are not HDF5: LIBSVM, tables, .npy and IDX. Every function is local.
+ *
+ * The files are read once, into a draft on disk. Only then are the width, the levels, the means and the index
+ * base known, and a second step encodes the draft. So memory is bounded and standard input can be read. */
+#ifndef DATA_IMPORT_H
+#define DATA_IMPORT_H
+
+#include "data/schema.h"
+#include "io/data_file.h"
+
+struct import;
+
+/* Reads the files, and describes their encoded rows in `source` until import_close. With a schema in `like`
+ * (else NULL), its recipe and columns apply. Temporary files go in the folder of the path `beside`.
+ * Call import_close even if this fails. */
+bool import_open(struct import **import, const char *const *paths, int count, const lockstep_options *options,
+                 const struct schema *like, const char *beside, struct row_source *source,
+                 lockstep_error *error);
+void import_close(struct import *import);
+
+/* The same, into one data file at `spool`. */
+bool import_text(const char *const *paths, int count, const lockstep_options *options,
+                 const struct schema *like, bool needs_labels, const char *spool, lockstep_error *error);
+
+#endif

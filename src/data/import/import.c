@@ -1,0 +1,136 @@
+#include "data/import.h"
+
+#include "data/import/encode.h"
+#include "io/text/libsvm.h"
+#include "io/text/tensor.h"
+
+#include <string.h>
+
+struct import {
+  struct draft draft;
+};
+
+#define SIGNATURE(offset, bytes) offset, sizeof(bytes) - 1, bytes
+
+/* Files that users bring and that no reader here takes. */
+static const struct {
+  size_t offset, length;
+  const char *bytes, *description;
+} FOREIGN[] = {
+    {SIGNATURE(0, "\x89HDF\r\n"), "HDF5, which cannot be compressed, piped, or mixed with other formats"},
+    {SIGNATURE(0, "PK\3\4"), "a zip archive (as .npz and .xlsx are); unpack it, or save it as CSV"},
+    {SIGNATURE(257, "ustar"), "a tar archive; unpack it"},
+    {SIGNATURE(0, "\xD0\xCF\x11\xE0"), "an Excel workbook; save it as CSV"},
+    {SIGNATURE(0, "PAR1\x15"), "a Parquet file; save it as CSV or HDF5"},
+    {SIGNATURE(0, "ARROW1"), "an Arrow file; save it as CSV or HDF5"},
+    {SIGNATURE(0, "CDF\1"), "NetCDF-3, which is not HDF5; `nccopy -k nc4` converts it"},
+    {SIGNATURE(0, "CDF\2"), "NetCDF-3, which is not HDF5; `nccopy -k nc4` converts it"},
+    {SIGNATURE(0, "MATLAB 5.0"), "an old MATLAB file, which is not HDF5; save it with -v7.3"},
+    {SIGNATURE(0, "%%MatrixMarket"), "a Matrix Market file; save it as LIBSVM or HDF5"},
+    {SIGNATURE(0, "{\""), "JSON; save it as CSV"},
+    {SIGNATURE(0, "[{"), "JSON; save it as CSV"},
+};
+
+static bool check_signature(const struct inflow *input, lockstep_error *error) {
+  for (size_t index = 0; index < sizeof FOREIGN / sizeof *FOREIGN; index++)
+    if (input->ahead_bytes >= FOREIGN[index].offset + FOREIGN[index].length &&
+        !memcmp(input->ahead + FOREIGN[index].offset, FOREIGN[index].bytes, FOREIGN[index].length))
+      return refuse(error, "%s is %s", input->name, FOREIGN[index].description);
+  return true;
+}
+
+static bool take_format(struct draft *draft, enum format format, bool first, const char *path,
+                        lockstep_error *error) {
+  struct plan *plan = &draft->plan;
+  if (!first && format != plan->format)
+    return refuse(error, "%s has another format than the files before it; convert them one by one", path);
+  plan->format = format;
+  for (int32_t index = 0; format != FORMAT_TABLE && index < plan->count; index++)
+    if (plan->features[index].levels)
+      return refuse(error, "the model has categorical columns, so %s would have to be a table", path);
+  return true;
+}
+
+static bool read_text(struct draft *draft, struct inflow *input, bool first, lockstep_error *error) {
+  struct lines lines;
+  if (lines_open(&lines, input, draft->options->encoding, error) &&
+      lines_skip(&lines, draft->options->skip, error)) {
+    /* Rows with no entries show no format of their own. */
+    int evidence = draft->options->separator ? -1 : libsvm_evidence(&lines);
+    bool libsvm = evidence > 0 || (!evidence && draft->plan.format == FORMAT_LIBSVM);
+    if (take_format(draft, libsvm ? FORMAT_LIBSVM : FORMAT_TABLE, first, input->name, error))
+      (libsvm ? read_libsvm : read_table)(draft, &lines, error);
+  }
+  lines_close(&lines);
+  return !failed(error);
+}
+
+static bool read_files(struct draft *draft, const char *const *paths, int count, lockstep_error *error) {
+  for (int index = 0; index < count && !failed(error); index++) {
+    struct inflow input;
+    if (inflow_open(&input, paths[index], error) && check_signature(&input, error)) {
+      if (!tensor_recognise(&input)) {
+        read_text(draft, &input, !index, error);
+      } else if (take_format(draft, FORMAT_ARRAY, !index, input.name, error)) {
+        read_arrays(draft, &input, paths, count, error);
+        index = count;
+      }
+    }
+    inflow_close(&input);
+  }
+  if (failed(error)) return false;
+  return draft->rows + draft->dropped ||
+         refuse(error, "%s has no rows", strcmp(paths[0], "-") ? paths[0] : "standard input");
+}
+
+/* The user's word on new files outranks the model's. */
+static bool start_plan(struct plan *plan, const lockstep_options *options, const struct schema *like,
+                       lockstep_error *error) {
+  plan->divide = 1;
+  plan->hash = like ? 0 : options->hash;
+  for (enum role role = 0; role < ROLE_COUNT; role++) plan->roles[role].place = NOWHERE;
+  if (like && !plan_from_recipe(plan, like->recipe, error)) return false;
+  if (options->missing) plan->missing = options->missing;
+  if (options->divide > 0) plan->divide = options->divide;
+  if (options->index_base) plan->index_base = options->index_base;
+  return true;
+}
+
+bool import_open(struct import **import, const char *const *paths, int count, const lockstep_options *options,
+                 const struct schema *like, const char *beside, struct row_source *source,
+                 lockstep_error *error) {
+  struct pool pool = {0};
+  *import = pool_array(&pool, struct import, 1, error);
+  if (!*import) return false;
+  struct draft *draft = &(*import)->draft;
+  *draft = (struct draft){
+      .pool = pool, .options = options, .like = like, .element = ELEMENT_U8, .least_index = INT32_MAX};
+  return start_plan(&draft->plan, options, like, error) && tape_open(&draft->tape, beside, error) &&
+         read_files(draft, paths, count, error) && draft_finish(draft, error) &&
+         encode_draft(draft, source, error);
+}
+
+void import_close(struct import *import) {
+  if (!import) return;
+  tape_close(&import->draft.tape);
+  plan_free(&import->draft.plan);
+  pool_free(&import->draft.pool);
+}
+
+bool import_text(const char *const *paths, int count, const lockstep_options *options,
+                 const struct schema *like, bool needs_labels, const char *spool, lockstep_error *error) {
+  struct import *import = NULL;
+  struct row_source source;
+  if (import_open(&import, paths, count, options, like, spool, &source, error)) {
+    struct data_part whole = {.path = spool, .name = spool, .rows = source.rows};
+    if (needs_labels && !source.labelled)
+      (void)refuse(error, "%s has no labels%s", paths[0],
+                   import->draft.plan.format == FORMAT_ARRAY
+                       ? "; give their file after it, or their column's number in --y"
+                       : "");
+    else if (data_file_measure(&source, &whole, 1, error))
+      data_file_write(&source, &whole, error);
+  }
+  import_close(import);
+  return !failed(error);
+}

@@ -1,0 +1,186 @@
+/* {"format": "table", "named": true, "width": 5, "missing": "mean", "hash": 0, "divide": 1.0,
+ *  "y": {"name": "price", "column": 5}, "x": [{"name": "area", "column": 1, "mean": 74.2},
+ *                                             {"name": "city", "column": 2, "levels": ["Lima", "Oslo"]}]} */
+#include "data/recipe.h"
+
+#include "base/names.h"
+#include "data/import/plan.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const FORMAT_NAMES[] = {"table", "array", "libsvm", NULL};
+
+static json_t *feature_to_json(const struct field *field) {
+  json_t *json = json_pack("{s:s, s:i}", "name", field->name, "column", field->home + 1);
+  if (!field->levels) {
+    json_object_set_new(json, "mean", json_real(isfinite(field->mean) ? field->mean : 0));
+    return json;
+  }
+  const struct lexicon *words = &field->levels->words;
+  json_t *levels = json_array();
+  for (int32_t level = 0; field->ranks && level < words->count; level++)
+    json_array_append_new(levels, json_null());
+  for (int32_t level = 0; field->ranks && level < words->count; level++)
+    json_array_set_new(levels, (size_t)field->ranks[level], json_string(words->words[level]));
+  json_object_set_new(json, "levels", levels);
+  return json;
+}
+
+/* An array that is taken whole needs no list, which for images would be long. */
+static bool lists_features(const struct plan *plan) {
+  if (plan->format != FORMAT_ARRAY) return plan->format == FORMAT_TABLE;
+  bool whole = plan->count == plan->width && plan->missing != LOCKSTEP_MISSING_MEAN;
+  for (int32_t index = 0; index < plan->count; index++) whole &= plan->features[index].home == index;
+  return !whole;
+}
+
+const char *plan_to_recipe(struct plan *plan, const bool present[ROLE_COUNT], lockstep_error *error) {
+  json_t *json = json_pack("{s:s, s:s, s:f}", "format", FORMAT_NAMES[plan->format], "missing",
+                           missing_names[plan->missing], "divide", plan->divide);
+  if (plan->format == FORMAT_LIBSVM)
+    json_object_set_new(json, "index_base", json_integer(plan->index_base == LOCKSTEP_BASE_1));
+  for (enum role role = 0; role < ROLE_COUNT; role++) {
+    const struct field *field = &plan->roles[role];
+    if (!present[role]) continue;
+    json_object_set_new(json, role_names[role],
+                        field->name ? json_pack("{s:s, s:i, s:b}", "name", field->name, "column",
+                                                field->home + 1, "text", field->levels != NULL)
+                                    : json_object());
+  }
+  if (lists_features(plan)) {
+    json_t *features = json_array();
+    for (int32_t index = 0; index < plan->count; index++)
+      json_array_append_new(features, feature_to_json(&plan->features[index]));
+    json_object_update_new(json, json_pack("{s:b, s:i, s:i, s:o}", "named", plan->named, "width", plan->width,
+                                           "hash", plan->hash, "x", features));
+  }
+  char *text = json_dumps(json, JSON_COMPACT);
+  const char *recipe = pool_text(&plan->pool, text, error);
+  free(text);
+  json_decref(json);
+  if (!recipe) (void)fail(error, "out of memory");
+  return recipe;
+}
+
+static bool damaged(lockstep_error *error) {
+  return refuse(error, "the recipe of the model's columns is damaged");
+}
+
+static bool field_from_json(struct plan *plan, struct field *field, json_t *json, lockstep_error *error) {
+  const char *name = NULL;
+  int column = 0;
+  int text = false;
+  json_t *levels = NULL;
+  *field = (struct field){.place = NOWHERE, .content = CONTENT_NUMBERS};
+  if (json_unpack(json, "{s:s, s:i, s?F, s?b, s?o}", "name", &name, "column", &column, "mean", &field->mean,
+                  "text", &text, "levels", &levels) ||
+      column < 1 || column > plan->width)
+    return damaged(error);
+  field->name = pool_text(&plan->pool, name, error);
+  field->home = column - 1;
+  if (!levels && !text) return field->name;
+  if (!field_take_words(field, plan, true, error)) return false;
+  field->levels->closed = levels;
+  for (size_t level = 0; level < json_array_size(levels); level++) {
+    const char *word = json_string_value(json_array_get(levels, level));
+    if (!word || lexicon_add(&field->levels->words, word, error) == NO_WORD) return damaged(error);
+  }
+  return true;
+}
+
+static bool fields_from_json(struct plan *plan, json_t *json, lockstep_error *error) {
+  int named = false;
+  json_t *features = NULL;
+  if (json_unpack(json, "{s:b, s:i, s:i, s:o}", "named", &named, "width", &plan->width, "hash", &plan->hash,
+                  "x", &features) ||
+      plan->hash < 0 || plan->hash > 30 || json_array_size(features) > INT32_MAX)
+    return damaged(error);
+  plan->named = named;
+  plan->learned = true;
+  for (enum role role = 0; role < ROLE_COUNT; role++) {
+    json_t *field = json_object_get(json, role_names[role]);
+    if (json_object_size(field) && !field_from_json(plan, &plan->roles[role], field, error)) return false;
+  }
+  plan->features = pool_array(&plan->pool, struct field, (int64_t)json_array_size(features), error);
+  while (!failed(error) && (size_t)plan->count < json_array_size(features)) {
+    int32_t index = plan->count++;
+    field_from_json(plan, &plan->features[index], json_array_get(features, (size_t)index), error);
+  }
+  return !failed(error);
+}
+
+/* NULL for a recipe that is not of these readers. */
+static json_t *load(const char *recipe) {
+  json_t *json = recipe ? json_loads(recipe, 0, NULL) : NULL;
+  if (json_object_get(json, "format")) return json;
+  json_decref(json);
+  return NULL;
+}
+
+bool plan_from_recipe(struct plan *plan, const char *recipe, lockstep_error *error) {
+  json_t *json = load(recipe);
+  if (!json) return true;
+  const char *missing = NULL;
+  int base = -1;
+  if (json_unpack(json, "{s:s, s:F, s?i}", "missing", &missing, "divide", &plan->divide, "index_base",
+                  &base) ||
+      name_index(missing_names, missing) < 0 || plan->divide <= 0) {
+    damaged(error);
+  } else {
+    plan->missing = (lockstep_missing)name_index(missing_names, missing);
+    if (base >= 0) plan->format = FORMAT_LIBSVM;
+    if (base >= 0) plan->index_base = base ? LOCKSTEP_BASE_1 : LOCKSTEP_BASE_0;
+    plan->needed[ROLE_OFFSET] = json_object_get(json, role_names[ROLE_OFFSET]);
+    plan->needed[ROLE_EXPOSURE] = json_object_get(json, role_names[ROLE_EXPOSURE]);
+    if (json_object_get(json, "x")) fields_from_json(plan, json, error);
+  }
+  json_decref(json);
+  return !failed(error);
+}
+
+/* Only where both recipes have the key. */
+static bool differ(const json_t *first, const json_t *second, const char *key) {
+  const json_t *one = json_object_get(first, key);
+  const json_t *other = json_object_get(second, key);
+  return one && other && !json_equal(one, other);
+}
+
+static bool features_differ(const json_t *first, const json_t *second, const char *key) {
+  const json_t *one = json_object_get(first, "x");
+  const json_t *other = json_object_get(second, "x");
+  for (size_t index = 0; index < json_array_size(one); index++)
+    if (differ(json_array_get(one, index), json_array_get(other, index), key)) return true;
+  return json_array_size(one) != json_array_size(other);
+}
+
+static const char *difference(const json_t *first, const json_t *second, bool training) {
+  if (training && features_differ(first, second, "levels")) return "other columns or levels";
+  if (differ(first, second, "index_base")) return "another index base";
+  if (differ(first, second, "divide")) return "another --divide";
+  if (differ(first, second, "hash")) return "another --hash";
+  if (json_integer_value(json_object_get(second, "hash")) && features_differ(first, second, "name"))
+    return "other columns";
+  const char *missing = json_string_value(json_object_get(second, "missing"));
+  if (missing && name_index(missing_names, missing) == LOCKSTEP_MISSING_MEAN &&
+      features_differ(first, second, "mean"))
+    return "other means for missing values";
+  return NULL;
+}
+
+bool recipe_agrees(const char *first, const char *recipe, bool training, const char *path,
+                   lockstep_error *error) {
+  if (!first || !recipe || !strcmp(first, recipe)) return true;
+  json_t *one = load(first);
+  json_t *other = load(recipe);
+  const char *found = one && other ? difference(one, other, training) : NULL;
+  json_decref(one);
+  json_decref(other);
+  return !found ||
+         refuse(error,
+                "%s was converted with %s than the model or the files before it. Convert it again with "
+                "--like, or convert the files together",
+                path, found);
+}

@@ -1,0 +1,52 @@
+/* Threads read a table's ordinary lines ahead: those that are a whole row of numbers, known levels and gaps.
+ * They change nothing, and leave every other line to the one thread that takes the rows in order. So the
+ * result, and the first error, do not depend on the number of threads. */
+#ifndef DATA_IMPORT_SCAN_H
+#define DATA_IMPORT_SCAN_H
+
+#include "data/import/plan.h"
+
+enum { SCAN_PIECES = 8 };
+
+struct scan_column {
+  struct field *field;
+  int32_t slot; /* in a row of the draft */
+  /* Copies of the field's, for the inner loop. */
+  int32_t place;
+  enum content content;
+};
+
+struct scanned_row {
+  const char *start, *end;
+  struct cell id;
+  bool gaps;
+};
+
+struct scan_piece {
+  const char *start, *end;
+  int32_t count;
+  struct scanned_row *rows; /* [count] */
+  double *values;           /* [count][slots] */
+  struct record record;
+  int32_t *ends; /* of the cells of one line, after a -1 */
+};
+
+struct scan {
+  const struct dialect *dialect;
+  int threads;
+  int32_t slots, capacity; /* values in a row; rows in a piece */
+  /* The caller fills these in. */
+  int32_t count;
+  struct scan_column *columns; /* [count], at most `slots` */
+  int32_t id_place;            /* or NOWHERE */
+
+  struct scan_piece pieces[SCAN_PIECES];
+};
+
+bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int threads,
+               struct pool *pool, lockstep_error *error);
+
+/* Fills the pieces from the first megabyte or so of the whole lines in [text, end). */
+void scan_lines(struct scan *scan, const char *text, const char *end);
+
+#endif

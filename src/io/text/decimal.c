@@ -1,0 +1,81 @@
+/* A number is digits x 10^exponent. Up to 19 digits and small exponents, which is nearly all that programs
+ * print, it is rounded once from an exact integer result. strtod, several times slower, takes the rest. */
+#include "io/text/decimal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+  EXACT_DIGITS = 19,    /* fit in 64 bits */
+  EXACT_FIVE = 27,      /* 5^27 fits in 63 bits */
+  DECIDING_DIGITS = 780 /* beyond these, rounding asks only whether any digit is not zero */
+};
+
+/* 5^e = 10^e / 2^e, in two halves that the table holds. */
+static uint64_t power_of_five(int exponent) {
+  int half = exponent / 2;
+  return ((uint64_t)(int64_t)DECIMAL_TENS[half] >> half) *
+         ((uint64_t)(int64_t)DECIMAL_TENS[exponent - half] >> (exponent - half));
+}
+
+static double power_of_two(int exponent) {
+  uint64_t bits = (uint64_t)(1023 + exponent) << 52;
+  double power = 0;
+  memcpy(&power, &bits, sizeof power);
+  return power;
+}
+
+/* 10^e = 5^e 2^e. A quotient is taken to 62 or 63 bits, and its last bit stands for any remainder. */
+static double from_integers(uint64_t digits, int exponent) {
+  uint64_t five = power_of_five(abs(exponent));
+  if (exponent >= 0) return (double)((__uint128_t)digits * five) * power_of_two(exponent);
+  int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(five);
+  __uint128_t dividend = (__uint128_t)digits << shift;
+  uint64_t quotient = (uint64_t)(dividend / five);
+  quotient |= quotient * five != (uint64_t)dividend;
+  return (double)(int64_t)quotient * power_of_two(exponent - shift);
+}
+
+/* strtod is given digits and an exponent, with no decimal mark for the locale to disagree about. */
+static double from_library(const char *text, const char *end, int64_t exponent) {
+  char plain[DECIDING_DIGITS + 32];
+  int count = 0;
+  for (; text < end; text++) {
+    if (!is_digit(*text)) continue;
+    if (count < DECIDING_DIGITS) {
+      plain[count++] = *text;
+    } else {
+      exponent++;
+      if (*text != '0') plain[count - 1] = '1';
+    }
+  }
+  (void)snprintf(plain + count, sizeof plain - (size_t)count, "e%lld", (long long)exponent);
+  return strtod(plain, NULL);
+}
+
+static const char *read_exponent(const char *text, int64_t *exponent) {
+  const char *cursor = text + 1;
+  bool negative = *cursor == '-';
+  cursor += negative || *cursor == '+';
+  if (!is_digit(*cursor)) return text;
+  int64_t written = 0;
+  for (; is_digit(*cursor); cursor++)
+    if (written < INT32_MAX) written = 10 * written + (*cursor - '0');
+  *exponent += negative ? -written : written;
+  return cursor;
+}
+
+const char *decimal_round(const struct decimal *number, double *size) {
+  uint64_t digits = number->digits;
+  int64_t count = number->count;
+  int64_t exponent = -number->places;
+  const char *end = (*number->last | ' ') == 'e' ? read_exponent(number->last, &exponent) : number->last;
+  for (const char *text = number->first; count > EXACT_DIGITS && (*text == '0' || !is_digit(*text)); text++)
+    count -= *text == '0';
+
+  if (count > EXACT_DIGITS || llabs(exponent) > EXACT_FIVE)
+    *size = from_library(number->first, number->last, exponent);
+  else
+    *size = digits ? from_integers(digits, (int)exponent) : 0;
+  return end;
+}
