@@ -109,26 +109,6 @@ static void add_part(void *context, int part, int parts) {
   }
 }
 
-/* Moves a Gram matrix of (x, 1) to that of (x - centre, 1). The lines of the constant come last, so each line
- * reads them before they change. */
-static void recentre(const struct gram_request *request, int64_t size) {
-  int64_t outputs = request->outputs;
-  int64_t constant = size - outputs;
-  double *gram = request->gram;
-  for (int64_t k = constant; k < size; k++)
-    for (int64_t m = constant; m < k; m++) gram[m * size + k] = gram[k * size + m];
-  for (int64_t i = 0; i < size; i++) {
-    double centre = i < constant ? request->centre[i / outputs] : 0;
-    const double *ones = gram + (constant + i % outputs) * size;
-    for (int64_t j = 0, column = 0, m = 0; j <= least(i, constant - 1); j++) {
-      double mixed = i < constant ? gram[(constant + m) * size + i] : ones[constant + m];
-      gram[i * size + j] -=
-          centre * ones[j] + request->centre[column] * (mixed - centre * ones[constant + m]);
-      if (++m == outputs) m = 0, column++;
-    }
-  }
-}
-
 static const int32_t *place_columns(struct cpu *cpu, const struct gram_request *request,
                                     lockstep_error *error) {
   int32_t columns = cpu->device.shard->schema.columns;
@@ -164,5 +144,5 @@ void cpu_gram(struct device *device, const struct gram_request *request, lockste
     in_parallel(job.workers, multiply_part, &job);
   blas_restore(before);
   in_parallel(threads_for(device->threads, area), add_part, &job);
-  if (job.by_pairs) recentre(request, job.size);
+  if (job.by_pairs) gram_recentre(request, job.size);
 }

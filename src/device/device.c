@@ -2,15 +2,19 @@
 
 #include "comm/threads.h"
 #include "device/cpu.h"
+#include "device/cuda/open.h"
 
 struct device *device_open(struct comm *comm, struct shard *shard, const lockstep_options *options,
                            lockstep_error *error) {
   /* Ranks on unlike nodes take the instruction set that all have, or their parameters would drift apart. */
   double lowest = -kernels_level(error);
-  if (options->device == LOCKSTEP_CUDA) (void)refuse(error, "--device cuda: this build has no CUDA back end");
   if (!comm_agree(comm, error)) return NULL;
   comm_max(comm, &lowest, 1);
-  struct device *device = cpu_open(shard, kernels_at((int)-lowest), thread_count(comm, options), error);
+  struct device host = {
+      .shard = shard, .kernels = kernels_at((int)-lowest), .threads = thread_count(comm, options)};
+  struct device *device = options->device == LOCKSTEP_CUDA
+                              ? gpu_open(host, comm->host_rank, GPU_ENTRY_LIMIT, options, error)
+                              : cpu_open(shard, host.kernels, host.threads, error);
   if (comm_agree(comm, error)) return device;
   device_close(device);
   return NULL;
@@ -44,4 +48,23 @@ bool next_stretch(struct shard *shard, const struct selection *rows, struct stre
   int next = shard->block_count > 1 ? (index + 1) % shard->block_count : NO_BLOCK;
   stretch->block = shard_block(shard, index, next, error);
   return stretch->block != NULL;
+}
+
+/* The lines of the constant come last, so each line reads them before they change. */
+void gram_recentre(const struct gram_request *request, int64_t size) {
+  int64_t outputs = request->outputs;
+  int64_t constant = size - outputs;
+  double *gram = request->gram;
+  for (int64_t k = constant; k < size; k++)
+    for (int64_t m = constant; m < k; m++) gram[m * size + k] = gram[k * size + m];
+  for (int64_t i = 0; i < size; i++) {
+    double centre = i < constant ? request->centre[i / outputs] : 0;
+    const double *ones = gram + (constant + i % outputs) * size;
+    for (int64_t j = 0, column = 0, m = 0; j <= least(i, constant - 1); j++) {
+      double mixed = i < constant ? gram[(constant + m) * size + i] : ones[constant + m];
+      gram[i * size + j] -=
+          centre * ones[j] + request->centre[column] * (mixed - centre * ones[constant + m]);
+      if (++m == outputs) m = 0, column++;
+    }
+  }
 }

@@ -57,6 +57,9 @@ static inline bool gram_by_pairs(const struct shard *shard) {
   return 8 * (double)shard->total_values < (double)shard->total_rows * shard->schema.columns;
 }
 
+/* Moves a Gram matrix of (x, 1) to that of (x - centre, 1). */
+void gram_recentre(const struct gram_request *request, int64_t size);
+
 /* The next run of a selection's positions that lie in one block. Start from a zeroed struct. */
 struct stretch {
   const row_block *block;

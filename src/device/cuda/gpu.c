@@ -1,0 +1,74 @@
+#include "device/cuda/gpu.h"
+
+#include "device/cuda/open.h"
+
+static void gpu_update(struct device *device, const struct update *host, lockstep_error *error) {
+  if (failed(error)) return;
+  struct gpu *gpu = (struct gpu *)device;
+  struct update update = *host;
+  card_enter(&gpu->card);
+  update.parameters = gpu_doubles(gpu, USE_PARAMETERS, host->parameters, host->count, READ | WRITE, error);
+  update.gradient = gpu_doubles(gpu, USE_GRADIENT, host->gradient, host->count, READ, error);
+  update.penalty = gpu_doubles(gpu, USE_PENALTY, host->penalty, host->count, READ, error);
+  update.scale = gpu_doubles(gpu, USE_SCALE, host->scale, host->count, READ, error);
+  update.first = gpu_doubles(gpu, USE_FIRST, host->first, host->count, READ | WRITE, error);
+  update.second = gpu_doubles(gpu, USE_SECOND, host->second, host->count, READ | WRITE, error);
+  update.total = gpu_doubles(gpu, USE_TOTAL, host->total, host->count, READ | WRITE, error);
+  card_cover(&gpu->card, card_program(&gpu->card, LOCKSTEP_F64), KERNEL_apply_update, host->count, &update,
+             error);
+  gpu_fetch(gpu, USE_PARAMETERS, error);
+  card_leave(&gpu->card);
+}
+
+static void gpu_close(struct device *device) {
+  struct gpu *gpu = (struct gpu *)device;
+  if (gpu->card.context) {
+    card_enter(&gpu->card);
+    for (int use = 0; use < USE_COUNT; use++) card_free(&gpu->card, gpu->mirrors[use].memory);
+    for (int hold = 0; hold < MAX_HOLDS; hold++) card_free(&gpu->card, gpu->holds[hold].memory);
+    blas_close(gpu->blas);
+    card_leave(&gpu->card);
+  }
+  card_close(&gpu->card);
+  pool_free(&gpu->pool);
+}
+
+static const struct device_operations operations = {.evaluate = gpu_evaluate,
+                                                    .gram = gpu_gram,
+                                                    .update = gpu_update,
+                                                    .hold = gpu_hold,
+                                                    .release = gpu_release,
+                                                    .close = gpu_close};
+
+static bool covers(const struct shard *shard, const lockstep_options *options, lockstep_error *error) {
+  if (options->hidden[0])
+    return refuse(error, "--device cuda runs linear models only; train a network (--hidden) on the CPU");
+  if (!shard)
+    return refuse(error, "--device cuda runs linear models only; minimise a sum of your own on the CPU");
+  return !shard->streaming ||
+         refuse(error,
+                "--device cuda needs each rank's shard in memory, but this one would be streamed; raise "
+                "--memory or use more nodes");
+}
+
+struct device *gpu_open(struct device host, int host_rank, int64_t entry_limit,
+                        const lockstep_options *options, lockstep_error *error) {
+  if (!covers(host.shard, options, error)) return NULL;
+  struct pool pool = {0};
+  struct gpu *gpu = pool_array(&pool, struct gpu, 1, error);
+  if (!gpu) return NULL;
+  gpu->device = host;
+  gpu->device.operations = &operations;
+  gpu->device.lazy = false;
+  gpu->pool = pool;
+  gpu->entry_limit = entry_limit;
+  if (card_open(&gpu->card, host_rank, host.shard->precision, error)) {
+    bool curved = options->method == LOCKSTEP_METHOD_AUTO || options->method == LOCKSTEP_LBFGS;
+    card_enter(&gpu->card);
+    if (gpu_load_rows(gpu, options, error) && curved) blas_open(gpu, error);
+    card_leave(&gpu->card);
+  }
+  if (!failed(error)) return &gpu->device;
+  gpu_close(&gpu->device);
+  return NULL;
+}
