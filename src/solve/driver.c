@@ -282,6 +282,8 @@ bool drive(const struct task *task, lockstep_progress *result, lockstep_error *e
   struct driver driver = {.task = task};
   bool going = create(&driver, error) && begin(&driver, error);
   if (going) vote(&driver);
+  /* Each launch makes a move, or a job whose loading takes all its time would be requeued for ever. */
+  if (driver.interruption == LOCKSTEP_STOP_TIME_LIMIT) driver.interruption = LOCKSTEP_RUNNING;
   while (going && stop_reason(&driver) == LOCKSTEP_RUNNING) going = advance(&driver, error);
   going = going && finish(&driver, error);
   if (result) *result = driver.monitor.progress;
