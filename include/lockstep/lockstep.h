@@ -470,7 +470,7 @@ lockstep_status lockstep_predict(lockstep_data *data, const lockstep_model *mode
 
 /* Collective. The `predict` command. Writes options->output, where "-" is CSV on rank 0's `stream`. With no
  * output, CSV goes to the stream if a kind is named or the data has no labels. */
-lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model, const char *const *paths,
+lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model_path, const char *const *paths,
                                        int path_count, lockstep_prediction kind,
                                        const lockstep_options *options, FILE *stream,
                                        lockstep_metrics *metrics, lockstep_error *error);
@@ -486,7 +486,7 @@ typedef enum {
 /* Collective. Describes a model, a checkpoint, or files that are one data set. Writes options->output if it
  * is set, and else to rank 0's `stream`. */
 lockstep_status lockstep_inspect(MPI_Comm comm, const char *const *paths, int path_count,
-                                 lockstep_report report, const lockstep_options *options, FILE *stream,
+                                 lockstep_report form, const lockstep_options *options, FILE *stream,
                                  lockstep_error *error);
 
 #pragma GCC visibility pop

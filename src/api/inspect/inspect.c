@@ -36,33 +36,33 @@ static void inspect_model(struct report *report, struct comm *comm, const char *
   lockstep_model_free(model);
 }
 
-lockstep_status lockstep_inspect(MPI_Comm parent, const char *const *paths, int path_count,
+lockstep_status lockstep_inspect(MPI_Comm comm, const char *const *paths, int path_count,
                                  lockstep_report form, const lockstep_options *options, FILE *stream,
                                  lockstep_error *error) {
   error_clear(error);
-  struct comm comm;
-  if (!comm_open(&comm, parent, error)) return error->status;
+  struct comm ranks;
+  if (!comm_open(&ranks, comm, error)) return error->status;
   enum kind kind = DATA;
   struct printout printout = {0};
-  if (options_check(options, error) && comm.rank == 0)
-    kind = check_call(paths, path_count, form, comm.size, options, error);
-  if (!failed(error) && comm.rank == 0)
+  if (options_check(options, error) && ranks.rank == 0)
+    kind = check_call(paths, path_count, form, ranks.size, options, error);
+  if (!failed(error) && ranks.rank == 0)
     printout_begin(&printout, options->output, options->force, stream, error);
-  comm_broadcast(&comm, 0, &kind, sizeof kind);
+  comm_broadcast(&ranks, 0, &kind, sizeof kind);
   struct report report = {.file = printout.file, .json = form == LOCKSTEP_REPORT_JSON};
   lockstep_data *data = NULL;
   locale_t before = plain_numbers_begin();
-  if (comm_agree(&comm, error)) {
-    if (kind == MODEL) inspect_model(&report, &comm, paths[0], form, error);
-    if (kind == CHECKPOINT && comm.rank == 0) describe_checkpoint(&report, paths[0], error);
-    if (kind == DATA && data_open(parent, paths, path_count, options, DATA_AS_IS, NULL, &data, error))
+  if (comm_agree(&ranks, error)) {
+    if (kind == MODEL) inspect_model(&report, &ranks, paths[0], form, error);
+    if (kind == CHECKPOINT && ranks.rank == 0) describe_checkpoint(&report, paths[0], error);
+    if (kind == DATA && data_open(comm, paths, path_count, options, DATA_AS_IS, NULL, &data, error))
       describe_data(&report, data, error);
   }
   plain_numbers_end(before);
   if (report.begun) report_end(&report);
   printout_end(&printout, error);
   lockstep_data_free(data);
-  comm_agree(&comm, error);
-  comm_close(&comm);
+  comm_agree(&ranks, error);
+  comm_close(&ranks);
   return error->status;
 }

@@ -40,24 +40,24 @@ static void write_table(const struct table *table, bool asked, FILE *stream, loc
     predict_pass(table->data, table->model, table->options, (struct margin_sink){0}, metrics, error);
 }
 
-lockstep_status lockstep_predict_files(MPI_Comm parent, const char *model_path, const char *const *paths,
+lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model_path, const char *const *paths,
                                        int path_count, lockstep_prediction kind,
                                        const lockstep_options *options, FILE *stream,
                                        lockstep_metrics *metrics, lockstep_error *error) {
   error_clear(error);
-  struct comm comm;
-  if (!comm_open(&comm, parent, error)) return error->status;
+  struct comm ranks;
+  if (!comm_open(&ranks, comm, error)) return error->status;
   const char *path = options->output;
-  if (options_check(options, error) && comm.rank == 0 && !names_stream(path) &&
-      spares_inputs(path, paths, path_count, comm.size, error))
+  if (options_check(options, error) && ranks.rank == 0 && !names_stream(path) &&
+      spares_inputs(path, paths, path_count, ranks.size, error))
     output_check(path, options->force, &model_path, 1, error);
-  lockstep_model *model = comm_agree(&comm, error) ? model_load(&comm, model_path, error) : NULL;
+  lockstep_model *model = comm_agree(&ranks, error) ? model_load(&ranks, model_path, error) : NULL;
   struct table table = {.model = model, .options = options};
   if (model && choose_fields(&table, kind, error) &&
-      data_open(parent, paths, path_count, options, DATA_TO_APPLY, &model->schema, &table.data, error))
+      data_open(comm, paths, path_count, options, DATA_TO_APPLY, &model->schema, &table.data, error))
     write_table(&table, path || kind != LOCKSTEP_PREDICT_AUTO, stream, metrics, error);
   lockstep_data_free(table.data);
   lockstep_model_free(model);
-  comm_close(&comm);
+  comm_close(&ranks);
   return error->status;
 }

@@ -73,7 +73,7 @@ static void pass_over_shard(struct pass *pass, struct shard *shard, const lockst
   /* Coefficients in the user's units can cancel each other, so float32 arithmetic is only for those who ask.
    */
   pass->request =
-      (struct request){.loss = {model->schema.loss, model->delta},
+      (struct request){.loss = {.kind = model->schema.loss, .delta = model->delta},
                        .outputs = outputs,
                        .precision = options->precision == LOCKSTEP_F32 ? LOCKSTEP_F32 : LOCKSTEP_F64,
                        .parameters = model->parameters,
