@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# The NumPy code in docs/models.md gives the predictions that the command writes.
+source "$SOURCE/tests/support/cli.sh"
+
+python=${PYTHON:-python3}
+"$python" -c 'import h5py, numpy' 2>/dev/null || skip "$python lacks h5py or NumPy"
+
+awk '/^```/ { inside = /python/; next } inside' "$SOURCE/docs/models.md" >manual.py
+names=()
+for problem in logistic softmax squared poisson squared-hinge; do
+  read -ra words <<<"$problem"
+  name=case${#names[@]}
+  names+=("$name")
+  expect 0 lockstep generate --loss "${words[0]}" --rows 200 --columns 7 -o "$name-data.h5"
+  expect 0 lockstep train "$name-data.h5" --loss "${words[@]}" -o "$name-model.h5"
+  expect 0 lockstep predict "$name-model.h5" "$name-data.h5" -o "$name-out.h5"
+done
+awk 'BEGIN { print "key,x,y"; for (i = 0; i < 99; i++) print "r" i * i "," i "," (i < 50 ? "low" : "higher") }' >named.csv
+expect 0 lockstep train named.csv --id key -o named.h5
+expect 0 on_ranks 3 predict named.h5 named.csv -o named-out.h5
+
+"$python" - "${names[@]}" <<'PYTHON'
+import sys
+
+import h5py
+import numpy as np
+from manual import predict
+
+for name in sys.argv[1:]:
+    with h5py.File(f"{name}-data.h5") as data, h5py.File(f"{name}-out.h5") as out:
+        ours = predict(f"{name}-model.h5", data["X"][:])
+        (key,) = set(out) - {"classes", "label"}
+        np.testing.assert_allclose(out[key][:], ours, rtol=1e-11, atol=1e-13)
+        if key == "probability":
+            np.testing.assert_array_equal(out["label"][:], out["classes"][:][ours.argmax(axis=1)])
+
+with h5py.File("named-out.h5") as out:
+    assert list(out["id"].asstr()) == [f"r{row * row}" for row in range(99)]
+    assert list(out["label"].asstr()) == ["low"] * 50 + ["higher"] * 49
+PYTHON

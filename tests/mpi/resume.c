@@ -1,0 +1,158 @@
+/* Every method, stopped again and again in mid-epoch, against its unbroken run. Each number of ranks that the
+ * test is launched on takes another kind of data or of interruption. */
+#include "support/files.h"
+
+#include "base/numbers.h"
+#include "data/shard.h"
+#include "objective/model.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define STEPS " batch=50 epochs=3 tol=0"
+
+static const struct job {
+  const char *options;
+  int64_t period;     /* steps in each launch */
+  bool line_searched; /* so other ranks agree in F, not in each coefficient */
+} JOBS[] = {
+    {"method=sgd" STEPS, 47, false},
+    {"method=sgd step=0.1 schedule=cosine warmup=60 sampling=random l1=0.001" STEPS, 47, false},
+    {"method=sgd step=0.05 momentum=0.9 nesterov sampling=cyclic" STEPS, 47, false},
+    {"method=sgd step=0.1 average batch-growth=1.3" STEPS, 31, false},
+    {"method=sgd step=0.1 radius=0.5" STEPS, 47, false},
+    {"method=adagrad" STEPS, 47, false},
+    {"method=adam weight-decay=0.01" STEPS, 47, false},
+    {"method=adamax" STEPS, 47, false},
+};
+
+enum { ROWS = 3000 };
+
+static int rank, ranks;
+
+static lockstep_options parse_options(const char *text) {
+  lockstep_options options = lockstep_default_options();
+  char *copy = strdup(text);
+  char *rest = copy;
+  for (char *value; (value = strsep(&rest, " "));) {
+    const char *name = strsep(&value, "=");
+    const lockstep_option *option = lockstep_option_table();
+    while (strcmp(option->name, name) != 0) option++;
+    lockstep_error error;
+    assert_int_equal(lockstep_option_parse(option, value, &options, &error), LOCKSTEP_OK);
+  }
+  free(copy);
+  return options;
+}
+
+/* The first `count` ranks' view of the file; NULL on the others. */
+static lockstep_data *open_on(int count, const char *path, int64_t memory) {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, rank < count ? 0 : MPI_UNDEFINED, rank, &comm);
+  if (comm == MPI_COMM_NULL) return NULL;
+  lockstep_options options = lockstep_default_options();
+  options.memory = memory;
+  lockstep_data *data = NULL;
+  lockstep_error error;
+  lockstep_data_open(comm, &path, 1, &options, NULL, &data, &error);
+  assert_no_error(&error);
+  assert_int_equal(data->shard.streaming, memory > 0);
+  MPI_Comm_free(&comm);
+  return data;
+}
+
+static void generate(const char *path, bool sparse, lockstep_loss loss) {
+  lockstep_options options = parse_options("precision=f64 force");
+  options.output = path;
+  options.loss = loss;
+  lockstep_synthetic shape = {.rows = ROWS,
+                              .columns = sparse ? 2000 : 24,
+                              .nonzeros = sparse ? 12 : 0,
+                              .classes = loss == LOCKSTEP_SOFTMAX ? 3 : 0};
+  lockstep_error error;
+  lockstep_generate(MPI_COMM_WORLD, &shape, 0, &options, &error);
+  assert_no_error(&error);
+}
+
+/* Only rank 0 hears events, so only its flag is raised. */
+static void raise_flag(const lockstep_event *event, void *flag) {
+  if (event->kind == LOCKSTEP_EVENT_PROGRESS) *(volatile sig_atomic_t *)flag = 1;
+}
+
+struct outcome {
+  lockstep_model *model;
+  lockstep_progress end;
+  int launches;
+};
+
+/* Launch k runs on views[k % view_count]. With no period it is not interrupted. */
+static struct outcome run_job(const struct job *job, int64_t period, lockstep_data *const *views,
+                              int view_count) {
+  volatile sig_atomic_t flag = 0;
+  lockstep_options options = parse_options(job->options);
+  if (period) {
+    options.checkpoint = "state.h5";
+    options.resume = true;
+    options.eval_every = period;
+    options.stop = &flag;
+    options.on_event = raise_flag;
+    options.context = (void *)&flag;
+  }
+  struct outcome outcome = {0};
+  for (lockstep_error error = {.status = LOCKSTEP_INTERRUPTED}; error.status != LOCKSTEP_OK;
+       outcome.launches++) {
+    lockstep_data *data = views[outcome.launches % view_count];
+    flag = 0;
+    if (data) lockstep_train(data, &options, &outcome.model, &outcome.end, &error);
+    MPI_Bcast(&error, sizeof error, MPI_BYTE, 0, MPI_COMM_WORLD);
+    if (error.status != LOCKSTEP_INTERRUPTED) assert_no_error(&error);
+    assert_true(outcome.launches < 500);
+  }
+  if (rank == 0 && period) assert_int_equal(unlink("state.h5"), 0);
+  return outcome;
+}
+
+static void compare(const struct job *job, const struct outcome *whole, const struct outcome *broken,
+                    bool exact) {
+  int64_t count = layer_start(&whole->model->layers, whole->model->layers.count);
+  assert_true(broken->launches > 2);
+  assert_int_equal(broken->end.stop, whole->end.stop);
+  assert_close(broken->end.objective, whole->end.objective, exact ? 0 : 1e-9);
+  if (!exact && job->line_searched) return;
+  assert_int_equal(broken->end.step, whole->end.step);
+  assert_close(broken->end.epoch, whole->end.epoch, 0);
+  assert_close(broken->end.passes, whole->end.passes, 1e-12);
+  for (int64_t index = 0; index < count; index++)
+    assert_close(broken->model->parameters[index], whole->model->parameters[index], exact ? 0 : 1e-9);
+}
+
+static void run_jobs(bool sparse, lockstep_loss loss, int64_t memory, const int *rank_counts,
+                     int view_count) {
+  generate("data.h5", sparse, loss);
+  lockstep_data *views[3];
+  for (int view = 0; view < view_count; view++) views[view] = open_on(rank_counts[view], "data.h5", memory);
+  for (const struct job *job = JOBS; job < JOBS + COUNT_OF(JOBS); job++) {
+    if (rank == 0) print_message("%s\n", job->options);
+    struct outcome whole = run_job(job, 0, views, 1);
+    struct outcome broken = run_job(job, job->period, views, view_count);
+    if (rank == 0) compare(job, &whole, &broken, view_count == 1);
+    lockstep_model_free(whole.model);
+    lockstep_model_free(broken.model);
+  }
+  for (int view = 0; view < view_count; view++) lockstep_data_free(views[view]);
+}
+
+static void stopping_loses_nothing(void **unused) {
+  (void)unused;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (ranks == 1) run_jobs(false, LOCKSTEP_SOFTMAX, 0, &ranks, 1);
+  if (ranks == 2) run_jobs(true, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
+  if (ranks == 3) run_jobs(true, LOCKSTEP_SOFTMAX, 0, (int[]){2, 3, 1}, 3);
+  if (ranks >= 4) run_jobs(false, LOCKSTEP_POISSON, 256 << 10, (int[]){2}, 1);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(stopping_loses_nothing)};
+  return run_mpi_tests(tests);
+}
