@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# What `train` prints and logs, and the files that it will and will not replace.
+source "$SOURCE/tests/support/cli.sh"
+expect 0 lockstep generate -o data.h5 --rows 1200 --columns 5
+sgd=(--method sgd --step 0.1 --batch 100)
+
+expect 0 on_ranks 2 train data.h5 -o model.h5 --log run.jsonl --threads 1 --epochs 3 "${sgd[@]}"
+contains out '^Data: +1,200 rows x 5 columns, dense'
+contains out '^Problem: +logistic loss'
+contains out '^Machine: +2 ranks x 1 thread x 1 host'
+equal "$(grep -c '^Result: .*36 steps' out)" 1
+equal "$(logged run.jsonl progress step | tail -n 3 | xargs)" '12 24 36'
+equal "$(logged run.jsonl end stop)" epochs
+close_to "$(awk '$2 == 36 { print $4 }' out)" "$(logged run.jsonl end objective)" 1e-9
+
+# The table thins out, and the log does not. A closed pipe does not end the run.
+expect 0 lockstep train data.h5 -o long.h5 --log long.jsonl --max-steps 2000 --eval-every 1 "${sgd[@]}"
+holds "$(wc -l <out) < 200 && $(logged long.jsonl progress step | wc -l) >= 2000"
+lockstep train data.h5 -o piped.h5 --epochs 30 "${sgd[@]}" | true
+[[ -f piped.h5 ]] || fail "the run ended with its pipe"
+
+# Outputs are checked before the data is opened: absent.h5 goes unnoticed.
+cksum model.h5 run.jsonl data.h5 >before
+echo data.h5 >list
+refused 'model.h5 exists' on_ranks 2 train absent.h5 -o model.h5
+refused 'run.jsonl exists' lockstep train absent.h5 -o new.h5 --log run.jsonl
+refused 'nowhere/new.h5' lockstep train absent.h5 -o nowhere/new.h5
+refused 'both name' lockstep train absent.h5 -o new.h5 --log ./new.h5
+refused 'also an input' lockstep train data.h5 -o data.h5 --force
+refused 'also an input' lockstep train @list -o new.h5 --log data.h5 --force
+refused 'also an input' lockstep train absent.h5 --validation data.h5 -o data.h5 --force
+refused 'checkpoint model.h5 exists' lockstep train absent.h5 -o new.h5 --checkpoint model.h5 --force
+
+# With no checkpoint to continue, --resume replaces nothing that a finished run left.
+refused 'model.h5 exists' lockstep train data.h5 -o model.h5 --checkpoint state.h5 --resume
+refused 'run.jsonl exists' lockstep train data.h5 -o new.h5 --log run.jsonl --checkpoint state.h5 --resume
+cksum model.h5 run.jsonl data.h5 | cmp before -
+
+# But a launch that died before its first checkpoint does not block the next.
+head -n 2 run.jsonl >killed.jsonl
+expect 0 lockstep train data.h5 -o new.h5 --log killed.jsonl --checkpoint state.h5 --resume --epochs 3 "${sgd[@]}"
+equal "$(logged killed.jsonl progress step)" "$(logged run.jsonl progress step)"
+
+# Loading counts towards the time limit.
+expect 75 lockstep train data.h5 -o late.h5 --checkpoint late-state.h5 --time-limit 1e-6 "${sgd[@]}"
