@@ -3,7 +3,6 @@
 #include "base/options.h"
 #include "data/import.h"
 #include "data/open.h"
-#include "io/source.h"
 #include "io/store.h"
 #include "objective/model_file.h"
 
@@ -106,9 +105,10 @@ static bool convert(struct conversion *job, const char *const *given, int given_
   if (!paths || !name_outputs(job, paths, count, like, shards, error) ||
       (like && !open_like(job, like, error)))
     return false;
-  bool opened = source_claims(paths[0]) ? open_hdf5(job, paths, count, error)
-                                        : import_open(&job->import, paths, count, &job->options, job->like,
-                                                      job->files.paths[0], &job->source, error);
+  bool opened = !import_wanted(paths[0], &job->options, job->like)
+                    ? open_hdf5(job, paths, count, error)
+                    : import_open(&job->import, paths, count, &job->options, job->like, job->files.paths[0],
+                                  &job->source, error);
   return opened && shard_files_write(&job->files, &job->alone, &job->source, &job->options, error);
 }
 

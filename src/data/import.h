@@ -10,6 +10,10 @@
 
 struct import;
 
+/* Whether data that begins with this file is imported rather than read in place: any format but HDF5, and an
+ * HDF5 table of columns when those, the options or the model call for encoding. */
+bool import_wanted(const char *path, const lockstep_options *options, const struct schema *like);
+
 /* Reads the files, and describes their encoded rows in `source` until import_close. With a schema in `like`
  * (else NULL), its recipe and columns apply. Temporary files go in the folder of the path `beside`.
  * Call import_close even if this fails. */

@@ -4,6 +4,7 @@
 #include "base/note.h"
 #include "base/numbers.h"
 #include "data/datasets.h"
+#include "data/import.h"
 #include "data/memory.h"
 #include "data/share.h"
 #include "data/space.h"
@@ -60,11 +61,12 @@ static bool name_parts(struct loading *loading, lockstep_error *error) {
   return !failed(error);
 }
 
-/* Rank 0 looks at the first file. Each of the others is looked at by whoever then reads it. */
-static bool is_hdf5(const struct loading *loading) {
-  bool hdf5 = loading->comm->rank == 0 && (loading->files->per_rank || source_claims(loading->paths[0]));
-  comm_broadcast(loading->comm, 0, &hdf5, sizeof hdf5);
-  return hdf5;
+/* The first file decides, and rank 0 alone looks at it. */
+static bool is_imported(const struct loading *loading) {
+  bool imported = loading->comm->rank == 0 && !loading->files->per_rank &&
+                  import_wanted(loading->paths[0], loading->options, loading->like);
+  comm_broadcast(loading->comm, 0, &imported, sizeof imported);
+  return imported;
 }
 
 static bool check_hdf5_options(const lockstep_options *options, const char *name, lockstep_error *error) {
@@ -73,10 +75,13 @@ static bool check_hdf5_options(const lockstep_options *options, const char *name
     const char *option;
   } for_text[] = {{options->drop != NULL, "--drop"},
                   {options->categorical != NULL, "--categorical"},
-                  {options->hash != 0, "--hash"}};
+                  {options->hash != 0, "--hash"},
+                  {options->missing == LOCKSTEP_MISSING_MEAN, "--missing mean"},
+                  {options->missing == LOCKSTEP_MISSING_ZERO, "--missing zero"},
+                  {options->divide > 0 && options->divide != 1, "--divide"}};
   for (int i = 0; i < COUNT_OF(for_text); i++)
     if (for_text[i].given)
-      return refuse(error, "%s applies to text tables, and %s is HDF5", for_text[i].option, name);
+      return refuse(error, "%s does not apply to the HDF5 matrix in %s", for_text[i].option, name);
   return true;
 }
 
@@ -185,7 +190,7 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
   if (!comm_agree(comm, error)) return false;
   files->threads = shard->threads;
   files->labels.purpose = purpose;
-  files->labels.may_be_missing = purpose != DATA_TO_TRAIN;
+  files->labels.may_be_missing = purpose != DATA_TO_TRAIN || options->missing == LOCKSTEP_MISSING_DROP;
   files->choice.needs_labels = purpose == DATA_TO_TRAIN;
   shard->in_order = purpose != DATA_TO_TRAIN;
   struct loading loading = {.shard = shard,
@@ -194,7 +199,7 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
                             .options = options,
                             .like = purpose == DATA_TO_APPLY ? &shard->schema : NULL};
   if (list_paths(&loading, paths, path_count, error)) (void)name_parts(&loading, error);
-  if (!comm_agree(comm, error) || !(is_hdf5(&loading) ? survey_hdf5 : survey_imported)(&loading, error) ||
+  if (!comm_agree(comm, error) || !(is_imported(&loading) ? survey_imported : survey_hdf5)(&loading, error) ||
       !files_partition(shard, comm, error) || !read_shard(&loading, error))
     return false;
   shard->in_order |= !shard->streaming;
@@ -202,7 +207,7 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
 }
 
 void shard_unload(struct shard *shard) {
-  stream_pause(shard->stream);
+  stream_close(shard->stream);
   if (!shard->files) return;
   files_close_sources(shard->files);
   labels_free(&shard->files->labels);

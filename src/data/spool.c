@@ -17,7 +17,7 @@ struct address {
   char random[8], host[HOST_NAME_MAX + 1];
 };
 
-static const char *temporary_root(void) {
+const char *temporary_root(void) {
   const char *root = getenv("TMPDIR");
   return root && *root ? root : "/tmp";
 }

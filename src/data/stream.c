@@ -1,6 +1,7 @@
 #include "data/stream.h"
 
 #include "base/numbers.h"
+#include "data/row_tape.h"
 #include "data/space.h"
 
 #include <pthread.h>
@@ -25,6 +26,7 @@ struct stream {
   int64_t piece_rows, piece_count;
   int64_t phase; /* the first piece is this much shorter, so that the others start where chunks do */
   struct buffer buffers[2];
+  struct row_tape copy; /* of the pieces' features, if the files hold them by column */
   bool may_read_ahead, reading;
   pthread_t reader;
 };
@@ -36,7 +38,7 @@ static int64_t piece_start(const struct shard *shard, int64_t piece) {
 /* A piece is whole chunks where that leaves a block enough of them, as a chunk is read whole in any case. */
 static int64_t choose_piece_rows(const struct shard *shard, int64_t block_rows, int64_t row_bytes) {
   const struct source_shape *shape = &files_part(shard->files, shard->first_row)->shape;
-  if (shard->in_order || shape->by_column)
+  if (shard->in_order)
     return shape->chunk_rows < block_rows ? block_rows / shape->chunk_rows * shape->chunk_rows : block_rows;
   int64_t rows = clamp(PIECE_BYTES / row_bytes, block_rows / MOST_PIECES, block_rows / FEWEST_PIECES);
   return clamp(round_up(greatest(rows, 1), shape->chunk_rows), 1, divide_up(block_rows, FEWEST_CHUNKS));
@@ -107,11 +109,46 @@ static bool lay_out(struct shard *shard, int64_t limit, struct extent *most, loc
   return true;
 }
 
+/* Whether any file in the rank's range is stored by column, and whether reading them needs HDF5 at all. */
+static void look_at_files(struct shard *shard, bool *by_column, bool *direct) {
+  const struct part *first = files_part(shard->files, shard->first_row);
+  const struct part *last = files_part(shard->files, shard->first_row + shard->rows - 1);
+  *direct = first == last && first->shape.direct && first->source && !first->by_name;
+  for (const struct part *part = first; part <= last; part++) *by_column |= part->shape.by_column;
+}
+
+/* Reads as many pieces at once as a buffer holds. */
+static bool copy_pieces(struct shard *shard, struct extent most, lockstep_error *error) {
+  struct stream *stream = shard->stream;
+  const struct row_space *space = &stream->buffers[0].space;
+  if (!row_tape_open(&stream->copy, stream->piece_count, error)) return false;
+  for (int64_t piece = 0; piece < stream->piece_count && !failed(error);) {
+    int64_t first = piece_start(shard, piece);
+    int64_t end = piece + 1;
+    for (int64_t values = 0; end < stream->piece_count; end++) {
+      int64_t last = piece_start(shard, end + 1);
+      if (!files_count_values(shard->files, shard->first_row + first, shard->first_row + last, &values,
+                              error) ||
+          values > most.values || last - first > most.rows)
+        break;
+    }
+    if (!files_read_rows(shard, shard->first_row + first, piece_start(shard, end) - first, space, 0, error))
+      break;
+    for (; piece < end; piece++)
+      (void)row_tape_add(&stream->copy, space, piece_start(shard, piece) - first,
+                         piece_start(shard, piece + 1) - piece_start(shard, piece), error);
+  }
+  return !failed(error) && tape_rewind(&stream->copy.tape, error);
+}
+
 bool stream_open(struct shard *shard, int64_t room, lockstep_error *error) {
   struct stream *stream = shard->stream = pool_array(&shard->pool, struct stream, 1, error);
   struct extent most = {0};
   if (!stream || !lay_out(shard, least(room / 2, BLOCK_BYTES), &most, error)) return false;
-  stream->may_read_ahead = sources_allow_threads();
+  bool by_column = false;
+  bool direct = false;
+  look_at_files(shard, &by_column, &direct);
+  stream->may_read_ahead = direct || sources_allow_threads();
   shard->held_bytes = 2 * space_bytes(shard, most.rows, most.values);
   for (int i = 0; i < 2; i++) {
     struct buffer *buffer = &stream->buffers[i];
@@ -120,7 +157,7 @@ bool stream_open(struct shard *shard, int64_t room, lockstep_error *error) {
         !space_take_features(&buffer->space, shard, most.rows, most.values, &shard->pool, error))
       return false;
   }
-  return true;
+  return !by_column || shard->in_order || copy_pieces(shard, most, error);
 }
 
 static void *fill(void *context) {
@@ -133,8 +170,10 @@ static void *fill(void *context) {
   for (int64_t piece = buffer->block; piece < shard->stream->piece_count; piece += shard->block_count) {
     int64_t first = shard->first_row + piece_start(shard, piece);
     int64_t count = piece_start(shard, piece + 1) - piece_start(shard, piece);
+    struct row_tape *copy = &shard->stream->copy;
     if (!files_read_labels(shard, first, count, space, place, &buffer->error) ||
-        !files_read_rows(shard, first, count, space, place, &buffer->error))
+        !(copy->count ? row_tape_read(copy, piece, space, place, count, &buffer->error)
+                      : files_read_rows(shard, first, count, space, place, &buffer->error)))
       return NULL;
     place += count;
   }
@@ -147,6 +186,11 @@ void stream_pause(struct stream *stream) {
   if (!stream || !stream->reading) return;
   (void)pthread_join(stream->reader, NULL);
   stream->reading = false;
+}
+
+void stream_close(struct stream *stream) {
+  stream_pause(stream);
+  if (stream) tape_close(&stream->copy.tape);
 }
 
 const row_block *stream_block(struct shard *shard, int index, int next, lockstep_error *error) {

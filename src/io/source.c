@@ -9,8 +9,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { DATA_FORMAT = 1 };
 
@@ -29,19 +27,6 @@ struct source {
 const char *role_name(enum role role) {
   static const char *const names[] = {"x", "y", "weights", "offset", "exposure", "id"};
   return names[role];
-}
-
-bool source_claims(const char *path) {
-  struct stat status;
-  if (strcmp(path, "-") == 0) return false;
-  if (stat(path, &status) || S_ISDIR(status.st_mode) || access(path, R_OK)) return true;
-  if (!S_ISREG(status.st_mode)) return false; /* looking into a pipe would use it up */
-  static const char *const endings[] = {".h5", ".hdf5", ".hdf", ".h5ad"};
-  const char *ending = strrchr(path, '.');
-  for (int i = 0; ending && i < COUNT_OF(endings); i++)
-    if (strcmp(ending, endings[i]) == 0) return true;
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-  return H5Fis_hdf5(path) > 0;
 }
 
 static bool read_provenance(struct source *source, lockstep_error *error) {
@@ -86,7 +71,7 @@ static bool open_features(struct source *source, const struct source_choice *cho
   if (!name && !source->converted) name = choice->remembered[ROLE_X];
   if (!name) name = existing(file, ".", "X", error);
   if (!name) name = find_10x(file, error);
-  if (!name || (!strchr(name, ',') && !find_object(file, name, error)))
+  if (!name || (!strchr(name, ',') && !object_find(file, name, error)))
     return refuse_with_catalogue(file, name ? name : "/X", ROLE_X, -1, error);
   return matrix_open(&source->matrix, file, name, error);
 }
@@ -139,7 +124,7 @@ static bool open_role(struct source *source, const struct source_choice *choice,
   const char *wanted = choice->given[role];
   /* AnnData's obs describes the cells of all its matrices alike. */
   if (!wanted && (!choice->other_features || object_exists(file, "obs"))) wanted = choice->remembered[role];
-  const char *name = wanted ? find_object(file, wanted, error) : NULL;
+  const char *name = wanted ? object_find(file, wanted, error) : NULL;
   /* A model's labels stay apart from any other dataset that happens to be called "y". */
   if (!name && !choice->given[role] && (!wanted || source->converted))
     name = conventional_name(source, role, error);
@@ -178,11 +163,19 @@ void source_close(struct source *source) {
 
 static int64_t chunk_rows(const struct matrix *matrix) {
   const struct array *array = matrix->layout == LAYOUT_TABLE ? &matrix->table[0].values : &matrix->data;
-  if (matrix->layout == LAYOUT_CSC) return matrix->rows;
-  if (!array->chunked) return 1;
+  if (!array->chunked || matrix->layout == LAYOUT_CSC) return 1;
   double per_row =
       matrix->layout == LAYOUT_CSR ? (double)(matrix->values + 1) / (double)(matrix->rows + 1) : 1;
   return (int64_t)fmin(ceil((double)array->tile[array->axis] / per_row), (double)matrix->rows);
+}
+
+static bool is_direct(const struct source *source) {
+  const struct matrix *matrix = &source->matrix;
+  bool direct = matrix->layout != LAYOUT_TABLE && array_is_direct(&matrix->data) &&
+                array_is_direct(&matrix->indices) && array_is_direct(&matrix->pointers);
+  for (int role = ROLE_Y; role < ROLE_ID; role++)
+    direct &= array_is_direct(&source->columns[role].values) && array_is_direct(&source->columns[role].mask);
+  return direct;
 }
 
 struct source_shape source_shape(const struct source *source) {
@@ -198,6 +191,7 @@ struct source_shape source_shape(const struct source *source) {
                                .sparse = matrix->layout == LAYOUT_CSR || matrix->layout == LAYOUT_CSC,
                                .by_column = matrix->layout == LAYOUT_CSC,
                                .named = source->names[0] || matrix->layout == LAYOUT_TABLE,
+                               .direct = is_direct(source),
                                .genes = source->names[0] && !source->converted,
                                .identified = column_present(&source->columns[ROLE_ID]),
                                .labelled = column_present(labels),

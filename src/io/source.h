@@ -28,7 +28,8 @@ struct source_shape {
   lockstep_precision precision; /* the narrower that holds every value */
   lockstep_loss loss;           /* if the file implies one */
   bool sparse, by_column, named, identified;
-  bool genes; /* the names are AnnData's or 10x's */
+  bool direct; /* once some labels have been read, further rows take no call to HDF5 */
+  bool genes;  /* the names are AnnData's or 10x's */
   bool labelled, text_labels, categorical, weighted, offset;
 };
 
@@ -44,9 +45,6 @@ struct row_space {
 };
 
 struct source;
-
-/* Whether the file begins as HDF5 does, or cannot be read at all, which source_open then explains. */
-bool source_claims(const char *path);
 
 /* `name` stands for the file in messages. Both are borrowed until source_close. `thorough` also refuses a
  * file with unwritten or missing parts. NULL on failure. */

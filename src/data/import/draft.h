@@ -68,6 +68,7 @@ bool values_narrow(const double *values, int64_t count, void *narrow, enum eleme
  * the first is open in `input`. */
 bool read_table(struct draft *draft, struct lines *lines, lockstep_error *error);
 bool read_libsvm(struct draft *draft, struct lines *lines, lockstep_error *error);
+bool read_hdf5(struct draft *draft, const char *path, lockstep_error *error);
 bool read_arrays(struct draft *draft, struct inflow *input, const char *const *paths, int count,
                  lockstep_error *error);
 

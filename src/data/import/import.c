@@ -1,6 +1,7 @@
 #include "data/import.h"
 
 #include "data/import/encode.h"
+#include "io/read/object.h"
 #include "io/text/libsvm.h"
 #include "io/text/tensor.h"
 
@@ -66,7 +67,9 @@ static bool read_text(struct draft *draft, struct inflow *input, bool first, loc
 }
 
 static bool read_files(struct draft *draft, const char *const *paths, int count, lockstep_error *error) {
-  for (int index = 0; index < count && !failed(error); index++) {
+  bool hdf5 = h5_file_claims(paths[0]);
+  for (int index = 0; hdf5 && index < count && !failed(error); index++) read_hdf5(draft, paths[index], error);
+  for (int index = 0; !hdf5 && index < count && !failed(error); index++) {
     struct inflow input;
     if (inflow_open(&input, paths[index], error) && check_signature(&input, error)) {
       if (!tensor_recognise(&input)) {

@@ -104,9 +104,6 @@ static bool read_type(struct array *array, bool *plain, lockstep_error *error) {
 /* Other programs' conventions under which the stored numbers are not the values. */
 static bool check_conventions(struct array *array, struct h5_file *file, lockstep_error *error) {
   const char *name = array->name;
-  if (attribute_exists(file, object_parent(file, name, error), "pandas_type"))
-    return refuse(error, "%s: %s is part of a pandas table, whose blocks Lockstep cannot read: use to_csv",
-                  array->file, name);
   double scale = 1;
   double shift = 0;
   (void)attribute_numbers(file, name, "scale_factor", 1, &scale);
@@ -159,6 +156,10 @@ bool array_open(struct array *array, struct h5_file *file, const char *name, loc
   hid_t id = object_open(file, name, error);
   if (id < 0) return false;
   array->id = id;
+  if (attribute_exists(file, name, "pandas_type") ||
+      attribute_exists(file, object_parent(file, name, error), "pandas_type"))
+    return refuse(error, "%s: %s belongs to a pandas table, whose blocks Lockstep cannot read: use to_csv",
+                  file->name, name);
   if (H5Iget_type(id) != H5I_DATASET)
     return refuse(error, "%s: %s is a group, and a dataset is needed", file->name, name);
   bool plain = false;

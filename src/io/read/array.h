@@ -41,6 +41,11 @@ struct array {
 bool array_open(struct array *array, struct h5_file *file, const char *name, lockstep_error *error);
 void array_close(struct array *array);
 
+/* Whether reading it takes no call to HDF5. */
+static inline bool array_is_direct(const struct array *array) {
+  return array->id == 0 || array->route == BY_OFFSET;
+}
+
 /* Takes a single row of a two-dimensional array as that many rows of one. */
 void array_as_vector(struct array *array);
 

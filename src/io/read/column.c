@@ -45,6 +45,17 @@ bool column_open(struct column *column, struct h5_file *file, const char *name, 
   return true;
 }
 
+bool column_joins_table(struct column *column, const struct column *first, lockstep_error *error) {
+  const struct array *values = &column->values;
+  array_as_vector(&column->values);
+  if (values->width != 1)
+    return refuse(error, "%s: %s has the shape %s, and each name in a list must be one column", values->file,
+                  column->name, array_shape(values).text);
+  return !first || values->rows == first->values.rows ||
+         refuse(error, "%s: %s has %" PRId64 " rows, but %s has %" PRId64, values->file, column->name,
+                values->rows, first->name, first->values.rows);
+}
+
 void column_close(struct column *column) {
   array_close(&column->values);
   array_close(&column->categories);

@@ -19,6 +19,10 @@ struct column {
 bool column_open(struct column *column, struct h5_file *file, const char *name, lockstep_error *error);
 void column_close(struct column *column);
 
+/* Refuses it unless it has one value a row, and as many rows as the table's first column (NULL for that one).
+ */
+bool column_joins_table(struct column *column, const struct column *first, lockstep_error *error);
+
 static inline bool column_present(const struct column *column) { return column->values.id > 0; }
 static inline bool column_is_coded(const struct column *column) { return column->categories.id > 0; }
 static inline bool column_is_one_hot(const struct column *column) { return column->values.width > 1; }

@@ -5,12 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-const char *find_object(struct h5_file *file, const char *name, lockstep_error *error) {
-  if (object_exists(file, name)) return name;
-  const char *observed = object_member(file, "obs", name, error);
-  return object_exists(file, observed) ? observed : NULL;
-}
-
 static bool open_dense(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
   if (!array_open(&matrix->data, file, matrix->name, error)) return false;
   if (matrix->data.text) return refuse(error, "%s: %s holds text, not numbers", file->name, matrix->name);
@@ -23,20 +17,16 @@ static bool open_dense(struct matrix *matrix, struct h5_file *file, lockstep_err
 
 static bool add_column(struct matrix *matrix, struct h5_file *file, const char *given,
                        lockstep_error *error) {
-  const char *name = find_object(file, given, error);
+  const char *name = object_find(file, given, error);
   struct column *column = &matrix->table[matrix->columns++];
-  if (!column_open(column, file, name ? name : given, error)) return false;
-  array_as_vector(&column->values);
-  if (column_is_text(column) || column_is_coded(column))
-    return refuse(error, "%s: the column %s holds text or categories, not numbers", file->name, given);
-  if (column->values.width != 1)
-    return refuse(error, "%s: %s has the shape %s, and each name in a list must be one column", file->name,
-                  given, array_shape(&column->values).text);
-  if (matrix->columns > 1 && column->values.rows != matrix->rows)
-    return refuse(error, "%s: %s has %" PRId64 " rows, but %s has %" PRId64, file->name, given,
-                  column->values.rows, matrix->table[0].name, matrix->rows);
+  if (!column_open(column, file, name ? name : given, error) ||
+      !column_joins_table(column, matrix->columns > 1 ? matrix->table : NULL, error))
+    return false;
+  if (column_is_text(column))
+    return refuse(error, "%s: %s holds text, and numbers are needed", file->name, given);
   matrix->rows = column->values.rows;
-  if (element_precision(column->values.element) == LOCKSTEP_F64) matrix->precision = LOCKSTEP_F64;
+  if (column_is_coded(column) || element_precision(column->values.element) == LOCKSTEP_F64)
+    matrix->precision = LOCKSTEP_F64;
   return true;
 }
 
@@ -143,7 +133,7 @@ static bool check_pointers(struct matrix *matrix, lockstep_error *error) {
 static bool open_layout(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
   double rows = 0;
   if (!object_exists(file, matrix->name) &&
-      (strchr(matrix->name, ',') || find_object(file, matrix->name, error)))
+      (strchr(matrix->name, ',') || object_find(file, matrix->name, error)))
     return open_table(matrix, file, error);
   if (attribute_numbers(file, matrix->name, "MATLAB_sparse", 1, &rows))
     return open_matlab(matrix, file, rows, error) && check_pointers(matrix, error);

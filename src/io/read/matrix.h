@@ -27,9 +27,6 @@ struct matrix {
 bool matrix_open(struct matrix *matrix, struct h5_file *file, const char *name, lockstep_error *error);
 void matrix_close(struct matrix *matrix);
 
-/* A name as the file has it: AnnData's columns may be given without "obs/". NULL if there is none. */
-const char *find_object(struct h5_file *file, const char *name, lockstep_error *error);
-
 /* See source_values_before and source_read_rows. */
 bool matrix_values_before(struct matrix *matrix, int64_t row, int threads, int64_t *values,
                           lockstep_error *error);

@@ -1,11 +1,26 @@
 #include "io/read/object.h"
 
+#include "base/numbers.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+bool h5_file_claims(const char *path) {
+  struct stat status;
+  if (strcmp(path, "-") == 0) return false;
+  if (stat(path, &status) || S_ISDIR(status.st_mode) || access(path, R_OK)) return true;
+  if (!S_ISREG(status.st_mode)) return false; /* looking into a pipe would use it up */
+  static const char *const endings[] = {".h5", ".hdf5", ".hdf", ".h5ad"};
+  const char *ending = strrchr(path, '.');
+  for (int i = 0; ending && i < COUNT_OF(endings); i++)
+    if (strcmp(ending, endings[i]) == 0) return true;
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  return H5Fis_hdf5(path) > 0;
+}
 
 bool h5_file_open(struct h5_file *file, lockstep_error *error) {
   struct stat status;
@@ -81,6 +96,12 @@ const char *object_parent(struct h5_file *file, const char *name, lockstep_error
   if (!parent) return "";
   parent[slash - name] = '\0';
   return parent;
+}
+
+const char *object_find(struct h5_file *file, const char *name, lockstep_error *error) {
+  if (object_exists(file, name)) return name;
+  const char *observed = object_member(file, "obs", name, error);
+  return object_exists(file, observed) ? observed : NULL;
 }
 
 bool attribute_exists(const struct h5_file *file, const char *object, const char *attribute) {

@@ -14,6 +14,10 @@ struct h5_file {
   struct pool pool; /* owns what describes its arrays */
 };
 
+/* Whether the file is HDF5, is named as if it were, or cannot be read at all, which opening it then explains.
+ */
+bool h5_file_claims(const char *path);
+
 /* Needs `path` and `name` set. */
 bool h5_file_open(struct h5_file *file, lockstep_error *error);
 void h5_file_close(struct h5_file *file);
@@ -32,6 +36,9 @@ const char *object_member(struct h5_file *file, const char *group, const char *m
 
 /* The group that holds an object, likewise; "." for the root. */
 const char *object_parent(struct h5_file *file, const char *name, lockstep_error *error);
+
+/* A name as the file has it: AnnData's columns may be given without "obs/". NULL if there is none. */
+const char *object_find(struct h5_file *file, const char *name, lockstep_error *error);
 
 bool attribute_exists(const struct h5_file *file, const char *object, const char *attribute);
 
