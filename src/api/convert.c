@@ -112,14 +112,14 @@ static bool convert(struct conversion *job, const char *const *given, int given_
   return opened && shard_files_write(&job->files, &job->alone, &job->source, &job->options, error);
 }
 
-lockstep_status lockstep_convert(MPI_Comm parent, const char *const *paths, int path_count, const char *like,
+lockstep_status lockstep_convert(MPI_Comm comm, const char *const *paths, int path_count, const char *like,
                                  int shards, const lockstep_options *options, lockstep_error *error) {
   error_clear(error);
-  struct comm comm;
-  if (!comm_open(&comm, parent, error)) return error->status;
+  struct comm ranks;
+  if (!comm_open(&ranks, comm, error)) return error->status;
   struct conversion job = {.options = *options};
   if (!options->memory) job.options.memory = DEFAULT_MEMORY;
-  if (comm.rank == 0 && options_check(options, error) && comm_open(&job.alone, MPI_COMM_NULL, error)) {
+  if (ranks.rank == 0 && options_check(options, error) && comm_open(&job.alone, MPI_COMM_NULL, error)) {
     convert(&job, paths, path_count, like, shards, error);
     comm_close(&job.alone);
   }
@@ -130,7 +130,7 @@ lockstep_status lockstep_convert(MPI_Comm parent, const char *const *paths, int 
   pool_free(&job.files.pool);
   pool_free(&job.ids);
   pool_free(&job.pool);
-  comm_agree(&comm, error);
-  comm_close(&comm);
+  comm_agree(&ranks, error);
+  comm_close(&ranks);
   return error->status;
 }

@@ -13,8 +13,9 @@ import h5py
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from harness import duration, lockstep, median_seconds, ratio, scratch, table
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+from harness import duration, lockstep, median_seconds, ratio, scratch, table
 
 ROWS = 20_000
 RANDOM = np.random.default_rng(1)
@@ -54,7 +55,9 @@ def check(source: Path, converted: Path, *, sparse: bool) -> None:
     with h5py.File(converted) as file:
         if sparse:
             matrix, labels = load_svmlight_file(str(source))
-            same = np.array_equal(file["X/data"], matrix.data) and np.array_equal(file["X/indices"], matrix.indices)
+            same = np.array_equal(file["X/data"], matrix.data) and np.array_equal(
+                file["X/indices"], matrix.indices
+            )
         else:
             frame = pd.read_csv(source, header=None)
             labels = frame.pop(frame.columns[-1])
@@ -76,7 +79,14 @@ def measure(name: str, write: Callable[[Path], None], repeats: int) -> list[str]
         read = partial(load_svmlight_file, str(large)) if sparse else partial(pd.read_csv, large, header=None)
         peer = median_seconds(read, repeats)
         size = f"{large.stat().st_size / 1e6:.0f} MB"
-    return [name, size, duration(ours), duration(peer), ratio(peer / ours, 3 if sparse else 1), ratio(ours / ours_small)]
+    return [
+        name,
+        size,
+        duration(ours),
+        duration(peer),
+        ratio(peer / ours, 3 if sparse else 1),
+        ratio(ours / ours_small),
+    ]
 
 
 def rows(only: str, repeats: int) -> Iterator[list[str]]:

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { OPTION_BYTES = 3 };
@@ -51,6 +52,7 @@ static uint64_t read_all(const struct row_source *source) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size < OPTION_BYTES) return 0;
   size -= OPTION_BYTES;
+  (void)prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* clearing huge pages would take most of the time */
   int file = memfd_create("input", 0);
   require(file >= 0 && write(file, data, size) == (ssize_t)size, "the input can be written");
   char path[64];

@@ -59,7 +59,8 @@ static void seeded_round_trips(void **unused) {
     }
     char shape[64];
     (void)snprintf(shape, sizeof shape, "%d, %d, %d", rows, high, wide);
-    write_npy("x", type, fortran, shape, data, (size_t)(rows * high * wide * (type[2] - '0')));
+    write_npy("x", type, fortran, shape, data,
+              (size_t)rows * (size_t)(high * wide) * (size_t)(type[2] - '0'));
     struct imported *read = import_files(FILES("x"), NO_OPTIONS, NULL);
     assert_no_error(&read->error);
     assert_true(read->rows == rows && read->schema.columns == high * wide && !read->labelled);

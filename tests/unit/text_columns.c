@@ -121,6 +121,18 @@ static void hashing(void **unused) {
   assert_int_equal(column_of("a", "user", "", 5000, OPTIONS(.hash = 4))->schema.columns, 17);
 }
 
+/* Threads read later rows another way than the first ones are read. */
+static void hashes_ignore_blanks_and_quotes(void **unused) {
+  (void)unused;
+  FILE *file = fopen("padded", "w");
+  for (int row = 0; row < 400000; row++) (void)fputs(row % 2 ? " 'u' ,1\n" : " NA,0\n", file);
+  assert_int_equal(fclose(file), 0);
+  struct imported *table = import_files((const char *[]){"padded", NULL},
+                                        OPTIONS(.hash = 3, .missing = LOCKSTEP_MISSING_DROP), NULL);
+  assert_int_equal(table->rows, 200000);
+  assert_memory_equal(table->values, table->values + 8 * (table->rows - 1), 8 * sizeof(double));
+}
+
 static void new_files_follow_the_model(void **unused) {
   (void)unused;
   struct imported *model = import_string(HOUSES, NO_OPTIONS, NULL);
@@ -191,10 +203,14 @@ static void separate_conversions_are_compared(void **unused) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(picking_columns), cmocka_unit_test(roles),
-      cmocka_unit_test(missing_values),  cmocka_unit_test(false_categories_are_refused),
-      cmocka_unit_test(hashing),         cmocka_unit_test(new_files_follow_the_model),
-      cmocka_unit_test(several_files),   cmocka_unit_test(separate_conversions_are_compared)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(picking_columns),
+                                     cmocka_unit_test(roles),
+                                     cmocka_unit_test(missing_values),
+                                     cmocka_unit_test(false_categories_are_refused),
+                                     cmocka_unit_test(hashing),
+                                     cmocka_unit_test(hashes_ignore_blanks_and_quotes),
+                                     cmocka_unit_test(new_files_follow_the_model),
+                                     cmocka_unit_test(several_files),
+                                     cmocka_unit_test(separate_conversions_are_compared)};
   return cmocka_run_group_tests(tests, NULL, imported_free);
 }

@@ -187,10 +187,11 @@ static bool finish_feature(struct draft *draft, int32_t index, lockstep_error *e
 }
 
 bool draft_finish(struct draft *draft, lockstep_error *error) {
-  if (draft->missing && !report_gaps(draft, error)) return false;
+  if (!draft->missing) return true; /* LIBSVM has no fields */
+  if (!report_gaps(draft, error)) return false;
   const struct levels *classes = draft->plan.roles[ROLE_LABEL].levels;
   if (classes && !levels_check(classes, draft->rows, error)) return false;
-  for (int32_t index = 0; draft->row && index < draft->plan.count; index++)
+  for (int32_t index = 0; index < draft->plan.count; index++)
     if (!finish_feature(draft, index, error)) return false;
   return true;
 }

@@ -193,7 +193,8 @@ static void name_columns(struct encoder *encoder, lockstep_error *error) {
     const struct field *field = &draft->plan.features[feature];
     const struct expansion *expansion = &encoder->expansions[feature];
     if (!field->levels) names[expansion->start] = (char *)field->name;
-    for (int32_t level = 0; field->levels && level < field->levels->words.count; level++) {
+    for (int32_t level = 0; expansion->ranks && field->levels && level < field->levels->words.count;
+         level++) {
       const char *word = field->levels->words.words[level];
       size_t size = strlen(field->name) + strlen(word) + 2;
       char *name = names[expansion->start + expansion->ranks[level]] =

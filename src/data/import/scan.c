@@ -73,7 +73,7 @@ static bool scan_bare(const struct scan *scan, const struct scan_piece *piece, s
           (decimal_read(text, piece->end - 1, mark, value) != end || isinf(*value)))
         return false;
     } else {
-      struct cell cell = {.text = text, .length = (int32_t)(end - text)};
+      struct cell cell = cell_between(text, end);
       *value = column->content == CONTENT_WORDS ? levels_find(column->field->levels, cell) : NO_WORD;
       if (*value == NO_WORD) return false;
     }

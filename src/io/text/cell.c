@@ -7,14 +7,6 @@
 #include <string.h>
 #include <utf8proc.h>
 
-static struct cell trimmed(const char *text, const char *end) {
-  while (text < end && (unsigned char)*text <= ' ') text++;
-  while (text < end && (unsigned char)end[-1] <= ' ') end--;
-  if (end - text >= 2 && *text == '\'' && end[-1] == '\'')
-    return (struct cell){.text = text + 1, .length = (int32_t)(end - text - 2)};
-  return (struct cell){.text = text, .length = (int32_t)(end - text)};
-}
-
 static const char *skip_blanks(const char *text, char separator) {
   while (is_blank(*text) && (*text != separator || separator == ' ')) text++;
   return text;
@@ -26,7 +18,7 @@ static const char *cut_plain(struct cell *cell, const char *text, char separator
     while ((unsigned char)*end > ' ') end++;
   else
     while (*end != separator && *end != '\n') end++;
-  *cell = trimmed(text, end);
+  *cell = cell_between(text, end);
   return end;
 }
 
@@ -47,7 +39,7 @@ static const char *cut_quoted(struct cell *cell, const char *text, const char *e
   }
   const char *after = separator == ' ' ? close + 1 : skip_blanks(close + 1, separator);
   if (*after != separator && *after != '\n' && !is_blank(*after)) return cut_plain(cell, text, separator);
-  *cell = trimmed(text + 1, close);
+  *cell = cell_between(text + 1, close);
   cell->escaped = escaped;
   *lines += breaks;
   return after;

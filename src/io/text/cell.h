@@ -15,6 +15,15 @@ struct cell {
 /* A stray NUL or end-of-file mark counts as a blank. */
 static inline bool is_blank(char letter) { return (unsigned char)letter <= ' ' && letter != '\n'; }
 
+/* Without the blanks and single quotes around it. */
+static inline struct cell cell_between(const char *text, const char *end) {
+  while (text < end && (unsigned char)*text <= ' ') text++;
+  while (text < end && (unsigned char)end[-1] <= ' ') end--;
+  if (end - text >= 2 && *text == '\'' && end[-1] == '\'')
+    return (struct cell){.text = text + 1, .length = (int32_t)(end - text - 2)};
+  return (struct cell){.text = text, .length = (int32_t)(end - text)};
+}
+
 struct record {
   struct cell *cells; /* [capacity]; cells past it are counted but not kept */
   int32_t capacity;
