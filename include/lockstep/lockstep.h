@@ -100,7 +100,7 @@ typedef enum {
 
 typedef enum { LOCKSTEP_CLASSES_AS_GIVEN, LOCKSTEP_CLASSES_BALANCED } lockstep_class_weight;
 
-enum { LOCKSTEP_MAX_HIDDEN = 16 };
+enum { LOCKSTEP_MAX_HIDDEN = 16, LOCKSTEP_MAX_FOLDS = 63, LOCKSTEP_MAX_PATH = 500 };
 
 typedef struct lockstep_event lockstep_event;
 
@@ -268,6 +268,8 @@ typedef struct {
   double gradient_norm, gradient_variance, balanced_batch;
   /* Only at the end: */
   lockstep_stop stop;
+  int64_t
+      best_step; /* with patience: the step of the model that is kept, which the figures describe; else 0 */
   lockstep_spread loading, compute, communication, waiting;
   double bytes_sent; /* the payload that rank 0 gave to exchanges */
 } lockstep_progress;

@@ -162,6 +162,10 @@ bool options_check(const lockstep_options *options, lockstep_error *error) {
     return refuse(error, "--resume needs --checkpoint FILE to say what to resume from");
   if (options->validation && options->validation_fraction > 0)
     return refuse(error, "give --validation or --validation-fraction, not both");
+  if (options->patience && !options->validation && options->validation_fraction == 0)
+    return refuse(error, "--patience needs --validation DATA or --validation-fraction X to judge by");
+  if (options->patience && options->eval_every == 0)
+    return refuse(error, "--patience counts evaluations, and --eval-every 0 makes none");
   return true;
 }
 

@@ -142,6 +142,7 @@ static const char *const outcomes[] = {[LOCKSTEP_RUNNING] = "stopped",
 static void print_end(const lockstep_setup *setup, const lockstep_progress *end) {
   printf("\nResult:   %s, after %s and %.1f passes\n", outcomes[end->stop], counted(end->step, "step").text,
          end->passes);
+  if (end->best_step) printf("          kept the model of step %s\n", grouped(end->best_step).text);
   if (!isnan(end->objective)) {
     printf("          objective %.10g", end->objective);
     if (end->evidence != LOCKSTEP_NO_EVIDENCE && isfinite(end->gap))

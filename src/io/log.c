@@ -20,7 +20,8 @@ struct log {
 static bool keep_up_to_checkpoint(json_t *event, int64_t end, void *context) {
   struct log *log = context;
   double step = event_number(event, "step");
-  if (step > (double)log->resumed_step) return false;
+  /* A path is written whole at the end, by every launch that gets there. */
+  if (step > (double)log->resumed_step || event_is(event, "path")) return false;
   /* A launch that got no further than its start leaves no trace. */
   if (!event_is(event, "start") || log->kept_bytes == 0) log->kept_bytes = end;
   if (event_is(event, "progress") && step >= 0) log->kept_progress = (int64_t)step;
@@ -152,6 +153,7 @@ static json_t *spread_object(const lockstep_spread *spread) {
 static json_t *end_object(const lockstep_progress *end) {
   json_t *line = progress_object("end", end);
   put(line, "stop", json_string(lockstep_stop_name(end->stop)));
+  if (end->best_step) put(line, "best_step", json_integer(end->best_step));
   put(line, "loading", spread_object(&end->loading));
   put(line, "compute", spread_object(&end->compute));
   put(line, "communication", spread_object(&end->communication));

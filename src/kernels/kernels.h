@@ -42,8 +42,23 @@ struct sweep {
   struct sums sums; /* added to */
 };
 
+/* A network's arrays, in the arithmetic's precision. A layer's inputs are [rows][width + 1], ending in a 1.
+ */
+struct layer_kernels {
+  /* Dense rows as inputs, less the centre unless it is NULL. */
+  void (*gather)(const row_block *block, const struct selection *rows, int32_t block_start,
+                 const double *centre, void *inputs);
+  /* ReLU of sums[rows][width], and the chain rule through it. */
+  void (*rectify)(const void *sums, int64_t rows, int64_t width, void *inputs);
+  void (*gate)(const void *inputs, int64_t rows, int64_t width, void *derivatives);
+  /* From float64, and to it. */
+  void (*narrow)(const double *from, int64_t count, void *to);
+  void (*widen)(const void *from, int64_t count, bool add, double *to);
+};
+
 struct row_kernels {
   lockstep_precision precision; /* of the arithmetic */
+  const struct layer_kernels *layers;
   void (*sweep)(struct sweep *sweep);
   /* Both work on columns begin .. end. `collect` adds to the sums, or sets them, and zeroes `packed`. */
   void (*pack)(struct packing packing, int32_t begin, int32_t end, const double *parameters, void *packed);

@@ -33,6 +33,10 @@ struct fold_mask {
   uint64_t chosen;      /* bit f: fold f counts */
 };
 
+PORTABLE bool mask_admits(struct fold_mask mask, int32_t row) {
+  return !mask.folds || mask.chosen >> mask.folds[row] & 1;
+}
+
 /* With s the row's weight, z its margins and l the loss, a row's derivatives are d = s dl/dz.
  * Every output is optional. Sums are overwritten, not added to. */
 struct request {

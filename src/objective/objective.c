@@ -31,7 +31,7 @@ bool objective_open_data(struct objective *objective, lockstep_data *data, const
   objective->shard = shard;
   objective->rows =
       (struct holding){shard->total_rows, shard->first_row, shard->rows, shard->streaming ? shard : NULL};
-  objective->total_weight = shard->total_weight;
+  if (!objective->mask.folds) objective->total_weight = shard->total_weight;
   objective->loss = (struct loss){.kind = shard->schema.loss, .delta = options->delta};
   objective->columns = shard->schema.columns;
   objective->outputs = schema_outputs(&shard->schema);
@@ -50,6 +50,13 @@ void objective_close(struct objective *objective) {
 
 double *objective_vector(const struct objective *objective, struct pool *pool, lockstep_error *error) {
   return pool_array(pool, double, objective->size + TALLY_ROOM, error);
+}
+
+const double *objective_parameters(const struct objective *objective, const double *point, double *scratch) {
+  if (!objective->convert) return point;
+  vector_copy(objective_threads(objective), point, objective->size, scratch);
+  objective->convert(objective, scratch, false);
+  return scratch;
 }
 
 struct request objective_request(const struct objective *objective, const double *point) {

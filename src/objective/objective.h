@@ -39,6 +39,11 @@ struct objective {
   double *penalty;   /* [size]: the penalty acts on penalty_j w_j, so this is 0 for an intercept */
   bool standardized; /* else every entry of `penalty` is 0 or 1 */
 
+  /* Optional, for a model that is not linear. `units`[size] is how far each parameter should move in a step
+   * of length 1. `convert` turns a model's parameters into those that requests take, in place, or back. */
+  const double *units;
+  void (*convert)(const struct objective *objective, double *point, bool inward);
+
   double opened;     /* when the rows were on the device, on this rank's clock */
   int64_t rows_read; /* by this rank */
   const volatile sig_atomic_t *stop;
@@ -53,7 +58,8 @@ struct objective {
  * penalises every parameter alike, until the caller edits `penalty`. */
 bool objective_open(struct objective *objective, const lockstep_options *options, lockstep_error *error);
 
-/* Collective. The same for a model of this many parameters on the data, whose last are its intercepts. */
+/* Collective. The same for a model of this many parameters on the data, whose last are its intercepts. If the
+ * mask is already set, so is the total weight. */
 bool objective_open_data(struct objective *objective, lockstep_data *data, const lockstep_options *options,
                          int64_t size, lockstep_error *error);
 
@@ -66,6 +72,9 @@ void objective_close(struct objective *objective);
 
 /* A zeroed vector of parameters with room for an exchange's tally. Every gradient must be one of these. */
 double *objective_vector(const struct objective *objective, struct pool *pool, lockstep_error *error);
+
+/* The model's parameters at a point: the point itself, or a conversion of it in `scratch`. */
+const double *objective_parameters(const struct objective *objective, const double *point, double *scratch);
 
 /* A request at `point` for all of this rank's rows, with no output yet. */
 struct request objective_request(const struct objective *objective, const double *point);

@@ -6,19 +6,17 @@
 #include "solve/guard.h"
 #include "solve/methods.h"
 #include "solve/monitor.h"
+#include "solve/patience.h"
 
 #include <inttypes.h>
-
-enum { MOST_PASSES = 10000 };
 
 struct driver {
   const struct task *task;
   struct run run;
-  const struct method *method;
-  void *self;
-  double *scratch;
+  int64_t precision; /* declared state: the objective's */
   struct monitor monitor;
   struct guard guard;
+  struct patience patience;
   lockstep_stop interruption; /* a signal or the time limit, or LOCKSTEP_RUNNING */
 
   struct checkpoint *checkpoint;
@@ -26,66 +24,20 @@ struct driver {
   bool save_due;
   double next_save;     /* on this rank's clock */
   double write_seconds; /* that a checkpoint takes: a guess until one has been written */
-  double last_advance;  /* seconds */
+  double step_seconds;  /* in the last advance */
 };
-
-static const double *answer_of(const struct driver *driver) {
-  return driver->method->answer ? driver->method->answer(driver->self, driver->scratch) : driver->run.point;
-}
-
-static lockstep_setup describe(const struct run *run) {
-  const struct objective *objective = run->objective;
-  const struct shard *shard = objective->shard;
-  return (lockstep_setup){.rows = objective->rows.total,
-                          .columns = objective->columns,
-                          .outputs = objective->outputs,
-                          .nonzeros = shard ? shard->total_values : 0,
-                          .parameters = objective->size,
-                          .sparse = shard && shard->sparse,
-                          .streaming = shard && shard->streaming,
-                          .intercept = shard && objective->movable == objective->size,
-                          .loss = objective->loss.kind,
-                          .l2 = objective->l2,
-                          .l1 = objective->l1,
-                          .radius = objective->radius,
-                          .method = run->options->method,
-                          .precision = objective->precision,
-                          .device = run->options->device,
-                          .instruction_set = objective->device->kernels->name,
-                          .ranks = run->comm->size,
-                          .threads = run->threads,
-                          .hosts = run->comm->hosts,
-                          .resumed_step = -1};
-}
 
 static bool create(struct driver *driver, lockstep_error *error) {
   const struct task *task = driver->task;
   struct run *run = &driver->run;
-  *run = (struct run){.options = task->options,
-                      .objective = task->objective,
-                      .comm = task->objective->comm,
-                      .threads = objective_threads(task->objective),
-                      .value = NAN,
-                      .gap = NAN,
-                      .precision = task->objective->precision};
-  driver->method = method_for(run->options, run->objective, error);
-  if (!driver->method) return false;
-  bool to_tolerance = driver->method->runs_to_tolerance && run->objective->convex && run->options->tol > 0;
-  run->epoch_limit = to_tolerance ? run->options->epochs : default_epochs(run->options);
-  run->setup = describe(run);
-  run->point = run_vector(run, "run/point", error);
-  driver->scratch = run_vector(run, NULL, error);
-  state_integer(&run->state, "run/step", &run->step, error);
-  state_integer(&run->state, "run/epochs", &run->epochs, error);
-  state_reals(&run->state, "run/epoch_part", &run->epoch_part, 1, error);
-  state_reals(&run->state, "run/value", &run->value, 1, error);
-  state_reals(&run->state, "run/gap", &run->gap, 1, error);
-  state_integer(&run->state, "run/evidence", &run->evidence, error);
-  state_integer(&run->state, "run/stop", &run->stop, error);
-  state_integer(&run->state, "run/precision", &run->precision, error);
-  monitor_create(&driver->monitor, run, error);
+  const struct method *method =
+      task->method ? task->method : method_for(task->options, task->objective, error);
+  if (!method) return false;
+  run_create(run, method, task->plan, task->options, task->objective, error);
+  state_integer(&run->state, "run/precision", &driver->precision, error);
+  monitor_create(&driver->monitor, run, task->validation, error);
   guard_create(&driver->guard, run, error);
-  if (!failed(error)) driver->self = driver->method->create(run, error);
+  patience_create(&driver->patience, run, error);
   return comm_agree(run->comm, error);
 }
 
@@ -98,8 +50,13 @@ static bool open_checkpoint(struct driver *driver, bool *found, lockstep_error *
         (double)entry->count * sizeof(double) * (entry->spread == STATE_REPLICATED ? 1 : run->comm->size);
   driver->write_seconds = 0.05 + bytes / 1e8;
   driver->next_save = clock_now() + run->options->checkpoint_seconds;
-  struct checkpoint_owner owner = {run->comm,   run->options, run->objective->shard, rows->first, rows->count,
-                                   rows->total, "train"};
+  struct checkpoint_owner owner = {run->comm,
+                                   run->options,
+                                   run->objective->shard,
+                                   rows->first,
+                                   rows->count,
+                                   rows->total,
+                                   driver->task->job ? driver->task->job : "train"};
   return checkpoint_open(&owner, &driver->checkpoint, found, error);
 }
 
@@ -107,18 +64,19 @@ static bool resume(struct driver *driver, lockstep_error *error) {
   struct run *run = &driver->run;
   bool same_order = true;
   if (!checkpoint_restore(driver->checkpoint, &run->state, &same_order, error)) return false;
-  run->objective->precision = (lockstep_precision)run->precision;
+  run->objective->precision = (lockstep_precision)driver->precision;
   run->setup.resumed_step = driver->saved_step = run->step;
   if (run->stop == LOCKSTEP_CONVERGED && run->gap > run->options->tol * fabs(run->value))
     run->stop = LOCKSTEP_RUNNING; /* the tolerance may have been tightened */
-  if (driver->method->resumed) driver->method->resumed(driver->self, same_order);
-  return true;
+  if (run->method->resumed) run->method->resumed(run->self, same_order);
+  return patience_resume(&driver->patience, driver->task->validation, error);
 }
 
 static bool report_progress(struct driver *driver, lockstep_error *error) {
-  const double *answer = answer_of(driver);
+  const double *answer = run_answer(&driver->run);
   if (!monitor_measure(&driver->monitor, answer, false, error)) return false;
   if (!isfinite(driver->monitor.progress.objective)) return diverged(&driver->run, error);
+  patience_observe(&driver->patience, answer, driver->monitor.progress.validation_loss);
   monitor_send(&driver->monitor, LOCKSTEP_EVENT_PROGRESS, answer, error);
   return true;
 }
@@ -133,9 +91,10 @@ static bool begin(struct driver *driver, lockstep_error *error) {
   if (found && !resume(driver, error)) return false;
   if (!monitor_open(monitor, error)) return false;
   if (!found) vector_copy(run->threads, driver->task->point, run->objective->size, run->point);
-  if (!found && driver->method->may_diverge && !guard_start(&driver->guard, error)) return false;
+  if (!found && run->objective->convert) run->objective->convert(run->objective, run->point, true);
+  if (!found && run->method->may_diverge && !guard_start(&driver->guard, error)) return false;
   monitor_continue(monitor);
-  if (!found && !driver->method->start(driver->self, error)) return false;
+  if (!found && !run->method->start(run->self, error)) return false;
   monitor_pause(monitor);
   monitor_send(monitor, LOCKSTEP_EVENT_START, NULL, error);
   /* A curve needs its first point; a table on a terminal is not worth a pass for it. */
@@ -145,21 +104,16 @@ static bool begin(struct driver *driver, lockstep_error *error) {
 }
 
 static lockstep_stop stop_reason(const struct driver *driver) {
-  const struct run *run = &driver->run;
-  if (run->stop != LOCKSTEP_RUNNING) return (lockstep_stop)run->stop;
-  if (run->epoch_limit && run->epochs >= run->epoch_limit) return LOCKSTEP_STOP_EPOCHS;
-  if (run->options->max_steps && run->step >= run->options->max_steps) return LOCKSTEP_STOP_STEPS;
-  if (!run->epoch_limit && !run->options->max_steps && driver->monitor.passes >= MOST_PASSES)
-    return LOCKSTEP_STOP_PASSES;
-  return driver->interruption;
+  lockstep_stop stop = run_stop(&driver->run);
+  if (stop != LOCKSTEP_RUNNING) return stop;
+  return patience_is_spent(&driver->patience) ? LOCKSTEP_STOP_PATIENCE : driver->interruption;
 }
 
 /* Early enough to finish the move in hand and write a checkpoint before the time limit. */
 static double deadline(const struct driver *driver) {
   double limit = driver->run.options->time_limit;
   if (limit == 0) return INFINITY;
-  return driver->task->started + limit - 2 * driver->write_seconds -
-         (driver->method->answer ? 0 : driver->last_advance);
+  return driver->task->started + limit - 2 * driver->write_seconds - driver->step_seconds;
 }
 
 static double next_timed_save(const struct driver *driver) {
@@ -182,14 +136,15 @@ static void vote(struct driver *driver) {
 
 static bool is_sound(struct driver *driver, bool *sound, lockstep_error *error) {
   *sound = true;
-  return !driver->method->may_diverge || guard_check(&driver->guard, answer_of(driver), sound, error);
+  return !driver->run.method->may_diverge ||
+         guard_check(&driver->guard, run_answer(&driver->run), sound, error);
 }
 
 static bool save(struct driver *driver, lockstep_error *error) {
   struct run *run = &driver->run;
   double start = clock_now();
   if (run->step == driver->saved_step && run->stop == LOCKSTEP_RUNNING) return true;
-  run->precision = run->objective->precision;
+  driver->precision = run->objective->precision;
   if (!checkpoint_write(driver->checkpoint, &run->state, &driver->monitor.progress, error)) return false;
   driver->saved_step = run->step;
   driver->write_seconds = clock_now() - start;
@@ -219,11 +174,9 @@ static bool advance(struct driver *driver, lockstep_error *error) {
   int64_t step = run->step;
   run->objective->alarm = fmin(deadline(driver), next_timed_save(driver));
   monitor_continue(&driver->monitor);
-  if (!driver->method->advance(driver->self, limit, error)) return false;
-  driver->last_advance = clock_now() - driver->monitor.mark;
+  if (!run_advance(run, limit, error)) return false;
+  driver->step_seconds = (clock_now() - driver->monitor.mark) / (double)greatest(run->step - step, 1);
   monitor_pause(&driver->monitor);
-  if (driver->method->may_diverge && !vector_is_finite(run->point, run->objective->size))
-    return diverged(run, error);
   vote(driver);
   bool due = every < 0 ? run->epochs > epochs : every > 0 && run->step > step && run->step % every == 0;
   if (due && !report_progress(driver, error)) return false;
@@ -256,6 +209,23 @@ static bool judge(const struct driver *driver, lockstep_stop stop, lockstep_erro
   }
 }
 
+/* Completes the figures for the answer, which with patience may be an earlier one. What the method showed of
+ * its last iterate does not hold for that. */
+static bool choose_answer(struct driver *driver, const double **answer, lockstep_error *error) {
+  const struct patience *patience = &driver->patience;
+  lockstep_progress *progress = &driver->monitor.progress;
+  if (!monitor_measure(&driver->monitor, *answer, true, error)) return false;
+  if (!isfinite(progress->objective)) return diverged(&driver->run, error);
+  if (patience->best) progress->best_step = driver->run.step;
+  if (!patience_prefers_best(patience, progress->validation_loss)) return true;
+  *answer = patience->best;
+  progress->best_step = patience->best_step;
+  progress->objective = progress->gap = NAN;
+  progress->evidence = LOCKSTEP_NO_EVIDENCE;
+  if (driver->run.stop != LOCKSTEP_RUNNING) progress->stop = LOCKSTEP_STOP_PATIENCE;
+  return monitor_measure(&driver->monitor, *answer, true, error);
+}
+
 static bool finish(struct driver *driver, lockstep_error *error) {
   const struct task *task = driver->task;
   struct run *run = &driver->run;
@@ -266,16 +236,18 @@ static bool finish(struct driver *driver, lockstep_error *error) {
   if (!is_sound(driver, &sound, error)) return false;
   if (!sound) return diverged(run, error);
   if (driver->checkpoint && !save(driver, error)) return false;
-  vector_copy(run->threads, answer_of(driver), run->objective->size, task->point);
+  const double *answer = run_answer(run);
   /* An interrupted job may have only moments left, which a pass over the rows could outlast. */
-  if (!continues && !monitor_measure(monitor, task->point, true, error)) return false;
-  if (!continues && !isfinite(monitor->progress.objective)) return diverged(run, error);
+  if (!continues && !choose_answer(driver, &answer, error)) return false;
+  vector_copy(run->threads, answer, run->objective->size, task->point);
+  if (run->objective->convert) run->objective->convert(run->objective, task->point, false);
   monitor->progress.seconds_left = 0;
   monitor_split_time(monitor);
-  if (!continues && task->keep && !task->keep(task->context, &monitor->progress, error)) return false;
-  monitor_send(monitor, LOCKSTEP_EVENT_END, task->point, error);
+  if (!continues && task->keep && !task->keep(task->context, &monitor->progress, monitor->log, error))
+    return false;
+  monitor_send(monitor, LOCKSTEP_EVENT_END, answer, error);
   monitor_close(monitor, error);
-  return comm_agree(run->comm, error) && judge(driver, stop, error);
+  return comm_agree(run->comm, error) && judge(driver, monitor->progress.stop, error);
 }
 
 bool drive(const struct task *task, lockstep_progress *result, lockstep_error *error) {
@@ -289,8 +261,6 @@ bool drive(const struct task *task, lockstep_progress *result, lockstep_error *e
   if (result) *result = driver.monitor.progress;
   monitor_close(&driver.monitor, error);
   checkpoint_close(driver.checkpoint);
-  if (driver.self && driver.method->destroy) driver.method->destroy(driver.self);
-  pool_free(&driver.run.state.pool);
-  pool_free(&driver.run.pool);
+  run_destroy(&driver.run);
   return going;
 }

@@ -2,15 +2,22 @@
 #ifndef SOLVE_DRIVER_H
 #define SOLVE_DRIVER_H
 
+#include "io/log.h"
+#include "objective/validation.h"
 #include "solve/run.h"
 
 struct task {
   const lockstep_options *options; /* checked, with the method resolved */
   struct objective *objective;
-  double *point;  /* [objective->size]: the start, and afterwards the answer */
+  struct validation *validation; /* or NULL */
+  /* Optional: a method in place of the options', its plan, and words for it that a resumed run must match. */
+  const struct method *method;
+  const void *plan;
+  const char *job;
+  double *point;  /* [objective->size], a model's parameters: the start, and afterwards the answer */
   double started; /* on this rank's clock: the time limit counts from here */
   /* Collective. Keeps the answer, before the end is logged. Not called if a checkpoint will carry on. */
-  bool (*keep)(void *context, const lockstep_progress *result, lockstep_error *error);
+  bool (*keep)(void *context, const lockstep_progress *result, struct log *log, lockstep_error *error);
   void *context;
 };
 

@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 
-void monitor_create(struct monitor *monitor, struct run *run, lockstep_error *error) {
+void monitor_create(struct monitor *monitor, struct run *run, struct validation *validation,
+                    lockstep_error *error) {
   *monitor = (struct monitor){.run = run, .mark = run->objective->opened, .comm_mark = run->comm->seconds};
+  monitor->validation = validation;
+  if (run->objective->convert) monitor->parameters = run_vector(run, NULL, error);
   monitor->first_log_gap = NAN;
   state_reals(&run->state, "run/seconds", &monitor->seconds, 1, error);
   state_reals(&run->state, "run/monitor_seconds", &monitor->monitor_seconds, 1, error);
-  state_reals(&run->state, "run/passes", &monitor->passes, 1, error);
 }
 
 bool monitor_open(struct monitor *monitor, lockstep_error *error) {
@@ -15,7 +17,7 @@ bool monitor_open(struct monitor *monitor, lockstep_error *error) {
   const lockstep_options *options = run->options;
   if (run->comm->rank == 0 && options->log)
     log_open(options->log, run->setup.resumed_step, options->force || options->resume, &monitor->log, error);
-  monitor->watched = options->log || options->on_event;
+  monitor->watched = options->log || options->on_event || options->patience;
   comm_broadcast(run->comm, 0, &monitor->watched, sizeof monitor->watched);
   return comm_agree(run->comm, error);
 }
@@ -49,7 +51,7 @@ static double seconds_left(struct monitor *monitor) {
 void monitor_pause(struct monitor *monitor) {
   struct run *run = monitor->run;
   comm_sum_integers(run->comm, &run->objective->rows_read, 1);
-  monitor->passes += (double)run->objective->rows_read / (double)run->objective->rows.total;
+  run->passes += (double)run->objective->rows_read / (double)run->objective->rows.total;
   double now = clock_now();
   monitor->solving += now - monitor->mark;
   monitor->seconds += now - monitor->mark;
@@ -57,7 +59,7 @@ void monitor_pause(struct monitor *monitor) {
   monitor->mark = now;
   monitor->progress = (lockstep_progress){.epoch = (double)run->epochs + run->epoch_part,
                                           .step = run->step,
-                                          .passes = monitor->passes,
+                                          .passes = run->passes,
                                           .objective = run->value,
                                           .seconds = monitor->seconds,
                                           .monitor_seconds = monitor->monitor_seconds,
@@ -69,6 +71,7 @@ void monitor_pause(struct monitor *monitor) {
                                           .gradient_norm = NAN,
                                           .gradient_variance = NAN,
                                           .balanced_batch = NAN};
+  if (run->method->annotate) run->method->annotate(run->self, &monitor->progress);
 }
 
 void monitor_continue(struct monitor *monitor) {
@@ -86,6 +89,12 @@ bool monitor_measure(struct monitor *monitor, const double *answer, bool exact, 
     struct request request = objective_request(objective, answer);
     request.precision = LOCKSTEP_F64;
     if (!objective_full(objective, request, &progress->objective, error)) return false;
+  }
+  if (monitor->validation) {
+    struct score score;
+    if (!validation_score(monitor->validation, answer, &score, error)) return false;
+    progress->validation_loss = score.loss;
+    progress->validation_accuracy = score.accuracy;
   }
   progress->monitor_seconds = monitor->monitor_seconds + clock_now() - monitor->mark;
   return true;
@@ -115,6 +124,7 @@ void monitor_send(struct monitor *monitor, lockstep_event_kind kind, const doubl
                   lockstep_error *error) {
   const struct run *run = monitor->run;
   if (run->comm->rank != 0) return;
+  if (answer) answer = objective_parameters(run->objective, answer, monitor->parameters);
   lockstep_event event = {
       .kind = kind, .setup = &run->setup, .progress = &monitor->progress, .iterate = answer};
   log_write(monitor->log, &event, error);

@@ -3,16 +3,19 @@
 #define SOLVE_MONITOR_H
 
 #include "io/log.h"
+#include "objective/validation.h"
 #include "solve/run.h"
 
 struct monitor {
   struct run *run;
+  struct validation *validation; /* or NULL */
+  double *parameters;            /* for an objective whose points are not a model's */
   struct log *log;
   bool watched; /* something consumes progress events */
   lockstep_progress progress;
 
   /* Declared state: totals over every launch, as of the last monitor_pause. */
-  double seconds, monitor_seconds, passes;
+  double seconds, monitor_seconds;
 
   double mark, comm_mark;        /* the clock and comm->seconds at the last pause or continuation */
   double solving, communicating; /* in this launch */
@@ -21,7 +24,8 @@ struct monitor {
 };
 
 /* Local. The solver's clock has run since the objective was opened. */
-void monitor_create(struct monitor *monitor, struct run *run, lockstep_error *error);
+void monitor_create(struct monitor *monitor, struct run *run, struct validation *validation,
+                    lockstep_error *error);
 
 /* Collective. Opens the log. */
 bool monitor_open(struct monitor *monitor, lockstep_error *error);

@@ -5,11 +5,17 @@
 #include "objective/objective.h"
 #include "solve/state.h"
 
+enum { MOST_PASSES = 10000 };
+
 struct run {
   const lockstep_options *options;
   struct objective *objective;
   struct comm *comm;
   int threads;
+  const struct method *method;
+  const void *plan; /* what the method needs beyond the options, or NULL */
+  void *self;       /* the method's */
+  double *scratch;  /* for its answer */
   struct pool pool; /* for the method's scratch */
   struct state state;
   lockstep_setup setup; /* the method fills in its batch and step */
@@ -23,7 +29,7 @@ struct run {
   double gap;           /* a bound on F - F*, or NaN */
   int64_t evidence;     /* a lockstep_evidence */
   int64_t stop;         /* a lockstep_stop: converged, stalled or unbounded, else LOCKSTEP_RUNNING */
-  int64_t precision;    /* the driver saves objective->precision here */
+  double passes;        /* the driver's count, as of the last advance */
 };
 
 /* A method is a constant table. Every function is collective and returns the same on all ranks. */
@@ -41,8 +47,26 @@ struct method {
   /* The rest are optional and local. */
   const double *(*answer)(void *self, double *scratch); /* default: run->point. Changes no state. */
   void (*resumed)(void *self, bool same_order);
+  void (*annotate)(void *self, lockstep_progress *progress); /* adds figures that only it knows */
   void (*destroy)(void *self);
 };
+
+/* Local. Declares the state of the run and of its method. Call run_destroy afterwards, even on failure. */
+void run_create(struct run *run, const struct method *method, const void *plan,
+                const lockstep_options *options, struct objective *objective, lockstep_error *error);
+void run_destroy(struct run *run);
+
+/* Local. Clears the counters and what is known of F, so that the method can start again. */
+void run_rewind(struct run *run);
+
+/* Collective. The method's advance, which fails if the iterate is no longer finite. */
+bool run_advance(struct run *run, int64_t limit, lockstep_error *error);
+
+/* Local. Borrowed until the next call. */
+const double *run_answer(const struct run *run);
+
+/* Local. What the method has found, or the limit that it has reached; else LOCKSTEP_RUNNING. */
+lockstep_stop run_stop(const struct run *run);
 
 /* A vector of parameters that can also serve as a gradient: declared state if it has a name, else scratch. */
 double *run_vector(struct run *run, const char *name, lockstep_error *error);

@@ -21,6 +21,8 @@ bool scale_columns(struct run *run, bool reluctant, double *scale, bool *rescale
   for (int64_t j = 0; j < objective->size; j++)
     scale[j] = objective->penalty[j] > 0 ? 1 / objective->penalty[j] : j < objective->movable;
   *rescaled = false;
+  if (objective->units && objective->radius == 0)
+    vector_copy(run->threads, objective->units, objective->size, scale);
   if (run->options->step > 0 || !objective->linear || objective->radius > 0) return true;
   struct survey survey;
   bool surveyed = survey_take(&survey, run, run->point, (struct survey_plan){.rows = SCALING_ROWS}, error);

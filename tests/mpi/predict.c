@@ -174,7 +174,7 @@ static void every_loss_predicts(void **unused) {
   } cases[] = {{LOCKSTEP_LOGISTIC, 2},      {LOCKSTEP_SOFTMAX, 2}, {LOCKSTEP_SOFTMAX, 3},
                {LOCKSTEP_SQUARED_HINGE, 2}, {LOCKSTEP_SQUARED, 0}, {LOCKSTEP_HUBER, 0},
                {LOCKSTEP_POISSON, 0}};
-  const int shapes[][3] = {{0}};
+  const int shapes[][3] = {{0}, {4, 0}, {8, 3, 0}};
   for (int index = 0; index < COUNT_OF(cases); index++) {
     struct schema schema = {.loss = cases[index].loss,
                             .columns = COLUMNS,

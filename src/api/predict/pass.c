@@ -1,8 +1,8 @@
 #include "api/predict/pass.h"
 
 #include "base/names.h"
-#include "device/device.h"
 #include "objective/metrics.h"
+#include "objective/predictor.h"
 #include "objective/response.h"
 
 #include <string.h>
@@ -42,6 +42,7 @@ struct pass {
   struct pool pool;
   const lockstep_model *model;
   struct device *device;
+  struct predictor predictor;
   struct request request;
   int32_t piece_rows;
   struct margin_sink sink;
@@ -53,7 +54,7 @@ static void pass_over_block(struct pass *pass, const struct stretch *stretch, lo
   for (int32_t first = stretch->begin; first < stretch->end && !failed(error); first += request->rows.count) {
     int32_t count = (int32_t)least(pass->piece_rows, stretch->end - first);
     request->rows = (struct selection){.first = first, .count = count};
-    device_evaluate(pass->device, request, error);
+    predictor_evaluate(pass->predictor, request, error);
     if (failed(error)) return;
     if (pass->metrics)
       metrics_add(pass->metrics, stretch->block, first - stretch->block_start, count, request->margins,
@@ -79,6 +80,7 @@ static void pass_over_shard(struct pass *pass, struct shard *shard, const lockst
                        .parameters = model->parameters,
                        .margins = pool_array(&pass->pool, double, (int64_t)pass->piece_rows *outputs, error),
                        .sums = pass->metrics ? &sums : NULL};
+  pass->predictor = predictor_create(pass->device, &model->layers, &pass->pool, error);
   struct stretch stretch = {0};
   while (next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error))
     pass_over_block(pass, &stretch, error);

@@ -115,5 +115,11 @@ static void cholesky_solve(const void *factor, int64_t size, void *vector) {
   }
 }
 
-const struct row_kernels IN_VARIANT(rows) = {
-    BY_PRECISION(LOCKSTEP_F32, LOCKSTEP_F64), sweep_rows, pack, collect, pack_listed, expand, cholesky_solve};
+const struct row_kernels IN_VARIANT(rows) = {BY_PRECISION(LOCKSTEP_F32, LOCKSTEP_F64),
+                                             &layer_table,
+                                             sweep_rows,
+                                             pack,
+                                             collect,
+                                             pack_listed,
+                                             expand,
+                                             cholesky_solve};

@@ -31,6 +31,7 @@ struct product {
 #define sparse_margins IN_VARIANT(sparse_margins)
 #define sparse_gradient IN_VARIANT(sparse_gradient)
 #define sparse_squares IN_VARIANT(sparse_squares)
+#define layer_table IN_VARIANT(layer_table)
 #define sweep_rows IN_VARIANT(sweep_rows)
 
 void dense_margins(const struct product *product, const real *coefficients);
@@ -40,5 +41,6 @@ void sparse_margins(const struct product *product, const real *coefficients);
 void sparse_gradient(const struct product *product, real *gradient);
 void sparse_squares(const struct product *product, real *squares);
 void sweep_rows(struct sweep *sweep);
+extern const struct layer_kernels layer_table;
 
 #endif

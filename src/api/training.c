@@ -1,0 +1,105 @@
+#include "api/training.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "base/vector.h"
+#include "objective/model_file.h"
+#include "objective/network.h"
+
+#include <string.h>
+
+static bool same_texts(char *const *a, char *const *b, int32_t count) {
+  for (int32_t i = 0; a && b && i < count; i++)
+    if (strcmp(a[i], b[i]) != 0) return false;
+  return true;
+}
+
+static bool check_start(const lockstep_model *start, const lockstep_model *model, const char *path,
+                        lockstep_error *error) {
+  const struct schema *theirs = &start->schema;
+  const struct schema *ours = &model->schema;
+  if (theirs->columns != ours->columns)
+    return refuse(error, "--init %s has %d columns, but the data has %d", path, theirs->columns,
+                  ours->columns);
+  if (!same_texts(theirs->names, ours->names, ours->columns))
+    return refuse(error, "--init %s names its columns differently from the data, or in another order", path);
+  if (memcmp(&start->layers, &model->layers, sizeof model->layers) != 0)
+    return refuse(error, "--init %s has other layers or another number of outputs than this model", path);
+  bool same_classes = theirs->class_count == ours->class_count &&
+                      same_texts(theirs->class_names, ours->class_names, ours->class_count);
+  for (int32_t k = 0; same_classes && theirs->class_values && ours->class_values && k < ours->class_count;
+       k++)
+    same_classes = theirs->class_values[k] == ours->class_values[k];
+  return same_classes || refuse(error, "--init %s has other classes than the data", path);
+}
+
+static bool load_start(struct training *training, lockstep_error *error) {
+  const struct objective *objective = &training->objective;
+  const char *path = training->options.init;
+  lockstep_model *start = model_load(objective->comm, path, error);
+  if (start && check_start(start, training->model, path, error))
+    vector_copy(1, start->parameters, objective->movable, training->model->parameters);
+  lockstep_model_free(start);
+  return !failed(error);
+}
+
+bool training_keep(void *context, const lockstep_progress *result, struct log *log, lockstep_error *error) {
+  (void)log;
+  struct training *training = context;
+  const lockstep_options *options = &training->options;
+  const struct objective *objective = &training->objective;
+  lockstep_model *model = training->model;
+  model->l2 = objective->l2;
+  model->l1 = objective->l1;
+  model->radius = objective->radius;
+  model->delta = options->delta;
+  model->intercept = !options->no_intercept;
+  model->standardize = options->standardize;
+  model->rows = objective->rows.total;
+  model->method = options->method;
+  model->stop = result->stop;
+  model->evidence = result->evidence;
+  model->objective = result->objective;
+  training->kept = true;
+  if (options->output && objective->comm->rank == 0)
+    model_save(model, options->output, options->force || options->resume, error);
+  return comm_agree(objective->comm, error);
+}
+
+static bool open_objective(struct training *training, lockstep_data *data, lockstep_error *error) {
+  const lockstep_options *options = &training->options;
+  training->model = model_create(&data->shard.schema, options->hidden, error);
+  if (!comm_agree(&data->comm, error)) return false;
+  return options->hidden[0] ? network_open(&training->objective, data, options, training->model, error)
+                            : linear_open(&training->objective, data, options, error);
+}
+
+bool training_open(struct training *training, lockstep_data *data, const lockstep_options *options,
+                   struct fold_plan plan, lockstep_error *error) {
+  double started = clock_now();
+  training->options = *options;
+  if (options->hidden[0] && options->method == LOCKSTEP_METHOD_AUTO) training->options.method = LOCKSTEP_ADAM;
+  plan.key = random_key(options->seed, RANDOM_FOLDS);
+  plan.fraction = options->validation_fraction;
+  if (plan.fraction > 0) plan.count = 1;
+  struct validation *validation = options->validation || plan.count ? &training->validation : NULL;
+  if (validation && !validation_open(validation, &training->objective, data, options, plan, error))
+    return false;
+  if (!open_objective(training, data, error)) return false;
+  if (validation && !validation_attach(validation, &training->model->layers, options, error)) return false;
+  training->task = (struct task){.options = &training->options,
+                                 .objective = &training->objective,
+                                 .validation = validation,
+                                 .point = training->model->parameters,
+                                 .started = started,
+                                 .keep = training_keep,
+                                 .context = training};
+  return !options->init || load_start(training, error);
+}
+
+void training_close(struct training *training, lockstep_model **model) {
+  validation_close(&training->validation);
+  objective_close(&training->objective);
+  if (model) *model = training->kept ? training->model : NULL;
+  if (!model || !training->kept) lockstep_model_free(training->model);
+}

@@ -1,0 +1,361 @@
+/* Rows go through in pieces. Threads first share a piece's rows, and take them forwards and then backwards.
+ * Then they share each layer's weights, and sum the gradient over the whole piece: no thread has a gradient
+ * of its own to add up. A sparse first layer is a linear model with many outputs, and is left to the device.
+ */
+#include "objective/propagation.h"
+
+#include "base/blas.h"
+#include "base/vector.h"
+
+enum { MOST_LAYERS = LOCKSTEP_MAX_HIDDEN + 1, THREAD_ROWS = 256, PIECE_NUMBERS = 1 << 23 };
+
+/* An untyped array holds numbers in the request's precision. */
+struct layer {
+  int64_t inputs, outputs; /* the inputs include the 1 */
+  int64_t start;           /* among the parameters */
+  void *in;                /* [row][inputs] */
+  void *out;               /* [row][outputs]: sums on the way forwards, derivatives on the way back */
+};
+
+struct propagation {
+  struct device *device;
+  struct layers shape;
+  struct layer layers[MOST_LAYERS];
+  int first, last; /* the layers that BLAS multiplies */
+  int64_t size;
+  const double *centre;
+  int32_t piece_rows;
+  float *narrow_weights; /* [size] */
+  void *piece_gradient;  /* [size] */
+
+  /* For the loss kernel, which takes the last layer's inputs as dense rows. */
+  double *labels, *row_weights, *offsets; /* [row] */
+  double *derivatives;                    /* [row][outputs] */
+  double *no_intercepts;                  /* zeros, as the rows' last column stands in for them */
+  void *packed;
+  struct sweep *sweeps; /* [threads] */
+
+  /* For a sparse first layer. */
+  double *margins; /* [row][its outputs], and then the derivatives */
+  double *shift;   /* [its outputs]: what the centre takes from each margin */
+
+  /* The piece in hand. */
+  const struct request *request;
+  const struct row_kernels *reading, *kernels; /* for the shard's rows, and for the layers' */
+  const void *weights;
+  struct stretch stretch;
+  int32_t position, count;
+  bool add; /* the gradient holds an earlier piece */
+};
+
+static int32_t piece_rows(const struct propagation *self) {
+  const struct shard *shard = self->device->shard;
+  int64_t numbers = 0;
+  for (int index = self->first; index <= self->last + 1; index++) numbers += self->shape.widths[index];
+  int64_t rows = (int64_t)THREAD_ROWS * self->device->threads;
+  /* The device packs the whole first layer for each piece, which must be long enough to repay that. */
+  if (shard->sparse) rows = greatest(rows, shard->schema.columns / 4);
+  return (int32_t)clamp(least(rows, greatest(PIECE_NUMBERS, self->size / 2) / numbers), 1,
+                        greatest(shard->rows, 1));
+}
+
+static struct packing last_packing(const struct propagation *self) {
+  const struct layer *layer = &self->layers[self->last];
+  return (struct packing){(int32_t)layer->inputs, (int32_t)layer->outputs, false};
+}
+
+static void prepare_loss(struct propagation *self, struct pool *pool, lockstep_error *error) {
+  const struct layer *last = &self->layers[self->last];
+  int64_t rows = self->piece_rows;
+  self->labels = pool_array(pool, double, rows, error);
+  self->row_weights = pool_array(pool, double, rows, error);
+  self->offsets = pool_array(pool, double, rows, error);
+  self->derivatives = pool_array(pool, double, last->outputs *rows, error);
+  self->no_intercepts = pool_array(pool, double, (last->inputs + 1) * last->outputs, error);
+  self->packed = pool_array(pool, double, packed_count(last_packing(self)), error);
+  self->sweeps = pool_array(pool, struct sweep, self->device->threads, error);
+  for (int thread = 0; self->sweeps && thread < self->device->threads; thread++)
+    self->sweeps[thread].scratch = pool_take(pool, sweep_scratch_bytes((int32_t)last->outputs), 1, error);
+}
+
+struct propagation *propagation_create(struct device *device, const struct layers *layers,
+                                       const double *centre, struct pool *pool, lockstep_error *error) {
+  struct propagation *self = pool_array(pool, struct propagation, 1, error);
+  if (!self) return NULL;
+  *self = (struct propagation){.device = device,
+                               .shape = *layers,
+                               .first = device->shard->sparse,
+                               .last = layers->count - 1,
+                               .size = layer_start(layers, layers->count),
+                               .centre = centre};
+  int64_t rows = self->piece_rows = piece_rows(self);
+  for (int index = 0; index < layers->count; index++) {
+    struct layer *layer = &self->layers[index];
+    *layer = (struct layer){.inputs = (int64_t)layers->widths[index] + 1,
+                            .outputs = layers->widths[index + 1],
+                            .start = layer_start(layers, index)};
+    if (index >= self->first) layer->in = pool_array(pool, double, layer->inputs *rows, error);
+    layer->out = pool_array(pool, double, layer->outputs *rows, error);
+  }
+  self->narrow_weights = pool_array(pool, float, self->size, error);
+  self->piece_gradient = pool_array(pool, double, self->size, error);
+  self->margins = pool_array(pool, double, self->first ? layers->widths[1] * rows : 0, error);
+  self->shift = pool_array(pool, double, layers->widths[1], error);
+  prepare_loss(self, pool, error);
+  return failed(error) ? NULL : self;
+}
+
+void add_centre_product(const struct layers *layers, const double *centre, const double *weights,
+                        double factor, double *sums) {
+  int64_t width = layers->widths[1];
+  for (int64_t j = 0; j < layers->widths[0]; j++)
+    for (int64_t k = 0; centre[j] != 0 && k < width; k++)
+      sums[k] += factor * centre[j] * weights[j * width + k];
+}
+
+static void *at(const struct propagation *self, const void *array, int64_t index) {
+  return (char *)array + index * (int64_t)precision_bytes(self->kernels->precision);
+}
+
+struct matrix {
+  const void *values;
+  int64_t stride;
+  enum CBLAS_TRANSPOSE form;
+};
+
+/* product[rows][columns] = a b, where a has `depth` columns. */
+static void multiply(const struct propagation *self, struct matrix a, struct matrix b, int64_t rows,
+                     int64_t depth, int64_t columns, void *product) {
+  if (self->kernels->precision == LOCKSTEP_F32)
+    cblas_sgemm(CblasRowMajor, a.form, b.form, (int)rows, (int)columns, (int)depth, 1, a.values,
+                (int)a.stride, b.values, (int)b.stride, 0, product, (int)columns);
+  else
+    cblas_dgemm(CblasRowMajor, a.form, b.form, (int)rows, (int)columns, (int)depth, 1, a.values,
+                (int)a.stride, b.values, (int)b.stride, 0, product, (int)columns);
+}
+
+/* Rows begin .. begin + count of the piece. */
+struct span {
+  int32_t begin, count;
+};
+
+static struct selection selection_of(const struct propagation *self, struct span span) {
+  const struct selection *rows = &self->request->rows;
+  int32_t position = self->position + span.begin;
+  return (struct selection){rows->list ? rows->list + position : NULL, rows->first + position, span.count};
+}
+
+static void *inputs_of(const struct propagation *self, const struct layer *layer, struct span span) {
+  return at(self, layer->in, span.begin * layer->inputs);
+}
+
+static void *outputs_of(const struct propagation *self, const struct layer *layer, struct span span) {
+  return at(self, layer->out, span.begin * layer->outputs);
+}
+
+static void take_sparse_margins(const struct propagation *self, struct span span) {
+  const struct layer *layer = self->layers;
+  double *margins = self->margins + span.begin * layer->outputs;
+  for (int64_t row = 0; self->centre && row < span.count; row++)
+    for (int64_t k = 0; k < layer->outputs; k++) margins[row * layer->outputs + k] -= self->shift[k];
+  self->kernels->layers->narrow(margins, span.count * layer->outputs, outputs_of(self, layer, span));
+}
+
+static void forwards(const struct propagation *self, struct span span) {
+  struct selection rows = selection_of(self, span);
+  for (int index = 0; index < self->last; index++) {
+    const struct layer *layer = &self->layers[index];
+    if (index < self->first) {
+      take_sparse_margins(self, span);
+    } else {
+      if (index == 0)
+        self->reading->layers->gather(self->stretch.block, &rows, self->stretch.block_start, self->centre,
+                                      inputs_of(self, layer, span));
+      multiply(self, (struct matrix){inputs_of(self, layer, span), layer->inputs, CblasNoTrans},
+               (struct matrix){at(self, self->weights, layer->start), layer->outputs, CblasNoTrans},
+               span.count, layer->inputs, layer->outputs, outputs_of(self, layer, span));
+    }
+    self->kernels->layers->rectify(outputs_of(self, layer, span), span.count, layer->outputs,
+                                   inputs_of(self, layer + 1, span));
+  }
+}
+
+static void gather_details(const struct propagation *self, struct span span) {
+  const row_block *block = self->stretch.block;
+  struct fold_mask mask = self->request->mask;
+  struct selection rows = selection_of(self, span);
+  for (int32_t i = 0, place = span.begin; i < span.count; i++, place++) {
+    int32_t row = selected_row(&rows, i);
+    bool counts = mask_admits(mask, row);
+    row -= self->stretch.block_start;
+    self->labels[place] = block->labels ? block->labels[row] : 0;
+    self->offsets[place] = block->offsets ? block->offsets[row] : 0;
+    self->row_weights[place] = counts ? (block->weights ? block->weights[row] : 1) : 0;
+  }
+}
+
+static void apply_loss(const struct propagation *self, struct span span, struct sweep *sweep) {
+  const struct request *asked = self->request;
+  const struct layer *layer = &self->layers[self->last];
+  row_block block = {.count = self->count,
+                     .columns = (int32_t)layer->inputs,
+                     .precision = self->kernels->precision,
+                     .values = layer->in,
+                     .labels = self->labels,
+                     .weights = self->row_weights,
+                     .offsets = self->offsets};
+  struct request request = {.rows = {.count = self->count},
+                            .loss = asked->loss,
+                            .outputs = (int32_t)layer->outputs,
+                            .parameters = self->no_intercepts,
+                            .derivatives = asked->gradient ? self->derivatives : NULL,
+                            .margins =
+                                asked->margins ? asked->margins + self->position * layer->outputs : NULL,
+                            .sums = asked->sums};
+  struct sweep mine = {.request = &request,
+                       .block = &block,
+                       .begin = span.begin,
+                       .end = span.begin + span.count,
+                       .coefficients = self->packed,
+                       .scratch = sweep->scratch};
+  self->kernels->sweep(&mine);
+  sweep->sums = mine.sums;
+}
+
+static void backwards(const struct propagation *self, struct span span) {
+  const struct layer_kernels *kernels = self->kernels->layers;
+  const struct layer *layer = &self->layers[self->last];
+  kernels->narrow(self->derivatives + span.begin * layer->outputs, span.count * layer->outputs,
+                  outputs_of(self, layer, span));
+  for (; layer > self->layers; layer--) {
+    void *below = outputs_of(self, layer - 1, span);
+    multiply(self, (struct matrix){outputs_of(self, layer, span), layer->outputs, CblasNoTrans},
+             (struct matrix){at(self, self->weights, layer->start), layer->outputs, CblasTrans}, span.count,
+             layer->outputs, layer->inputs - 1, below);
+    kernels->gate(inputs_of(self, layer, span), span.count, layer->inputs - 1, below);
+  }
+  if (self->first > 0)
+    kernels->widen(outputs_of(self, layer, span), span.count * layer->outputs, false,
+                   self->margins + span.begin * layer->outputs);
+}
+
+static void rows_part(void *context, int part, int parts) {
+  const struct propagation *self = context;
+  int32_t begin = (int32_t)share_start(self->count, parts, part);
+  struct span span = {begin, (int32_t)share_start(self->count, parts, part + 1) - begin};
+  gather_details(self, span);
+  forwards(self, span);
+  apply_loss(self, span, &self->sweeps[part]);
+  if (self->request->gradient) backwards(self, span);
+}
+
+static void gradient_part(void *context, int part, int parts) {
+  const struct propagation *self = context;
+  for (int index = self->first; index <= self->last; index++) {
+    const struct layer *layer = &self->layers[index];
+    int64_t begin = share_start(layer->inputs, parts, part);
+    int64_t count = share_start(layer->inputs, parts, part + 1) - begin;
+    int64_t start = layer->start + begin * layer->outputs;
+    void *sums = at(self, self->piece_gradient, start);
+    multiply(self, (struct matrix){at(self, layer->in, begin), layer->inputs, CblasTrans},
+             (struct matrix){layer->out, layer->outputs, CblasNoTrans}, count, self->count, layer->outputs,
+             sums);
+    self->kernels->layers->widen(sums, count * layer->outputs, self->add, self->request->gradient + start);
+  }
+}
+
+static struct request sparse_request(const struct propagation *self) {
+  return (struct request){.rows = selection_of(self, (struct span){0, self->count}),
+                          .outputs = self->shape.widths[1],
+                          .precision = self->kernels->precision};
+}
+
+static void sparse_forwards(const struct propagation *self, lockstep_error *error) {
+  struct request request = sparse_request(self);
+  request.parameters = self->request->parameters;
+  request.margins = self->margins;
+  device_evaluate(self->device, &request, error);
+}
+
+static void sparse_gradient(const struct propagation *self, lockstep_error *error) {
+  double *gradient = self->request->gradient;
+  struct request request = sparse_request(self);
+  request.multipliers = self->margins;
+  request.gradient = self->add ? self->piece_gradient : gradient;
+  device_evaluate(self->device, &request, error);
+  if (self->add)
+    vector_mix(self->device->threads, 1, gradient, 1, request.gradient, self->layers[1].start, gradient);
+}
+
+static void centre_sparse_gradient(const struct propagation *self, double *gradient) {
+  int64_t columns = self->shape.widths[0];
+  int64_t width = self->shape.widths[1];
+  for (int64_t j = 0; j < columns; j++)
+    for (int64_t k = 0; self->centre[j] != 0 && k < width; k++)
+      gradient[j * width + k] -= self->centre[j] * gradient[columns * width + k];
+}
+
+static void propagate_piece(struct propagation *self, lockstep_error *error) {
+  const struct request *request = self->request;
+  int64_t products = self->count * (self->size - self->layers[self->first].start);
+  int threads = threads_for(self->device->threads, products / 8);
+  int parts = (int)least(threads, self->count);
+  if (self->first > 0) sparse_forwards(self, error);
+  if (failed(error)) return;
+  in_parallel(parts, rows_part, self);
+  for (int part = 0; request->sums && part < parts; part++) {
+    request->sums->loss += self->sweeps[part].sums.loss;
+    request->sums->correct += self->sweeps[part].sums.correct;
+    request->sums->weight += self->sweeps[part].sums.weight;
+  }
+  if (!request->gradient) return;
+  in_parallel(threads, gradient_part, self);
+  if (self->first > 0) sparse_gradient(self, error);
+  self->add = true;
+}
+
+static void narrow_part(void *context, int part, int parts) {
+  const struct propagation *self = context;
+  int64_t start = self->layers[self->first].start;
+  int64_t begin = start + share_start(self->size - start, parts, part);
+  int64_t end = start + share_start(self->size - start, parts, part + 1);
+  self->kernels->layers->narrow(self->request->parameters + begin, end - begin, self->narrow_weights + begin);
+}
+
+static void take_request(struct propagation *self, const struct request *request) {
+  const struct device *device = self->device;
+  self->request = request;
+  self->reading = kernels_for(device->kernels, device->shard->precision, request->precision);
+  self->kernels = kernels_for(device->kernels, self->reading->precision, self->reading->precision);
+  self->weights = request->parameters;
+  if (self->kernels->precision == LOCKSTEP_F32) {
+    in_parallel(threads_for(device->threads, self->size - self->layers[self->first].start), narrow_part,
+                self);
+    self->weights = self->narrow_weights;
+  }
+  struct packing packing = last_packing(self);
+  self->kernels->pack(packing, 0, packing.columns, request->parameters + self->layers[self->last].start,
+                      self->packed);
+  if (self->first > 0 && self->centre) {
+    vector_zero(self->shift, self->shape.widths[1]);
+    add_centre_product(&self->shape, self->centre, request->parameters, 1, self->shift);
+  }
+  self->stretch = (struct stretch){0};
+  self->add = false;
+}
+
+void propagate(struct propagation *self, const struct request *request, lockstep_error *error) {
+  if (request->sums) *request->sums = (struct sums){0};
+  take_request(self, request);
+  struct blas_threads before = blas_alone();
+  while (next_stretch(self->device->shard, &request->rows, &self->stretch, error))
+    for (self->position = self->stretch.begin; self->position < self->stretch.end && !failed(error);
+         self->position += self->count) {
+      self->count = (int32_t)least(self->piece_rows, self->stretch.end - self->position);
+      propagate_piece(self, error);
+    }
+  blas_restore(before);
+  if (!request->gradient) return;
+  if (!self->add) vector_zero(request->gradient, self->size);
+  if (self->first > 0 && self->centre) centre_sparse_gradient(self, request->gradient);
+}
