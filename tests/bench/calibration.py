@@ -8,6 +8,7 @@ import argparse
 import json
 import math
 import multiprocessing
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -17,13 +18,12 @@ from typing import NamedTuple
 
 import peers
 import problems
-from harness import WORK, duration, in_child, table
+from harness import CORES, WORK, duration, in_child, table
 from peers import Peer
 from problems import Data, Problem
 
 SLACK = 1.5
 FIRST_LIMITS = (3.0, 30.0, 300.0)  # seconds a fit until a peer reaches the target: one round of all for each
-SET_UP_LIMIT = 120.0  # seconds to convert the rows and compile
 RESOLUTION = 0.04  # the search ends when the least effort is known to within this share
 
 
@@ -37,6 +37,19 @@ def measure(fit: peers.Fit, effort: int, data: Data) -> Point:
     start = time.perf_counter()
     model = fit(effort)
     seconds = time.perf_counter() - start
+    return Point(effort, seconds, data.objective(model))
+
+
+def estimate(fit: peers.Fit, effort: int, data: Data, limit: float) -> Point:
+    """Like `measure`, with the least time that an idle machine could take, so that other work upsets no ranking.
+
+    The process is ended by SIGPROF if the fit goes well past the limit.
+    """
+    signal.setitimer(signal.ITIMER_PROF, CORES * limit + 0.2)
+    thread, process = time.thread_time(), time.process_time()
+    model = fit(effort)
+    seconds = max(time.thread_time() - thread, (time.process_time() - process) / CORES)
+    signal.setitimer(signal.ITIMER_PROF, 0)
     objective = data.objective(model)
     return Point(effort, seconds, objective if math.isfinite(objective) else math.inf)
 
@@ -123,6 +136,8 @@ class Record:
             and self.gap(last.objective) >= 0.97 * self.gap(earlier[-1].objective)
         ):
             return "stalled"
+        if peer.takes_tolerance:  # whose cost grows by leaps
+            return last.effort + 2
         affordable = last.effort * limit / last.seconds
         needed = self.crossing(misses[-2], last) * 1.1 if len(misses) > 1 else math.inf
         return max(
@@ -130,35 +145,32 @@ class Record:
         )
 
 
-def serve(peer: Peer, data: Data, pipe: Connection) -> None:
+def serve(peer: Peer, data: Data, limit: float, pipe: Connection) -> None:
     fit = peer.set_up(data)
-    pipe.send("ready")
     while True:
-        pipe.send(measure(fit, pipe.recv(), data))
+        pipe.send(estimate(fit, pipe.recv(), data, limit))
 
 
 def search(record: Record, peer: Peer, data: Data, limit: float) -> str:
-    """Tries one peer in a child process, which can be stopped in mid-fit."""
+    """Tries one peer in a child process, which can end in mid-fit, and returns the verdict."""
     step = record.next_effort(peer, limit)
     if isinstance(step, str):
         return step
     pipe, far_end = multiprocessing.Pipe()
-    child = multiprocessing.get_context("fork").Process(target=serve, args=(peer, data, far_end))
+    child = multiprocessing.get_context("fork").Process(target=serve, args=(peer, data, limit, far_end))
     child.start()
     far_end.close()
     try:
-        if not pipe.poll(SET_UP_LIMIT):
-            return "slow"
-        pipe.recv()
         while isinstance(step, int):
             pipe.send(step)
-            if not pipe.poll(1.2 * limit + 1):  # with time to check the objective
-                return "reached" if record.first_hit(peer) else "slow"
             record.saved.setdefault(str(peer), []).append(pipe.recv())
             step = record.next_effort(peer, limit)
         return step
-    except EOFError:
-        return "failed"
+    except (EOFError, ConnectionError):
+        child.join()
+        if record.first_hit(peer):
+            return "reached"
+        return "slow" if child.exitcode == -signal.SIGPROF else "failed"
     finally:
         child.kill()
         child.join()

@@ -43,6 +43,10 @@ class Peer:
     def superlinear(self) -> bool:
         return self.solver.startswith(("newton-", "irls-"))
 
+    @property
+    def takes_tolerance(self) -> bool:
+        return self.library in ("liblinear", "skglm")
+
     def set_up(self, data: Data) -> Fit:
         x = data.x if self.bits == 32 else data.x64
         if self.by_column:
@@ -202,13 +206,13 @@ def skglm(solver: str, x: Matrix, data: Data) -> Fit:
     problem = data.problem
     signs = 2.0 * data.y - 1
 
-    def fit(effort: int) -> Model:
-        method = ProxNewton(max_iter=100, tol=tolerance(effort + 12), fit_intercept=problem.intercept)
+    def solve(iterations: int, tol: float) -> Model:
+        method = ProxNewton(max_iter=iterations, tol=tol, fit_intercept=problem.intercept)
         weights = method.solve(x, signs, Logistic(), L1(problem.l1 / data.rows))[0]
         return Model(weights[: data.columns], weights[-1] if problem.intercept else 0.0)
 
-    fit(-4)  # compiles its kernels
-    return fit
+    solve(1, 1e-8)  # compiles its kernels
+    return lambda effort: solve(100, tolerance(effort + 10))
 
 
 LIBRARIES: dict[str, Callable[[str, Matrix, Data], Fit]] = {
