@@ -115,10 +115,17 @@ def dense() -> None:
         problem = load(name)
         held, from_host, theirs = time_gradients(name, problem)
         share = (problem.rows.nbytes + 8 * len(problem.labels)) / held / bandwidth
-        return [title(name), *map(duration, (held, from_host, theirs)), f"{share:.0%}", ratio(theirs / held, 1.8)]
+        return [
+            title(name),
+            *map(duration, (held, from_host, theirs)),
+            f"{share:.0%}",
+            ratio(theirs / held, 1.8),
+        ]
 
     header = ["workload", "Lockstep", "from the host", "PyTorch", "of bandwidth", "speed-up"]
-    table(f"Dense loss and gradient; reading runs at {bandwidth / 1e12:.2f} TB/s", header, map(measure, SCALES))
+    table(
+        f"Dense loss and gradient; reading runs at {bandwidth / 1e12:.2f} TB/s", header, map(measure, SCALES)
+    )
 
 
 def sparse() -> None:
@@ -206,7 +213,9 @@ def times_to_optimum(name: str) -> Iterator[float]:
     if not abs(runs[-1][-1]["objective"] - best) <= 1e-6 * best:
         raise RuntimeError(f"the objective logged on {name} is not the model's")
     goal = best * (1 + TARGET)
-    yield statistics.median(next(event["seconds"] for event in run if event["objective"] <= goal) for run in runs)
+    yield statistics.median(
+        next(event["seconds"] for event in run if event["objective"] <= goal) for run in runs
+    )
     yield min(torch_lbfgs(problem, goal, history) for history in (10, 10, 30, 100))
 
 

@@ -116,6 +116,9 @@ def snapml(solver: str, x: Matrix, data: Data) -> Fit:
 
     problem = data.problem
     y = data.y.astype(np.float32)
+    # Its primal ridge solver fits an intercept but reports 0; the means give the right one.
+    mend = problem.intercept and problem.loss == "squared"
+    means = np.ravel(data.x64.mean(axis=0)) if mend else None
 
     def fit(effort: int) -> Model:
         common = {
@@ -128,7 +131,8 @@ def snapml(solver: str, x: Matrix, data: Data) -> Fit:
         if problem.loss == "squared-hinge":
             return fitted(SupportVectorMachine("squared_hinge", **common), x, y)
         estimator = LinearRegression if problem.loss == "squared" else LogisticRegression
-        return fitted(estimator(dual=solver == "dual", penalty="l1" if problem.l1 else "l2", **common), x, y)
+        model = fitted(estimator(dual=solver == "dual", penalty="l1" if problem.l1 else "l2", **common), x, y)
+        return model if means is None else Model(model.coef, data.y.mean() - means @ np.ravel(model.coef))
 
     return fit
 
