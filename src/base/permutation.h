@@ -8,7 +8,7 @@
 enum { MAX_ROUNDS = 6 };
 
 struct permutation {
-  uint64_t count, highs; /* highs << bits is just above count */
+  uint64_t count, highs; /* highs << bits is just above count, or 256 */
   int bits, rounds;
   uint64_t keys[MAX_ROUNDS][2];
 };
@@ -16,6 +16,7 @@ struct permutation {
 PORTABLE struct permutation permutation_of(int64_t count, uint64_t key) {
   struct permutation permutation;
   permutation.count = (uint64_t)count;
+  count = greatest(count, 256); /* a smaller network favours some orders, and cannot make others at all */
   for (permutation.bits = 1; count >> 2 * permutation.bits; permutation.bits++) {
   }
   permutation.highs = (uint64_t)divide_up(count, (int64_t)1 << permutation.bits);
@@ -34,7 +35,7 @@ PORTABLE uint64_t scramble(uint64_t half, uint64_t key) {
 PORTABLE int64_t permuted(const struct permutation *permutation, int64_t number) {
   uint64_t mask = ((uint64_t)1 << permutation->bits) - 1;
   uint64_t value = (uint64_t)number;
-  do { /* the few values past count are sent round again */
+  do { /* values past count are sent round again */
     uint64_t high = value >> permutation->bits;
     uint64_t low = value & mask;
     for (int round = 0; round < permutation->rounds; round++) {
