@@ -1,0 +1,195 @@
+/* Collectives whose buffers are split, as those past 2^31 elements are, and the exchange of a step. */
+#include "base/random.h"
+#include "comm/exchange.h"
+#include "support/test.h"
+
+#include <string.h>
+
+enum { COUNT = 50, MOST_RANKS = 4 };
+
+static struct comm open_with_limit(int64_t limit) {
+  struct comm comm;
+  lockstep_error error = {0};
+  assert_true(comm_open(&comm, MPI_COMM_WORLD, &error));
+  comm.message_limit = limit;
+  return comm;
+}
+
+/* A whole number, so that sums are exact in any order. */
+static int number(int rank, int64_t index) {
+  return (int)random_below((uint64_t)rank, (uint64_t)index, 200) - 99;
+}
+
+static void check_reductions(struct comm *comm, int count) {
+  double sums[COUNT + 1];
+  double peaks[COUNT + 1];
+  double rooted[COUNT + 1];
+  float floats[2][COUNT + 1];
+  int64_t integers[COUNT + 1];
+  for (int i = 0; i <= count; i++) {
+    sums[i] = peaks[i] = rooted[i] = floats[0][i] = floats[1][i] = (float)number(comm->rank, i);
+    integers[i] = number(comm->rank, i) * ((int64_t)1 << 50);
+  }
+  comm_sum(comm, sums, count);
+  comm_max(comm, peaks, count);
+  comm_sum_floats(comm, floats[0], count);
+  comm_sum_integers(comm, integers, count);
+  comm_sum_to(comm, comm->size - 1, rooted, count, LOCKSTEP_F64);
+  comm_sum_to(comm, 0, floats[1], count, LOCKSTEP_F32);
+  for (int i = 0; i <= count; i++) { /* the element after the last stays as it was */
+    int64_t sum = 0;
+    int64_t peak = -100;
+    for (int rank = 0; rank < comm->size; rank++) {
+      if (i == count && rank != comm->rank) continue;
+      sum += number(rank, i);
+      peak = greatest(peak, number(rank, i));
+    }
+    assert_true(sums[i] == (double)sum && floats[0][i] == (float)sum && peaks[i] == (double)peak);
+    assert_int_equal(integers[i], sum * ((int64_t)1 << 50));
+    if (comm->rank == comm->size - 1) assert_true(rooted[i] == (double)sum);
+    if (comm->rank == 0) assert_true(floats[1][i] == (float)sum);
+  }
+}
+
+static void check_copies(struct comm *comm, int count) {
+  char truth[MOST_RANKS * COUNT + 3];
+  char bytes[sizeof truth] = {0};
+  for (int i = 0; i < COUNT_OF(truth); i++) truth[i] = (char)(i % 100 + 1);
+  if (comm->rank == comm->size - 1) memcpy(bytes, truth, (size_t)count);
+  comm_broadcast(comm, comm->size - 1, bytes, count);
+  assert_true(memcmp(bytes, truth, (size_t)count) == 0 && bytes[count] == 0);
+
+  int64_t starts[MOST_RANKS + 1] = {2};
+  for (int rank = 0; rank < comm->size; rank++)
+    starts[rank + 1] = starts[rank] + (rank == 1 ? 0 : count / (rank + 1));
+  memset(bytes, 0, sizeof bytes);
+  for (int64_t i = starts[comm->rank]; i < starts[comm->rank + 1]; i++) bytes[i] = truth[i];
+  comm_gather(comm, bytes, starts);
+  for (int i = 0; i < COUNT_OF(bytes); i++)
+    assert_int_equal(bytes[i], i >= starts[0] && i < starts[comm->size] ? truth[i] : 0);
+
+  memset(bytes, 0, sizeof bytes);
+  if (comm->rank == 0 && comm->size > 1) comm_send(comm, 1, truth, count);
+  if (comm->rank != 1) return;
+  comm_receive(comm, 0, bytes, count);
+  assert_true(memcmp(bytes, truth, (size_t)count) == 0 && bytes[count] == 0);
+}
+
+static void long_buffers_are_split(void **unused) {
+  (void)unused;
+  struct comm comm = open_with_limit(7);
+  const int counts[] = {0, 1, 6, 7, 8, 14, COUNT};
+  for (int index = 0; index < COUNT_OF(counts); index++) {
+    check_reductions(&comm, counts[index]);
+    check_copies(&comm, counts[index]);
+  }
+  comm_close(&comm);
+}
+
+static void all_take_the_error_of_the_lowest_rank(void **unused) {
+  (void)unused;
+  struct comm comm = open_with_limit(100);
+  lockstep_error error = {0};
+  assert_true(comm_agree(&comm, &error));
+  if (comm.rank >= comm.size / 2) error_record(&error, LOCKSTEP_INVALID, "rank %d objects", comm.rank);
+  assert_false(comm_agree(&comm, &error));
+  char expected[32];
+  (void)snprintf(expected, sizeof expected, "rank %d objects", comm.size / 2);
+  assert_error(&error, LOCKSTEP_INVALID, expected);
+  comm_close(&comm);
+}
+
+static struct tally tally_of(const struct comm *comm) {
+  return (struct tally){.loss = comm->rank, .calls = comm->rank == comm->size - 1, .mark_square = 1};
+}
+
+static void assert_tally_summed(const struct comm *comm, struct tally tally) {
+  assert_true(2 * tally.loss == comm->size * (comm->size - 1) && tally.mark_square == comm->size);
+  assert_true(tally.calls == 1 && tally.failures == 0);
+}
+
+static void a_dense_exchange_carries_the_tally(void **unused) {
+  (void)unused;
+  struct comm comm = open_with_limit(3);
+  double values[2 + TALLY_ROOM] = {1, -2};
+  for (int bare = 0; bare < 2; bare++) {
+    struct tally tally = tally_of(&comm);
+    exchange_dense(&comm, bare ? NULL : values, 2, &tally);
+    assert_tally_summed(&comm, tally);
+    assert_true(values[0] == comm.size && values[1] == -2 * comm.size);
+  }
+  comm_close(&comm);
+}
+
+enum { WIDTH = 400, MOST_OUTPUTS = 3 };
+
+/* Rank 1 touches nothing. The bytes that this rank sent. */
+static double check_sparse_exchange(struct comm *comm, int32_t outputs, int32_t every) {
+  struct pool pool = {0};
+  lockstep_error error = {0};
+  struct touched touched;
+  struct sparse_exchange exchange;
+  touched_create(&touched, &pool, WIDTH, outputs, &error);
+  sparse_exchange_create(&exchange, comm, &pool, (WIDTH + 1) * outputs, &error);
+  double truth[WIDTH + 1][MOST_OUTPUTS] = {{0}};
+  for (int rank = 0; rank < comm->size; rank++)
+    for (int32_t column = WIDTH; rank != 1 && column >= 0; column -= every + rank / 2) {
+      double values[MOST_OUTPUTS];
+      for (int k = 0; k < outputs; k++) truth[column][k] += values[k] = number(rank, column * outputs + k);
+      if (rank != comm->rank) continue;
+      if (column < WIDTH)
+        touched_add(&touched, &column, values, 1);
+      else
+        memcpy(touched.intercepts, values, (size_t)outputs * sizeof(double));
+    }
+  struct tally tally = tally_of(comm);
+  double before = comm->bytes_sent;
+  exchange_touched(comm, &exchange, &touched, &tally);
+  assert_tally_summed(comm, tally);
+  double sums[WIDTH + 1][MOST_OUTPUTS] = {{0}};
+  for (int k = 0; k < outputs; k++) {
+    for (int slot = 0; slot < touched.set.count; slot++)
+      sums[touched.set.columns[slot]][k] = touched.values[slot * outputs + k];
+    sums[WIDTH][k] = touched.intercepts[k];
+  }
+  assert_memory_equal(sums, truth, sizeof sums);
+  pool_free(&pool);
+  return comm->bytes_sent - before;
+}
+
+static void a_sparse_exchange_takes_the_cheaper_route(void **unused) {
+  (void)unused;
+  struct comm comm = open_with_limit(61);
+  for (int32_t outputs = 1; outputs <= MOST_OUTPUTS; outputs += 2) {
+    double whole = (double)sizeof(double) * (WIDTH + 1) * outputs;
+    assert_true(check_sparse_exchange(&comm, outputs, 37) < whole / 8);
+    assert_true(check_sparse_exchange(&comm, outputs, 1) < 1.05 * whole);
+    (void)check_sparse_exchange(&comm, outputs, 3);
+  }
+  comm_close(&comm);
+}
+
+static void a_column_set_survives_its_counter_wrapping(void **unused) {
+  (void)unused;
+  struct pool pool = {0};
+  lockstep_error error = {0};
+  struct column_set set;
+  column_set_create(&set, &pool, 10, &error);
+  set.base = UINT32_MAX - 25;
+  for (int32_t round = 0; round < 30; round++) {
+    int32_t slots[4];
+    column_set_add(&set, (int32_t[]){9, round % 4, 9, 4 + round % 5}, 4, slots);
+    assert_memory_equal(slots, ((int32_t[]){0, 1, 0, 2}), sizeof slots);
+    column_set_clear(&set);
+  }
+  pool_free(&pool);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(long_buffers_are_split),
+                                     cmocka_unit_test(all_take_the_error_of_the_lowest_rank),
+                                     cmocka_unit_test(a_dense_exchange_carries_the_tally),
+                                     cmocka_unit_test(a_sparse_exchange_takes_the_cheaper_route),
+                                     cmocka_unit_test(a_column_set_survives_its_counter_wrapping)};
+  return run_mpi_tests(tests);
+}

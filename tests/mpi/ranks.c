@@ -1,0 +1,158 @@
+/* The number of ranks and threads, and the form of the rows, change the time and not the answer. */
+#include "data/shard.h"
+#include "support/fit.h"
+
+#include <string.h>
+
+static const struct {
+  const char *words;
+  const char *step; /* an explicit one */
+} methods[] = {{"method=sgd", "step=0.1"},
+               {"method=sgd sampling=random l1=0.002 average", "step=0.1"},
+               {"method=sgd sampling=cyclic momentum=0.8 nesterov radius=0.7", "step=0.03"},
+               {"method=sgd standardize batch-growth=1.5 warmup=10", "step=0.005"},
+               {"method=adagrad l2=0 epsilon=1e-4", "step=0.1"},
+               {"method=adam weight-decay=0.01", "step=0.01"},
+               {"method=adamax", "step=0.01"}};
+
+/* The whole communicator on uneven shares, against one process with one thread. */
+static void check_against_one_rank(struct problem *problem, bool sparse, lockstep_options options,
+                                   bool same_form) {
+  struct fit alone = fit(problem, MPI_COMM_NULL, same_form && sparse, &options);
+  options.threads = 2;
+  struct fit together = fit(problem, MPI_COMM_WORLD, sparse, &options);
+  assert_all_close(together.point, alone.point, problem->size, 1e-9);
+  assert_close(together.progress.objective, alone.progress.objective, 1e-9);
+  assert_int_equal(together.progress.step, alone.progress.step);
+  assert_true(alone.progress.objective <
+              plain_objective(problem, 0, problem_numbers(problem, problem->size), NULL));
+}
+
+static void check_every_method(struct problem problem, bool sparse, const char *budget) {
+  problem_draw(&problem);
+  for (int index = 0; index < COUNT_OF(methods); index++)
+    for (int chosen = 0; chosen < 2; chosen++) {
+      lockstep_options options = options_from(&problem, "tol=0 %s %s %s", budget, methods[index].words,
+                                              chosen ? "" : methods[index].step);
+      if (options.method == LOCKSTEP_GD) options.batch = 0;
+      /* An explicit step also gives sparse rows the answer of dense ones; auto may scale them otherwise. */
+      check_against_one_rank(&problem, sparse, options, chosen);
+    }
+  pool_free(&problem.pool);
+}
+
+static void dense_rows(void **unused) {
+  (void)unused;
+  check_every_method((struct problem){.loss = {LOCKSTEP_SOFTMAX},
+                                      .rows = 401,
+                                      .columns = 9,
+                                      .outputs = 3,
+                                      .weighted = true,
+                                      .uneven = true},
+                     false, "batch=32 epochs=3");
+}
+
+static void sparse_rows(void **unused) {
+  (void)unused;
+  check_every_method(
+      (struct problem){
+          .loss = {LOCKSTEP_LOGISTIC}, .rows = 401, .columns = 500, .zeros = 0.99, .offset = true},
+      true, "batch=32 epochs=3");
+}
+
+/* Threads share a batch only when it is this large. */
+static void threads_and_repeats(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 6000, .columns = 60, .zeros = 0.5};
+  problem_draw(&problem);
+  for (int sparse = 0; sparse < 2; sparse++) {
+    lockstep_options options = options_from(&problem, "method=adam batch=3000 epochs=3");
+    check_against_one_rank(&problem, sparse, options, true);
+    options.threads = 2;
+    const double *first = fit(&problem, MPI_COMM_WORLD, sparse, &options).point;
+    assert_memory_equal(fit(&problem, MPI_COMM_WORLD, sparse, &options).point, first,
+                        (size_t)problem.size * sizeof(double));
+    options.seed++;
+    assert_true(fabs(fit(&problem, MPI_COMM_WORLD, sparse, &options).point[0] - first[0]) > 1e-7);
+  }
+  pool_free(&problem.pool);
+}
+
+static void fewer_rows_than_ranks(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss = {LOCKSTEP_SQUARED}, .rows = 3, .columns = 40, .zeros = 0.8};
+  problem_draw(&problem);
+  for (int index = 0; index < COUNT_OF(methods); index++) {
+    lockstep_options options =
+        options_from(&problem, "tol=0 epochs=5 %s %s", methods[index].words, methods[index].step);
+    check_against_one_rank(&problem, index % 2, options, false);
+  }
+  pool_free(&problem.pool);
+}
+
+static void rows_sorted_by_label_train_as_well(void **unused) {
+  (void)unused;
+  struct problem mixed = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 3000, .columns = 6};
+  struct problem sorted = mixed;
+  problem_draw(&mixed);
+  problem_draw(&sorted);
+  int64_t place = 0;
+  for (int label = 0; label < 2; label++)
+    for (int64_t row = 0; row < mixed.rows; row++) {
+      if (mixed.labels[row] != label) continue;
+      memcpy(sorted.x + place * mixed.columns, mixed.x + row * mixed.columns,
+             (size_t)mixed.columns * sizeof(double));
+      sorted.labels[place++] = label;
+    }
+  lockstep_options options = options_from(&mixed, "method=sgd batch=32 epochs=4");
+  assert_close(fit(&sorted, MPI_COMM_WORLD, false, &options).progress.objective,
+               fit(&mixed, MPI_COMM_NULL, false, &options).progress.objective, 1e-3);
+  pool_free(&mixed.pool);
+  pool_free(&sorted.pool);
+}
+
+static void split_messages_give_the_same_answer(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 60, .columns = 300, .zeros = 0.98};
+  problem_draw(&problem);
+  lockstep_options options = options_from(&problem, "method=sgd step=0.3 batch=6 epochs=1");
+  for (int sparse = 0; sparse < 2; sparse++) {
+    lockstep_data *data = problem_data(&problem, MPI_COMM_WORLD, sparse, &options);
+    data->comm.message_limit = 101;
+    lockstep_error error;
+    lockstep_model *model = NULL;
+    assert_int_equal(lockstep_train(data, &options, &model, NULL, &error), LOCKSTEP_OK);
+    assert_all_close(lockstep_model_layer(model, 0), fit(&problem, MPI_COMM_NULL, false, &options).point,
+                     problem.size, 1e-12);
+    lockstep_model_free(model);
+    lockstep_data_free(data);
+  }
+  pool_free(&problem.pool);
+}
+
+static void ranks_whose_parameters_differ_are_caught(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss = {LOCKSTEP_SQUARED}, .rows = 20, .columns = 3};
+  problem_draw(&problem);
+  lockstep_options options = options_from(&problem, "method=sgd step=0.1");
+  int rank = 0;
+  int ranks = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (rank == ranks - 1) options.step *= 1 + 1e-12;
+  struct fit result = try_fit(&problem, MPI_COMM_WORLD, false, &options);
+  if (ranks > 1) assert_error(&result.error, LOCKSTEP_FAILED, "no longer hold the same parameters");
+  assert_no_error(&result.error);
+  pool_free(&problem.pool);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(dense_rows),
+                                     cmocka_unit_test(sparse_rows),
+                                     cmocka_unit_test(threads_and_repeats),
+                                     cmocka_unit_test(fewer_rows_than_ranks),
+                                     cmocka_unit_test(rows_sorted_by_label_train_as_well),
+                                     cmocka_unit_test(split_messages_give_the_same_answer),
+                                     cmocka_unit_test(ranks_whose_parameters_differ_are_caught)};
+  return run_mpi_tests(tests);
+}

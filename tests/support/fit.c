@@ -1,0 +1,69 @@
+#include "support/fit.h"
+
+#include <string.h>
+
+lockstep_options options_from(struct problem *problem, const char *format, ...) {
+  enum { ROOM = 400 };
+  lockstep_options options = lockstep_default_options();
+  options.loss = problem->loss.kind;
+  options.delta = problem->loss.delta > 0 ? problem->loss.delta : options.delta;
+  options.threads = 1;
+  char *words = (char *)problem_numbers(problem, ROOM / sizeof(double));
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(words, ROOM, format, arguments);
+  va_end(arguments);
+  describe_case("loss %d, %s", problem->loss.kind, words);
+  for (char *value = NULL; (value = strsep(&words, " "));) {
+    const char *name = strsep(&value, "=");
+    if (!*name) continue;
+    const lockstep_option *option = lockstep_option_table();
+    while (option->name && strcmp(option->name, name) != 0) option++;
+    assert_non_null(option->name);
+    lockstep_error error;
+    lockstep_option_parse(option, value, &options, &error);
+    assert_no_error(&error);
+  }
+  return options;
+}
+
+int64_t uneven_share(MPI_Comm comm, int64_t rows, int end) {
+  int rank = 0;
+  int size = 1;
+  if (comm != MPI_COMM_NULL) {
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+  }
+  int cut = size == 4 && rank + end == 2 ? 1 : rank + end;
+  return rows * cut * (cut + 1) / (size * (size + 1));
+}
+
+lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse,
+                            const lockstep_options *options) {
+  lockstep_rows rows = problem_rows(problem, uneven_share(comm, problem->rows, 0),
+                                    uneven_share(comm, problem->rows, 1), sparse, LOCKSTEP_F64);
+  lockstep_error error;
+  lockstep_data *data = NULL;
+  lockstep_data_wrap(comm, &rows, options, NULL, &data, &error);
+  assert_no_error(&error);
+  return data;
+}
+
+struct fit try_fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options) {
+  struct fit result = {0};
+  lockstep_data *data = problem_data(problem, comm, sparse, options);
+  lockstep_model *model = NULL;
+  lockstep_train(data, options, &model, &result.progress, &result.error);
+  if (model)
+    result.point = memcpy(problem_numbers(problem, problem->size), lockstep_model_layer(model, 0),
+                          (size_t)problem->size * sizeof(double));
+  lockstep_model_free(model);
+  lockstep_data_free(data);
+  return result;
+}
+
+struct fit fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options) {
+  struct fit result = try_fit(problem, comm, sparse, options);
+  assert_no_error(&result.error);
+  return result;
+}

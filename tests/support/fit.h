@@ -1,0 +1,30 @@
+/* Training on a seeded problem through the public interface. */
+#ifndef SUPPORT_FIT_H
+#define SUPPORT_FIT_H
+
+#include "support/problem.h"
+
+/* The defaults on one thread with the problem's loss, and then words such as "method=sgd step=0.1 average".
+ * The problem owns the text. */
+lockstep_options options_from(struct problem *problem, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Where this rank's share of `rows` begins (0) or ends (1). Shares are unequal, and of four ranks one has
+ * none. The communicator may be MPI_COMM_NULL. */
+int64_t uneven_share(MPI_Comm comm, int64_t rows, int end);
+
+/* Collective. The problem's rows in float64, in those shares. The caller owns the data. */
+lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse,
+                            const lockstep_options *options);
+
+struct fit {
+  lockstep_error error;
+  lockstep_progress progress;
+  double *point; /* owned by the problem; NULL if there is no model */
+};
+
+/* Collective. The second also asserts success. */
+struct fit try_fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options);
+struct fit fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options);
+
+#endif

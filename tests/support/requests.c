@@ -1,0 +1,170 @@
+#include "support/requests.h"
+
+#include "base/permutation.h"
+
+#include <string.h>
+
+enum output {
+  DERIVATIVES = 1,
+  MARGINS = 2,
+  CURVATURES = 4,
+  GRADIENT = 8,
+  SQUARES = 16,
+  SUMS = 32,
+  EVERYTHING = 63,
+  IN_PLACE = 64 /* the derivatives replace the baseline */
+};
+
+struct selection scattered_rows(struct problem *problem) {
+  int32_t *list = (int32_t *)problem_numbers(problem, problem->rows);
+  struct permutation order = permutation_of(problem->rows, problem->seed);
+  int32_t count = 0;
+  for (int32_t i = 0; i < problem->rows; i++) {
+    list[count] = (int32_t)permuted(&order, i);
+    count += i % 5 != 0 || list[count] == problem->rows - 1;
+  }
+  return (struct selection){.list = list, .count = count};
+}
+
+/* Outputs start as rubbish, which the answer must replace, except in rows that were not asked about. */
+static double *rubbish(struct problem *problem, bool wanted, int64_t count) {
+  double *numbers = wanted ? problem_numbers(problem, count) : NULL;
+  for (int64_t i = 0; wanted && i < count; i++) numbers[i] = 0.25 + (double)(i % 3);
+  return numbers;
+}
+
+static struct request with_outputs(struct problem *problem, struct request request, int wanted) {
+  int64_t entries = (int64_t)request.rows.count * problem->outputs;
+  request.derivatives = rubbish(problem, wanted & DERIVATIVES, (int64_t)problem->rows * problem->outputs);
+  request.margins = rubbish(problem, wanted & MARGINS, entries);
+  request.curvatures = rubbish(problem, wanted & CURVATURES, entries);
+  request.couplings = rubbish(problem, wanted & CURVATURES && request.loss.kind == LOCKSTEP_SOFTMAX, entries);
+  request.gradient = rubbish(problem, wanted & GRADIENT, problem->size);
+  request.squares = rubbish(problem, wanted & SQUARES, problem->size - problem->outputs);
+  request.sums = (struct sums *)rubbish(problem, wanted & SUMS, 3);
+  if (wanted & IN_PLACE) request.baseline = request.derivatives;
+  return request;
+}
+
+static void answer_row(const struct problem *problem, const struct request *request, int32_t position) {
+  int64_t outputs = problem->outputs;
+  int32_t row = selected_row(&request->rows, position);
+  bool counts = !request->mask.folds || request->mask.chosen >> request->mask.folds[row] & 1;
+  double weight = counts ? row_weight(problem, row) : 0;
+  struct plain_row terms = {0};
+  if (request->parameters) terms = plain_row(problem, row, request->parameters);
+  double unused_offset =
+      request->loss.kind == LOCKSTEP_LOSS_AUTO && problem->offsets ? problem->offsets[row] : 0;
+  for (int64_t k = 0; k < outputs; k++) {
+    int64_t at = position * outputs + k;
+    double derivative = request->parameters ? weight * terms.derivatives[k] : request->multipliers[at];
+    double excess = derivative - (request->baseline ? request->baseline[row * outputs + k] : 0);
+    if (request->derivatives) request->derivatives[row * outputs + k] = derivative;
+    if (request->margins) request->margins[at] = terms.margins[k] - unused_offset;
+    if (request->curvatures) request->curvatures[at] = weight * terms.curvatures[k];
+    if (request->couplings) request->couplings[at] = sqrt(weight) * terms.probabilities[k];
+    for (int64_t j = 0; request->gradient && j <= problem->columns; j++) {
+      double x = row_entry(problem, row, j);
+      request->gradient[j * outputs + k] += x * excess;
+      if (request->squares && j < problem->columns) request->squares[j * outputs + k] += x * x * excess;
+    }
+  }
+  if (!request->sums) return;
+  request->sums->loss += weight * terms.loss;
+  request->sums->correct += weight * terms.correct;
+  request->sums->weight += weight;
+}
+
+static void check(struct problem *problem, const struct answerer *answerer, struct request request,
+                  int wanted) {
+  struct request got = with_outputs(problem, request, wanted);
+  struct request truth = with_outputs(problem, request, wanted);
+  int64_t coefficients = problem->size - problem->outputs;
+  if (truth.gradient) memset(truth.gradient, 0, (size_t)problem->size * sizeof(double));
+  if (truth.squares) memset(truth.squares, 0, (size_t)coefficients * sizeof(double));
+  if (truth.sums) *truth.sums = (struct sums){0};
+  for (int32_t position = 0; position < truth.rows.count; position++) answer_row(problem, &truth, position);
+  answerer->evaluate(answerer->context, &got);
+
+  double rounding = rounding_of(answerer->precision);
+  int64_t entries = (int64_t)got.rows.count * problem->outputs;
+  if (got.margins) assert_all_close(got.margins, truth.margins, entries, rounding);
+  if (got.derivatives)
+    assert_all_close(got.derivatives, truth.derivatives, (int64_t)problem->rows * problem->outputs, rounding);
+  if (got.curvatures) assert_all_close(got.curvatures, truth.curvatures, entries, rounding);
+  if (got.couplings) assert_all_close(got.couplings, truth.couplings, entries, rounding);
+  if (got.gradient) assert_all_close(got.gradient, truth.gradient, problem->size, rounding);
+  if (got.squares) assert_all_close(got.squares, truth.squares, coefficients, rounding);
+  if (got.sums) assert_all_close((double *)got.sums, (double *)truth.sums, 3, rounding);
+}
+
+void check_requests(struct problem *problem, const struct answerer *answerer) {
+  int64_t entries = (int64_t)problem->rows * problem->outputs;
+  struct request request = {.rows = {.count = problem->rows},
+                            .loss = problem->loss,
+                            .outputs = problem->outputs,
+                            .precision = answerer->precision,
+                            .parameters = problem_noise(problem, problem->size, 1, 1)};
+  check(problem, answerer, request, EVERYTHING);
+  request.rows = (struct selection){.first = problem->rows / 3, .count = problem->rows / 2};
+  check(problem, answerer, request, SUMS);
+  request.baseline = problem_noise(problem, entries, 1, 2);
+  check(problem, answerer, request, GRADIENT);
+  request.rows.count = 0;
+  check(problem, answerer, request, EVERYTHING);
+
+  uint8_t *folds = (uint8_t *)problem_numbers(problem, problem->rows);
+  for (int32_t row = 0; row < problem->rows; row++) folds[row] = (uint8_t)(row * 29 % 64);
+  request.mask = (struct fold_mask){folds, 0xbdef7bdef7bdef7bU};
+  request.rows = scattered_rows(problem);
+  check(problem, answerer, request, EVERYTHING | IN_PLACE);
+
+  request.mask = (struct fold_mask){0};
+  request.baseline = NULL;
+  request.loss.kind = LOCKSTEP_LOSS_AUTO;
+  check(problem, answerer, request, MARGINS);
+  request.parameters = NULL;
+  request.multipliers = problem_noise(problem, entries, 1, 3);
+  check(problem, answerer, request, GRADIENT | SQUARES);
+}
+
+static void check_gram(struct problem *problem, const struct answerer *answerer,
+                       struct gram_request request) {
+  int64_t outputs = request.outputs;
+  int64_t size = (request.column_count + 1) * outputs;
+  double *truth = problem_numbers(problem, size * size);
+  double *z = problem_numbers(problem, size);
+  for (int32_t position = 0; position < request.rows.count; position++) {
+    int32_t row = selected_row(&request.rows, position);
+    for (int64_t i = 0; i < size; i++) {
+      int64_t j = i / outputs;
+      z[i] = request.multipliers[position * outputs + i % outputs];
+      if (j < request.column_count)
+        z[i] *= row_entry(problem, row, request.columns ? request.columns[j] : j) - request.centre[j];
+      for (int64_t m = 0; m <= i; m++) truth[i * size + m] += z[i] * z[m];
+    }
+  }
+  request.gram = rubbish(problem, true, size * size);
+  answerer->gram(answerer->context, &request);
+  for (int64_t i = 0; i < size; i++)
+    for (int64_t m = i + 1; m < size; m++) request.gram[i * size + m] = 0;
+  assert_all_close(request.gram, truth, size * size, rounding_of(answerer->precision));
+}
+
+void check_grams(struct problem *problem, const struct answerer *answerer) {
+  struct gram_request request = {.rows = {.first = 1, .count = problem->rows - 1},
+                                 .multipliers =
+                                     problem_noise(problem, (int64_t)problem->rows * problem->outputs, 1, 4),
+                                 .outputs = problem->outputs,
+                                 .column_count = problem->columns,
+                                 .centre = problem_noise(problem, problem->columns, 0.2, 5),
+                                 .precision = answerer->precision};
+  check_gram(problem, answerer, request);
+  int32_t *columns = (int32_t *)problem_numbers(problem, problem->columns);
+  request.columns = columns;
+  request.column_count = 0;
+  for (int32_t j = (problem->columns - 1) % 3; j < problem->columns; j += 3)
+    columns[request.column_count++] = j;
+  request.rows = scattered_rows(problem);
+  check_gram(problem, answerer, request);
+}

@@ -1,0 +1,180 @@
+/* The CPU device against plain loops, on enough rows that threads share them, and the objective's gradient
+ * against finite differences. */
+#include "base/touched.h"
+#include "objective/objective.h"
+#include "support/fit.h"
+#include "support/requests.h"
+
+static void evaluate(void *device, const struct request *request) {
+  lockstep_error error = {0};
+  device_evaluate(device, request, &error);
+  assert_no_error(&error);
+}
+
+static void gram(void *context, const struct gram_request *request) {
+  struct device *device = context;
+  lockstep_error error = {0};
+  device->operations->gram(device, request, &error);
+  assert_no_error(&error);
+}
+
+typedef void checker(struct problem *problem, const struct answerer *answerer);
+
+static void on_devices(struct problem problem, bool sparse, checker *check) {
+  problem_draw(&problem);
+  for (int variant = 0; variant < 3; variant++) {
+    lockstep_options options = options_from(&problem, "threads=%d", 3 - variant);
+    lockstep_rows rows =
+        problem_rows(&problem, 0, problem.rows, sparse, variant == 1 ? LOCKSTEP_F64 : LOCKSTEP_F32);
+    lockstep_error error;
+    lockstep_data *data = NULL;
+    lockstep_data_wrap(MPI_COMM_NULL, &rows, &options, NULL, &data, &error);
+    assert_no_error(&error);
+    struct device *device = device_open(&data->comm, &data->shard, &options, &error);
+    assert_no_error(&error);
+    /* One device serves both arithmetics in turn, from the same buffers. */
+    check(&problem, &(struct answerer){evaluate, gram, device, LOCKSTEP_F64});
+    if (variant != 1) check(&problem, &(struct answerer){evaluate, gram, device, LOCKSTEP_F32});
+    device_close(device);
+    lockstep_data_free(data);
+  }
+  pool_free(&problem.pool);
+}
+
+static void threads_share_a_request(void **unused) {
+  (void)unused;
+  for (int sparse = 0; sparse < 2; sparse++) {
+    struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 3001, .columns = 37, .zeros = 0.6};
+    on_devices(problem, sparse, check_requests);
+    problem.loss.kind = LOCKSTEP_SOFTMAX;
+    problem.outputs = 5;
+    problem.weighted = true;
+    on_devices(problem, sparse, check_requests);
+  }
+  on_devices((struct problem){.loss = {LOCKSTEP_SQUARED}, .rows = 9, .columns = 50021, .offset = true}, false,
+             check_requests);
+}
+
+static void gram_matrices_by_blas_and_by_pairs(void **unused) {
+  (void)unused;
+  for (int variant = 0; variant < 6; variant++)
+    on_devices((struct problem){.loss = {variant % 2 ? LOCKSTEP_SOFTMAX : LOCKSTEP_SQUARED},
+                                .rows = 801,
+                                .columns = variant % 2 ? 14 : 41,
+                                .outputs = variant % 2 ? 3 : 1,
+                                .zeros = variant < 4 ? 0.5 : 0.92},
+               variant >= 2, check_grams);
+}
+
+static void check_touched(struct problem *problem, const struct answerer *answerer) {
+  lockstep_error error = {0};
+  struct touched touched;
+  touched_create(&touched, &problem->pool, problem->columns, problem->outputs, &error);
+  struct request request = {.rows = scattered_rows(problem),
+                            .loss = problem->loss,
+                            .outputs = problem->outputs,
+                            .precision = answerer->precision,
+                            .parameters = problem_noise(problem, problem->size, 1, 1),
+                            .lazy = &(struct lazy){.ticks = &(struct lazy_tick){.decay = 1}},
+                            .touched = &touched};
+  for (; request.rows.count > 0; request.rows.count /= 20) {
+    answerer->evaluate(answerer->context, &request);
+    double *truth = problem_numbers(problem, problem->size);
+    for (int32_t i = 0; i < request.rows.count; i++)
+      add_row_gradient(problem, request.rows.list[i], request.parameters, 1, truth);
+    double *got = problem_numbers(problem, problem->size);
+    for (int32_t k = 0; k < problem->outputs; k++) {
+      for (int32_t slot = 0; slot < touched.set.count; slot++)
+        got[touched.set.columns[slot] * problem->outputs + k] = touched.values[slot * problem->outputs + k];
+      got[problem->size - problem->outputs + k] = touched.intercepts[k];
+    }
+    assert_all_close(got, truth, problem->size, rounding_of(answerer->precision));
+    if (request.rows.count < 10) assert_true(touched.set.count < problem->columns / 2);
+  }
+}
+
+static void touched_columns_hold_the_whole_gradient(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss = {LOCKSTEP_POISSON}, .rows = 2000, .columns = 300, .zeros = 0.97};
+  on_devices(problem, true, check_touched);
+  problem.loss.kind = LOCKSTEP_SOFTMAX;
+  problem.outputs = 3;
+  on_devices(problem, true, check_touched);
+}
+
+static void check_recovery(struct problem *problem, const struct answerer *answerer) {
+  double *point = problem_numbers(problem, problem->size);
+  for (int64_t j = 0; j < problem->size; j++) point[j] = INFINITY;
+  double *gradient = problem_numbers(problem, problem->size);
+  answerer->evaluate(answerer->context, &(struct request){.rows = {.count = problem->rows},
+                                                          .loss = problem->loss,
+                                                          .outputs = problem->outputs,
+                                                          .precision = LOCKSTEP_F32,
+                                                          .parameters = point,
+                                                          .gradient = gradient});
+  assert_true(!isfinite(gradient[0]));
+  check_requests(problem, answerer);
+}
+
+static void an_overflow_does_not_spoil_later_requests(void **unused) {
+  (void)unused;
+  for (int sparse = 0; sparse < 2; sparse++) {
+    on_devices((struct problem){.loss = {LOCKSTEP_SQUARED}, .rows = 21, .columns = 5}, sparse,
+               check_recovery);
+    on_devices((struct problem){.loss = {LOCKSTEP_SOFTMAX}, .rows = 21, .columns = 5, .outputs = 3}, sparse,
+               check_recovery);
+  }
+}
+
+static void check_differences(struct problem *problem, bool sparse, const char *words) {
+  lockstep_options options = options_from(problem, "l2=0.3 %s", words);
+  lockstep_data *data = problem_data(problem, MPI_COMM_NULL, sparse, &options);
+  lockstep_error error = {0};
+  struct objective objective = {0};
+  assert_true(linear_open(&objective, data, &options, &error));
+  double *point = problem_noise(problem, problem->size, 0.7, 1);
+  double *gradient = objective_vector(&objective, &problem->pool, &error);
+  double *slopes = problem_numbers(problem, problem->size);
+  double value = 0;
+  assert_true(objective_at(&objective, point, gradient, &value, &error));
+  if (!options.standardize) assert_close(value, plain_objective(problem, 0.3, point, NULL), 1e-14);
+  for (int64_t j = 0; j < objective.movable; j++)
+    for (int side = -1; side <= 1; side += 2) {
+      double kept = point[j];
+      point[j] += side * 1e-6;
+      assert_true(objective_at(&objective, point, NULL, &value, &error));
+      slopes[j] += side * value / 2e-6;
+      point[j] = kept;
+    }
+  assert_all_close(gradient, slopes, problem->size, 1e-8);
+  objective_close(&objective);
+  lockstep_data_free(data);
+}
+
+static void gradients_match_finite_differences(void **unused) {
+  (void)unused;
+  for (lockstep_loss loss = LOCKSTEP_LOGISTIC; loss <= LOCKSTEP_SQUARED_HINGE; loss++) {
+    struct problem problem = {.loss = {loss, 0.6},
+                              .rows = 43,
+                              .columns = 7,
+                              .outputs = loss == LOCKSTEP_SOFTMAX ? 4 : 1,
+                              .zeros = 0.3,
+                              .weighted = true,
+                              .offset = loss != LOCKSTEP_SOFTMAX,
+                              .uneven = true};
+    problem_draw(&problem);
+    check_differences(&problem, false, "");
+    check_differences(&problem, true, "standardize");
+    check_differences(&problem, true, "no-intercept");
+    pool_free(&problem.pool);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(threads_share_a_request),
+                                     cmocka_unit_test(gram_matrices_by_blas_and_by_pairs),
+                                     cmocka_unit_test(touched_columns_hold_the_whole_gradient),
+                                     cmocka_unit_test(an_overflow_does_not_spoil_later_requests),
+                                     cmocka_unit_test(gradients_match_finite_differences)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
