@@ -13,9 +13,11 @@ enum {
 };
 
 static const struct method *const tables[] = {
-    [LOCKSTEP_METHOD_AUTO] = &sgd_method, [LOCKSTEP_SGD] = &sgd_method,    [LOCKSTEP_ADAGRAD] = &sgd_method,
-    [LOCKSTEP_ADAM] = &sgd_method,        [LOCKSTEP_ADAMAX] = &sgd_method, [LOCKSTEP_SVRG] = &sgd_method,
-    [LOCKSTEP_SAG] = &sgd_method,         [LOCKSTEP_SAGA] = &sgd_method,   [LOCKSTEP_LBFGS] = &sgd_method};
+    [LOCKSTEP_METHOD_AUTO] = &auto_method, [LOCKSTEP_SGD] = &sgd_method,
+    [LOCKSTEP_ADAGRAD] = &sgd_method,      [LOCKSTEP_ADAM] = &sgd_method,
+    [LOCKSTEP_ADAMAX] = &sgd_method,       [LOCKSTEP_SVRG] = &reduced_method,
+    [LOCKSTEP_SAG] = &reduced_method,      [LOCKSTEP_SAGA] = &reduced_method,
+    [LOCKSTEP_LBFGS] = &auto_method};
 
 static bool check_each_option(const lockstep_options *options, lockstep_error *error) {
   const lockstep_options defaults = lockstep_default_options();

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/vector.h"
-#include "solve/survey.h"
+#include "solve/curvature/survey.h"
 
 enum { SCALING_ROWS = 32768, TRIAL_STEPS = 32, TRIAL_ROWS = 1024, JUDGING_ROWS = 2048 };
 

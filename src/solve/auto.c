@@ -1,0 +1,251 @@
+#include "solve/auto.h"
+
+#include "base/clock.h"
+#include "base/vector.h"
+#include "solve/costs.h"
+#include "solve/intercepts.h"
+#include "solve/methods.h"
+#include "solve/proximal.h"
+
+/* As many pairs as cost a small part of a pass. */
+static int history_length(const struct objective *objective) {
+  double affordable = rows_cost(objective, (double)objective->rows.total) / (60 * (double)objective->size);
+  return (int)fmin(fmax(affordable, objective->size < 1 << 16 ? 12 : 5), LONGEST_HISTORY);
+}
+
+void *auto_create(struct run *run, lockstep_error *error) {
+  const struct objective *objective = run->objective;
+  struct automatic *self = pool_array(&run->pool, struct automatic, 1, error);
+  if (!self) return NULL;
+  self->run = run;
+  self->plain = run->options->method == LOCKSTEP_LBFGS || !objective->linear;
+  const bool *allowed = self->preconditioner.allowed;
+  preconditioner_create(&self->preconditioner, run, !self->plain && objective->l1 == 0, error);
+  descent_create(&self->descent, run, history_length(objective),
+                 !allowed[SHAPE_SKETCH] && !allowed[SHAPE_BLOCKS] && !allowed[SHAPE_FULL], error);
+  planner_create(&self->planner, run, &self->preconditioner, error);
+  certifier_create(&self->certifier, run, &self->preconditioner, error);
+  if (!self->plain) sprint_create(&self->sprint, &self->descent, &self->preconditioner, error);
+  state_integer(&run->state, "auto/phase", &self->phase, error);
+  state_integer(&run->state, "auto/evaluated", &self->evaluated, error);
+  state_integer(&run->state, "auto/failures", &self->failures, error);
+  state_integer(&run->state, "auto/idle", &self->idle, error);
+  state_reals(&run->state, "auto/energy", &self->energy, 1, error);
+  state_reals(&run->state, "auto/best", &self->best, 1, error);
+  return self;
+}
+
+void auto_destroy(void *self) { sprint_destroy(&((struct automatic *)self)->sprint); }
+
+static bool evaluate(struct automatic *self, lockstep_error *error) {
+  if (self->evaluated) return true;
+  self->planner.spent += pass_cost(self->run->objective);
+  self->evaluated = true;
+  return descent_evaluate(&self->descent, error);
+}
+
+static void widen(struct automatic *self) {
+  self->evaluated &= self->run->objective->precision == LOCKSTEP_F64;
+  self->run->objective->precision = LOCKSTEP_F64;
+}
+
+/* Surveys and builds. The caller frees the survey. */
+static bool buy(struct automatic *self, const struct purchase *purchase, enum shape shape,
+                struct survey *survey, lockstep_error *error) {
+  struct run *run = self->run;
+  if (!survey_take(survey, run, run->point, purchase->survey, error)) return false;
+  if (survey->moments.offset) widen(self);
+  planner_record(&self->planner, purchase, self->evaluated ? self->descent.value : NAN);
+  bool ok = preconditioner_build(&self->preconditioner, survey, shape, purchase->rows, error);
+  return ok;
+}
+
+static bool rebuild(struct automatic *self, lockstep_error *error) {
+  struct purchase purchase = planner_choose(&self->planner);
+  struct survey survey;
+  /* A Hessian of every row is worth having exactly, as it then proves convergence too. */
+  if (purchase.shape == SHAPE_FULL && purchase.survey.whole) widen(self);
+  bool built = buy(self, &purchase, purchase.shape, &survey, error);
+  survey_free(&survey);
+  if (shape_in_use(&self->preconditioner) == SHAPE_FULL) history_clear(&self->descent.history);
+  return built;
+}
+
+bool auto_start(void *context, lockstep_error *error) {
+  struct automatic *self = context;
+  struct run *run = self->run;
+  bool fresh = false;
+  planner_start(&self->planner);
+  history_clear(&self->descent.history);
+  self->evaluated = self->failures = self->idle = 0;
+  self->phase = PHASE_FINISH;
+  self->energy = self->best = INFINITY;
+  run->value = run->gap = NAN;
+  if (!certifier_start(&self->certifier, error)) return false;
+  if (!run->objective->linear) return true;
+  if (!start_intercepts(run, &fresh, error) || !rebuild(self, error)) return false;
+  if (!self->plain && fresh && !self->preconditioner.exact &&
+      sprint_steps(run->objective, shape_in_use(&self->preconditioner)) > 0 && 1)
+    self->phase = PHASE_SGD;
+  return true;
+}
+
+/* ---- The stochastic phase. It goes on only while it beats what L-BFGS would do with the same passes. ----
+ */
+
+static bool run_epoch(struct automatic *self, bool reduced, lockstep_error *error) {
+  self->planner.spent += 1.5 * pass_cost(self->run->objective);
+  self->evaluated = false;
+  return sprint_epoch(&self->sprint, reduced, error);
+}
+
+/* Plain epochs are judged on a sample, which catches all but a narrow loss; the snapshot that follows is
+ * exact. */
+static bool sgd_epoch(struct automatic *self, lockstep_error *error) {
+  enum { JUDGES = 4096 };
+  struct run *run = self->run;
+  struct objective *objective = run->objective;
+  bool first = self->best == INFINITY;
+  if (!first && !rebuild(self, error)) return false;
+  struct pool pool = {0};
+  struct selection judges = sample_rows(objective->rows, JUDGES, run->options->seed, &pool, error);
+  double after = 0;
+  bool done = objective_estimate(objective, run->point, judges, &self->best, error) &&
+              sprint_calibrate(&self->sprint, error) && run_epoch(self, false, error) &&
+              objective_estimate(objective, run->point, judges, &after, error);
+  pool_free(&pool);
+  if (!(after < self->best)) {
+    vector_copy(run->threads, self->sprint.snapshot, objective->size, run->point);
+    self->phase = PHASE_FINISH;
+  } else if (!first || after > 0.5 * self->best || shape_in_use(&self->preconditioner) < SHAPE_BLOCKS) {
+    self->phase = self->sprint.table && 1 ? PHASE_SVRG : PHASE_FINISH;
+  }
+  return done;
+}
+
+static bool svrg_epoch(struct automatic *self, bool *moved, lockstep_error *error) {
+  struct run *run = self->run;
+  struct descent *descent = &self->descent;
+  int64_t size = run->objective->size;
+  bool first = self->energy == INFINITY;
+  self->planner.spent += pass_cost(run->objective);
+  self->evaluated = true;
+  if (!sprint_snapshot(&self->sprint, error)) return false;
+  if (first && planner_wants_build(&self->planner, descent->value) && !rebuild(self, error)) return false;
+  precondition(&self->preconditioner, whole_span(run), descent->gradient, descent->direction);
+  double energy = vector_dot(run->threads, descent->gradient, descent->direction, size);
+  if (!certify_by_gap(&self->certifier, descent_candidate(descent), error)) return false;
+  *moved = run->stop == LOCKSTEP_RUNNING && descent->value < self->best + (first ? INFINITY : 0) &&
+           energy < self->energy / 5 && energy > certifier_target(&self->certifier, descent->value) * 1e-2 &&
+           shape_in_use(&self->preconditioner) <= SHAPE_SKETCH;
+  self->energy = energy;
+  self->best = descent->value;
+  if (!*moved) self->phase = PHASE_FINISH;
+  if (first && *moved && !sprint_calibrate(&self->sprint, error)) return false;
+  return !*moved || run_epoch(self, true, error);
+}
+
+/* ---- The finish ---- */
+
+/* Sets the direction. *decrease is what the method's model expects of a full step. */
+static bool aim(struct automatic *self, struct search *search, double *decrease, lockstep_error *error) {
+  struct descent *descent = &self->descent;
+  const struct objective *objective = self->run->objective;
+  struct purchase purchase = {.shape = SHAPE_DIAGONAL};
+  if (objective->l1 > 0 && !self->plain)
+    purchase = planner_choose_hessian(&self->planner, working_set(descent, NULL));
+  if (purchase.shape == SHAPE_FULL) {
+    struct survey survey;
+    struct proximal_step step = {0};
+    if (purchase.survey.whole) widen(self);
+    bool settled = self->planner.value_at_build - descent->value < 1e-3 * descent->value;
+    bool aimed = buy(self, &purchase, SHAPE_DIAGONAL, &survey, error) && evaluate(self, error) &&
+                 proximal_aim(descent, &survey, purchase.rows, &step, error);
+    survey_free(&survey);
+    if (settled) self->planner.effort *= 2;
+    self->planner.spent += purchase.cost;
+    if (step.exact) certify_by_model(&self->certifier, descent->value, step.decrease);
+    *search = step.search;
+    *decrease = step.decrease;
+    return aimed;
+  }
+  bool rebuilt = self->failures > 0 ? objective->linear : planner_wants_build(&self->planner, descent->value);
+  if ((rebuilt && !rebuild(self, error)) || !evaluate(self, error)) return false;
+  bool fresh = self->planner.spent - self->planner.spent_at_build < 1.5 * pass_cost(objective) &&
+               descent->history.count == 0;
+  bool exact = self->preconditioner.exact && (fresh || objective->loss.kind == LOCKSTEP_SQUARED);
+  if (exact) history_clear(&descent->history);
+  *search = descent_aim(descent, &self->preconditioner);
+  *decrease = -search->slope * search->length / 2;
+  if (exact) certify_by_model(&self->certifier, descent->value, *decrease);
+  return true;
+}
+
+/* Each failure tries something stronger: float64, a fresh start with more rows, and at last the verdict. */
+static bool recover(struct automatic *self, lockstep_error *error) {
+  struct run *run = self->run;
+  self->idle = 0;
+  if (run->objective->precision != LOCKSTEP_F64) {
+    widen(self);
+    return true;
+  }
+  history_clear(&self->descent.history);
+  self->planner.effort = fmin(4 * self->planner.effort, (double)run->objective->rows.total);
+  if (!certify_by_solving(&self->certifier, descent_candidate(&self->descent), 0, error)) return false;
+  if (++self->failures >= 3 && run->stop == LOCKSTEP_RUNNING) run->stop = LOCKSTEP_STOP_STALLED;
+  return true;
+}
+
+static bool finish_step(struct automatic *self, bool *moved, lockstep_error *error) {
+  enum { MOST_IDLE = 30 };
+  struct run *run = self->run;
+  struct descent *descent = &self->descent;
+  struct objective *objective = run->objective;
+  struct search search = {0};
+  double decrease = 0;
+  if (!evaluate(self, error)) return false;
+  if (!isfinite(descent->value)) return fail(error, "the objective is not finite at the starting point");
+  if (!certify_by_gap(&self->certifier, descent_candidate(descent), error)) return false;
+  if (run->stop == LOCKSTEP_RUNNING && !aim(self, &search, &decrease, error)) return false;
+  if (!self->preconditioner.exact &&
+      !certify_by_solving(&self->certifier, descent_candidate(descent), decrease, error))
+    return false;
+  if (run->stop != LOCKSTEP_RUNNING) return true;
+  double before = descent->value;
+  if (!descent_search(descent, &search, error)) return false;
+  self->planner.spent += search.passes * pass_cost(objective);
+  *moved = search.length > 0;
+  double *softening = &self->planner.softening;
+  *softening = fmin(fmax(*softening * (search.length >= 1    ? 0.1
+                                       : search.length < 0.1 ? 10
+                                                             : 1),
+                         LEAST_SOFTENING),
+                    1);
+  bool measurable =
+      before - descent->value > (objective->precision == LOCKSTEP_F32 ? 1e-11 : 1e-15) * fabs(before);
+  self->idle = measurable ? 0 : self->idle + 1;
+  if (measurable) self->failures = 0;
+  return (*moved && self->idle < MOST_IDLE) || recover(self, error);
+}
+
+bool auto_advance(void *context, int64_t limit, lockstep_error *error) {
+  (void)limit;
+  struct automatic *self = context;
+  struct run *run = self->run;
+  bool moved = self->phase == PHASE_SGD;
+  if (moved && !sgd_epoch(self, error)) return false;
+  if (!moved && self->phase == PHASE_SVRG && !svrg_epoch(self, &moved, error)) return false;
+  while (!moved && run->stop == LOCKSTEP_RUNNING)
+    if (!finish_step(self, &moved, error)) return false;
+  run->step += moved;
+  run->epochs += moved;
+  run->value = self->evaluated ? self->descent.value : NAN;
+  if (!self->evaluated) run->gap = NAN;
+  return true;
+}
+
+const struct method auto_method = {.runs_to_tolerance = true,
+                                   .create = auto_create,
+                                   .start = auto_start,
+                                   .advance = auto_advance,
+                                   .destroy = auto_destroy};

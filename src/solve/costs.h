@@ -1,0 +1,24 @@
+/* What auto expects things to cost, in the time that one dense float32 value takes in a pass. The model knows
+ * only the data's shape, so that no choice depends on the machine, the ranks or a clock. */
+#ifndef SOLVE_COSTS_H
+#define SOLVE_COSTS_H
+
+#include "solve/curvature/preconditioner.h"
+
+/* Below this, about a millisecond or two, nothing is worth economising on. */
+#define TRIFLING_COST 2e7
+
+/* A gradient over this many rows. */
+double rows_cost(const struct objective *objective, double rows);
+
+/* A full pass, with the vector work that goes with it. */
+double pass_cost(const struct objective *objective);
+
+/* A Hessian of these many columns and outputs, and its factorisation. */
+double hessian_cost(const struct objective *objective, double columns, double outputs, double rows);
+
+/* Building a shape from this many drawn rows, and applying it once. */
+double build_cost(const struct objective *objective, enum shape shape, double rows);
+double apply_cost(const struct objective *objective, enum shape shape);
+
+#endif

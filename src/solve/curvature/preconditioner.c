@@ -1,0 +1,107 @@
+#include "solve/curvature/preconditioner.h"
+
+#include "base/vector.h"
+
+enum { LARGEST_ORDER = 4096, MOST_BLOCK_ENTRIES = 1 << 26 };
+
+static void *declare(struct preconditioner *self, const char *name, enum state_type type, int64_t count,
+                     enum shape shape, lockstep_error *error) {
+  if (!self->allowed[shape]) return NULL;
+  void *values = pool_take(&self->run->pool, count, state_type_bytes(type), error);
+  state_declare(
+      &self->run->state,
+      (struct state_entry){
+          .name = name, .type = type, .values = values, .count = count, .live = &self->in_use[shape]},
+      error);
+  return values;
+}
+
+void preconditioner_create(struct preconditioner *self, struct run *run, bool any_shape,
+                           lockstep_error *error) {
+  const struct objective *objective = run->objective;
+  *self = (struct preconditioner){.run = run};
+  if (!objective->linear) return;
+  int64_t columns = objective->columns;
+  int64_t outputs = objective->outputs;
+  self->balanced = objective->loss.kind == LOCKSTEP_SOFTMAX && objective->l1 == 0;
+  self->allowed[SHAPE_DIAGONAL] = true;
+  self->allowed[SHAPE_SKETCH] = any_shape && !objective->shard->sparse && columns >= 4 * (int64_t)SKETCH_RANK;
+  self->allowed[SHAPE_BLOCKS] =
+      any_shape && columns < LARGEST_ORDER && outputs * triangle(columns + 1) <= MOST_BLOCK_ENTRIES;
+  self->allowed[SHAPE_FULL] = any_shape && objective->size <= LARGEST_ORDER;
+  state_declare(&run->state,
+                (struct state_entry){
+                    .name = "curvature/in_use", .type = STATE_I64, .values = self->in_use, .count = SHAPES},
+                error);
+  state_integer(&run->state, "curvature/exact", &self->exact, error);
+  state_reals(&run->state, "curvature/reach", &self->reach, 1, error);
+  self->centre = declare(self, "curvature/centre", STATE_F64, columns, SHAPE_DIAGONAL, error);
+  self->curvatures = declare(self, "curvature/means", STATE_F64, outputs, SHAPE_DIAGONAL, error);
+  self->inverse = declare(self, "curvature/inverse", STATE_F64, objective->size, SHAPE_DIAGONAL, error);
+  if (!objective_has_intercept(objective))
+    self->along = declare(self, "curvature/along", STATE_F64, objective->size, SHAPE_DIAGONAL, error);
+  self->basis = declare(self, "curvature/basis", STATE_F64, SKETCH_RANK * columns, SHAPE_SKETCH, error);
+  self->gains = declare(self, "curvature/gains", STATE_F64, SKETCH_RANK + 1, SHAPE_SKETCH, error);
+  self->blocks = declare(self, "curvature/blocks", STATE_F32,
+                         outputs * triangle(objective->movable / outputs), SHAPE_BLOCKS, error);
+  self->factor =
+      declare(self, "curvature/factor", STATE_F64, triangle(objective->movable), SHAPE_FULL, error);
+  self->work = pool_array(&run->pool, double, any_shape ? objective->size : 0, error);
+  self->pulls = pool_array(&run->pool, double, 2 * outputs, error);
+}
+
+bool preconditioner_build(struct preconditioner *self, const struct survey *survey, enum shape shape,
+                          int64_t rows, lockstep_error *error) {
+  for (int other = 0; other < SHAPES; other++) self->in_use[other] = other == SHAPE_DIAGONAL;
+  self->exact = false;
+  diagonal_build(self, survey);
+  if (shape == SHAPE_SKETCH && !sketch_build(self, survey, rows, error)) return false;
+  if (shape == SHAPE_BLOCKS && !blocks_build(self, survey, rows, error)) return false;
+  if (shape == SHAPE_FULL && !full_build(self, survey, rows, error)) return false;
+  diagonal_finish(self);
+  return true;
+}
+
+bool preconditioner_refresh(struct preconditioner *self, const double *point, int64_t rows,
+                            lockstep_error *error) {
+  if (!self->run->objective->linear) return true;
+  struct survey survey;
+  bool built = survey_take(&survey, self->run, point, (struct survey_plan){.rows = rows}, error) &&
+               preconditioner_build(self, &survey, SHAPE_DIAGONAL, rows, error);
+  survey_free(&survey);
+  return built;
+}
+
+struct balancing {
+  double *values;
+  int64_t outputs;
+};
+
+static void balance_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  (void)sums;
+  const struct balancing *task = context;
+  int64_t outputs = task->outputs;
+  for (double *row = task->values + begin * outputs; row < task->values + end * outputs; row += outputs) {
+    double mean = 0;
+#pragma omp simd reduction(+ : mean)
+    for (int64_t k = 0; k < outputs; k++) mean += row[k];
+    mean /= (double)outputs;
+    for (int64_t k = 0; k < outputs; k++) row[k] -= mean;
+  }
+}
+
+void precondition(const struct preconditioner *self, struct span span, const double *in, double *out) {
+  const struct run *run = self->run;
+  int64_t outputs = run->objective->outputs;
+  if (!run->objective->linear) {
+    if (in != out) vector_copy(run->threads, in, span.count, out);
+    return;
+  }
+  if (shape_in_use(self) >= SHAPE_BLOCKS)
+    factor_apply(self, in, out);
+  else
+    diagonal_apply(self, span, in, out);
+  if (self->balanced)
+    over_range(run->threads, span.count / outputs, outputs, balance_range, &(struct balancing){out, outputs},
+               NULL, 0);
+}

@@ -1,0 +1,89 @@
+/* An approximate inverse of a linear model's Hessian, made from a sample of rows. For any other objective it
+ * is the identity. Every shape centres the columns, by a change of variables or by a rank-one term, so a
+ * sparse matrix is never filled in. */
+#ifndef SOLVE_CURVATURE_PRECONDITIONER_H
+#define SOLVE_CURVATURE_PRECONDITIONER_H
+
+#include "solve/curvature/survey.h"
+
+enum shape {
+  SHAPE_DIAGONAL,
+  SHAPE_SKETCH, /* the diagonal, and the leading eigenvectors of what that leaves */
+  SHAPE_BLOCKS, /* a Cholesky factor for each output, in float32 */
+  SHAPE_FULL,   /* one for all parameters, in float64 */
+  SHAPES
+};
+
+enum { SKETCH_RANK = 64 };
+
+/* The parameters that this rank works on: whole columns, and on the last rank the intercepts. */
+struct span {
+  int64_t first, count;
+  bool split; /* else every rank has them all */
+};
+
+struct preconditioner {
+  struct run *run;
+  bool allowed[SHAPES];
+  bool balanced; /* softmax: results sum to zero over the classes, as the optimum does */
+
+  /* Declared state. */
+  int64_t in_use[SHAPES]; /* which shapes' arrays hold something: the last of them is the one applied */
+  int64_t exact;          /* it is the whole Hessian at the point of the last survey */
+  double *centre;         /* [columns]: means weighted by curvature */
+  double *curvatures;     /* [outputs]: the mean over the rows */
+  double reach;           /* the rows' mean squared distance from the centre, in the penalty's units */
+  double *inverse;        /* [size]: of the centred diagonal */
+  double *along;          /* without intercepts, [size]: the inverse applied to the centre */
+  double *basis;          /* [SKETCH_RANK][columns] */
+  double *gains;  /* [SKETCH_RANK + 1]: along each of those, less the last, which is for all directions */
+  float *blocks;  /* [outputs][triangle(order)] */
+  double *factor; /* [triangle(movable)] */
+
+  double *work;  /* [size] */
+  double *pulls; /* [2][outputs] */
+};
+
+static inline int64_t triangle(int64_t order) { return order * (order + 1) / 2; }
+
+/* Local. With `any_shape`, it also makes room for each costlier shape that memory allows. */
+void preconditioner_create(struct preconditioner *self, struct run *run, bool any_shape,
+                           lockstep_error *error);
+
+/* Collective. Builds a shape from about `rows` of the surveyed rows, drawn in proportion to their curvature.
+ * If a factorisation breaks down, the diagonal stays in use. */
+bool preconditioner_build(struct preconditioner *self, const struct survey *survey, enum shape shape,
+                          int64_t rows, lockstep_error *error);
+
+/* Collective. Surveys about `rows` rows at `point` and builds the diagonal. */
+bool preconditioner_refresh(struct preconditioner *self, const double *point, int64_t rows,
+                            lockstep_error *error);
+
+/* Collective if the span is split, which only the diagonal allows. `in` and `out` begin at the span, and may
+ * be the same. */
+void precondition(const struct preconditioner *self, struct span span, const double *in, double *out);
+
+static inline struct span whole_span(const struct run *run) {
+  return (struct span){.count = run->objective->size};
+}
+
+static inline enum shape shape_in_use(const struct preconditioner *self) {
+  enum shape shape = SHAPE_FULL;
+  while (shape > SHAPE_DIAGONAL && !self->in_use[shape]) shape--;
+  return shape;
+}
+
+/* The parts, for this folder. */
+void diagonal_build(struct preconditioner *self, const struct survey *survey);
+void diagonal_finish(struct preconditioner *self);
+void diagonal_apply(const struct preconditioner *self, struct span span, const double *in, double *out);
+bool sketch_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
+                  lockstep_error *error);
+void sketch_apply(const struct preconditioner *self, double *values);
+bool blocks_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
+                  lockstep_error *error);
+bool full_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
+                lockstep_error *error);
+void factor_apply(const struct preconditioner *self, const double *in, double *out);
+
+#endif

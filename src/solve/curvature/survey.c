@@ -1,0 +1,167 @@
+#include "solve/curvature/survey.h"
+
+#include "base/random.h"
+#include "base/vector.h"
+
+#include <float.h>
+#include <string.h>
+
+enum { DROPPED_BITS = 50, BINS = 1 << (63 - DROPPED_BITS) };
+
+/* The columns' mean squares, sorted into bins a factor of about 1.2 wide by their leading bits. */
+struct histogram {
+  float columns[BINS];
+  float values[BINS]; /* how many of a row's values lie in those columns */
+  int lowest, highest;
+};
+
+static double bin_top(int bin) {
+  uint64_t bits = (uint64_t)(bin + 1) << DROPPED_BITS;
+  double top = 0;
+  memcpy(&top, &bits, sizeof top);
+  return top;
+}
+
+/* In a sparse column of like values, mean^2 / mean square is the share of rows that have one. */
+static void fill(struct histogram *histogram, const struct survey *survey,
+                 const struct objective *objective) {
+  for (int64_t column = 0; column < objective->columns; column++) {
+    double square = survey_square(survey, column);
+    double mean = survey->moments.mean[column];
+    uint64_t bits = 0;
+    memcpy(&bits, &square, sizeof bits);
+    uint64_t bin = (bits >> DROPPED_BITS) % BINS;
+    histogram->columns[bin]++;
+    histogram->values[bin] += objective->shard->sparse ? (float)(mean * mean / (square + DBL_MIN) + 1e-9) : 1;
+  }
+  for (histogram->highest = BINS - 8; histogram->highest > 0 && histogram->columns[histogram->highest] == 0;)
+    histogram->highest--;
+  for (histogram->lowest = 1;
+       histogram->lowest <= histogram->highest && histogram->columns[histogram->lowest] == 0;)
+    histogram->lowest++;
+}
+
+/* Of the columns that are not all zeros; 1 if there are none. */
+static double quantile(const struct histogram *histogram, const float *weights, double share) {
+  double total = 0;
+  for (int bin = histogram->lowest; bin <= histogram->highest; bin++) total += weights[bin];
+  double below = 0;
+  for (int bin = histogram->lowest; bin <= histogram->highest; bin++)
+    if ((below += weights[bin]) >= 0.9999 * share * total) return bin_top(bin);
+  return 1;
+}
+
+/* The least level, by halvings from the typical square, that leaves the rows outnumbering the columns that
+ * stand above it and the penalty. */
+static double crowding(const struct histogram *histogram, const struct survey *survey,
+                       const struct objective *objective) {
+  double ridge = objective->standardized ? 0 : objective->l2 * objective->outputs / survey->curvature;
+  double level = survey->typical_square;
+  for (int halvings = 0; halvings < 20; halvings++, level /= 2) {
+    double standing = 0;
+    for (int bin = histogram->lowest; bin <= histogram->highest; bin++)
+      standing += histogram->columns[bin] * bin_top(bin) / (bin_top(bin) + level / 2 + ridge);
+    if (standing > (double)objective->rows.total / 10) return level;
+  }
+  return 0;
+}
+
+static void grade_columns(struct survey *survey, const struct objective *objective) {
+  struct histogram histogram = {0};
+  fill(&histogram, survey, objective);
+  survey->typical_square = quantile(&histogram, histogram.values, 0.5);
+  survey->rare_square = quantile(&histogram, histogram.columns, 0.25);
+  survey->crowding = crowding(&histogram, survey, objective);
+}
+
+static void sum_curvatures(struct survey *survey, const struct run *run, double weight) {
+  int64_t outputs = run->objective->outputs;
+  for (int64_t i = 0; i < survey->rows.count; i++) {
+    double sum = 0;
+    for (int64_t k = 0; k < outputs; k++) {
+      sum += survey->curvatures[i * outputs + k];
+      survey->output_curvatures[k] += survey->curvatures[i * outputs + k];
+    }
+    survey->row_curvatures[i] = sum;
+  }
+  survey->output_curvatures[outputs] = survey->rows.count;
+  comm_sum(run->comm, survey->output_curvatures, outputs + 1);
+  survey->count = survey->output_curvatures[outputs];
+  survey->factor = weight > 0 ? 1 / weight : 0;
+  for (int64_t k = 0; k < outputs; k++) {
+    /* A loss with a flat part may show no curvature at all, and then one row's worth stands in. */
+    double *curvature = &survey->output_curvatures[k];
+    *curvature = *curvature > 0 ? *curvature * survey->factor : 1 / (double)run->objective->rows.total;
+    survey->curvature += *curvature;
+  }
+}
+
+bool survey_take(struct survey *survey, struct run *run, const double *point, struct survey_plan plan,
+                 lockstep_error *error) {
+  struct objective *objective = run->objective;
+  struct pool *pool = &survey->pool;
+  *survey = (struct survey){
+      .key = random_bits(random_key(run->options->seed, RANDOM_CURVATURE), (uint64_t)run->step),
+      .whole = plan.whole || (!objective->rows.streamed && 2 * plan.rows > objective->rows.total)};
+  struct sums sums = {0};
+  struct request request = objective_request(objective, point);
+  if (!survey->whole) request.rows = sample_rows(objective->rows, plan.rows, survey->key, pool, error);
+  int64_t entries = (int64_t)request.rows.count * objective->outputs;
+  survey->rows = request.rows;
+  request.sums = &sums;
+  request.loss.softening = plan.softening > 0 ? plan.softening : 1;
+  request.curvatures = survey->curvatures = pool_array(pool, double, entries, error);
+  if (plan.couplings) request.couplings = survey->couplings = pool_array(pool, double, entries, error);
+  survey->row_curvatures =
+      objective->outputs == 1 ? survey->curvatures : pool_array(pool, double, request.rows.count, error);
+  survey->output_curvatures = pool_array(pool, double, objective->outputs + 1, error);
+  survey->softened = objective->loss.kind == LOCKSTEP_HUBER && request.loss.softening > LEAST_SOFTENING;
+  survey->uniform = !objective->shard->offset;
+  for (int64_t j = 0; survey->uniform && j < objective->size - objective->outputs; j++)
+    survey->uniform = point[j] == 0;
+  if (!objective_sum(objective, &request, error)) return false;
+  sum_curvatures(survey, run, sums.weight);
+  if (!column_moments(objective, survey->rows, survey->row_curvatures, objective->precision, pool,
+                      &survey->moments, error))
+    return false;
+  grade_columns(survey, objective);
+  return true;
+}
+
+struct draw survey_draw(const struct survey *survey, const struct objective *objective, int32_t output,
+                        int64_t rows, struct pool *pool, lockstep_error *error) {
+  int32_t *list = pool_array(pool, int32_t, survey->rows.count, error);
+  struct draw draw = {.rows.list = list,
+                      .positions = pool_array(pool, int32_t, survey->rows.count, error),
+                      .boosts = pool_array(pool, double, survey->rows.count, error),
+                      .roots = pool_array(pool, double, survey->rows.count, error)};
+  if (failed(error)) return draw;
+  bool every = (double)rows >= survey->count;
+  double rate = (double)rows * survey->factor /
+                (output == ALL_OUTPUTS ? survey->curvature : survey->output_curvatures[output]);
+  for (int32_t position = 0; position < survey->rows.count; position++) {
+    double curvature = output == ALL_OUTPUTS
+                           ? survey->row_curvatures[position]
+                           : survey->curvatures[(int64_t)position * objective->outputs + output];
+    double chance = every || rate * curvature > 1 ? 1 : rate * curvature;
+    int32_t row = selected_row(&survey->rows, position);
+    if (!(curvature > 0) ||
+        (chance < 1 && random_uniform(survey->key + 1, (uint64_t)(objective->rows.first + row)) >= chance))
+      continue;
+    int32_t i = draw.rows.count++;
+    list[i] = row;
+    draw.positions[i] = position;
+    draw.boosts[i] = sqrt(survey->factor / chance);
+    draw.roots[i] = draw.boosts[i] * sqrt(curvature);
+  }
+  return draw;
+}
+
+/* A sample may have missed the column's few values. If there are truly none, the penalty alone gives its
+ * curvature, and without a penalty any stiffness will do, as its gradient is zero. */
+double survey_stand_in(const struct survey *survey, const struct objective *objective, int64_t column) {
+  if (objective->l2 > 0) return survey->whole ? 0 : survey->rare_square / 4;
+  return fmax(survey_square(survey, column), survey->typical_square);
+}
+
+void survey_free(struct survey *survey) { pool_free(&survey->pool); }

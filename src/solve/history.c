@@ -1,0 +1,169 @@
+#include "solve/history.h"
+
+#include "base/vector.h"
+#include "solve/orthant.h"
+
+#include <stdio.h>
+
+enum { NARROWEST_SPLIT = 1 << 15 };
+
+static double *declare_vector(struct history *history, const char *kind, int slot, lockstep_error *error) {
+  struct run *run = history->run;
+  char name[32];
+  (void)snprintf(name, sizeof name, "lbfgs/%s%d", kind, slot);
+  double *values = pool_array(&run->pool, double, history->span.count, error);
+  state_declare(&run->state,
+                (struct state_entry){.name = name,
+                                     .spread = history->span.split ? STATE_BY_RANGE : STATE_REPLICATED,
+                                     .values = values,
+                                     .count = history->span.count,
+                                     .first = history->span.first,
+                                     .total = run->objective->size,
+                                     .live = &history->filled[slot]},
+                error);
+  return values;
+}
+
+static void split(struct history *history, lockstep_error *error) {
+  struct run *run = history->run;
+  const struct comm *comm = run->comm;
+  int64_t grain = run->objective->linear ? run->objective->outputs : 1;
+  int64_t grains = run->objective->size / grain;
+  int64_t first = share_start(grains, comm->size, comm->rank) * grain;
+  history->span = (struct span){first, share_start(grains, comm->size, comm->rank + 1) * grain - first, true};
+  history->starts = pool_array(&run->pool, int64_t, comm->size + 1, error);
+  for (int rank = 0; history->starts && rank <= comm->size; rank++)
+    history->starts[rank] = share_start(grains, comm->size, rank) * grain * (int64_t)sizeof(double);
+}
+
+void history_create(struct history *history, struct run *run, int capacity, bool splittable,
+                    lockstep_error *error) {
+  *history = (struct history){.run = run, .span = whole_span(run), .capacity = capacity};
+  if (splittable && run->objective->size >= NARROWEST_SPLIT) split(history, error);
+  state_integer(&run->state, "lbfgs/count", &history->count, error);
+  state_declare(&run->state,
+                (struct state_entry){
+                    .name = "lbfgs/filled", .type = STATE_I64, .values = history->filled, .count = capacity},
+                error);
+  state_reals(&run->state, "lbfgs/products", history->products[0], (int64_t)LONGEST_HISTORY * LONGEST_HISTORY,
+              error);
+  for (int slot = 0; slot < capacity; slot++) {
+    history->steps[slot] = declare_vector(history, "step", slot, error);
+    history->changes[slot] = declare_vector(history, "change", slot, error);
+  }
+}
+
+void history_clear(struct history *history) {
+  history->count = 0;
+  for (int slot = 0; slot < history->capacity; slot++) history->filled[slot] = false;
+}
+
+/* The pairs that are held, oldest first. */
+struct pairs {
+  int count;
+  int slots[LONGEST_HISTORY];
+  const double *steps[LONGEST_HISTORY + 1], *changes[LONGEST_HISTORY + 1]; /* from entry 1 on */
+};
+
+static struct pairs pairs_of(const struct history *history) {
+  struct pairs pairs = {0};
+  for (int64_t number = greatest(history->count - history->capacity, 0); number < history->count; number++) {
+    int slot = (int)(number % history->capacity);
+    if (!history->filled[slot]) continue;
+    pairs.slots[pairs.count++] = slot;
+    pairs.steps[pairs.count] = history->steps[slot];
+    pairs.changes[pairs.count] = history->changes[slot];
+  }
+  return pairs;
+}
+
+static void dots(const struct history *history, const double *const *vectors, int count, const double *other,
+                 double *products) {
+  vector_dots(history->run->threads, vectors, count, other, history->span.count, products);
+  if (history->span.split) comm_sum(history->run->comm, products, count);
+}
+
+void history_add(struct history *history, const double *point, const double *next, const double *gradient,
+                 const double *next_gradient) {
+  struct span span = history->span;
+  int threads = history->run->threads;
+  int slot = (int)(history->count++ % history->capacity);
+  vector_mix(threads, 1, next + span.first, -1, point + span.first, span.count, history->steps[slot]);
+  vector_mix(threads, 1, next_gradient + span.first, -1, gradient + span.first, span.count,
+             history->changes[slot]);
+  history->filled[slot] = true;
+  struct pairs pairs = pairs_of(history);
+  double products[LONGEST_HISTORY] = {0};
+  dots(history, pairs.steps + 1, pairs.count, history->changes[slot], products);
+  for (int i = 0; i < pairs.count; i++) history->products[pairs.slots[i]][slot] = products[i];
+  if (history->products[slot][slot] > 0) return;
+  history->filled[slot] = false;
+  history->count--;
+}
+
+struct start {
+  const struct history *history;
+  const struct preconditioner *preconditioner;
+  const double *point, *gradient;
+};
+
+/* The inverse Hessian that the pairs correct. */
+static void apply_start(const struct start *start, const double *in, double *out) {
+  const struct objective *objective = start->history->run->objective;
+  struct span span = start->history->span;
+  if (objective->l1 > 0) {
+    if (in != out) vector_copy(start->history->run->threads, in, span.count, out);
+    drop_held(objective, start->point, start->gradient, span.first, span.count, out);
+    in = out;
+  }
+  precondition(start->preconditioner, span, in, out);
+  drop_held(objective, start->point, start->gradient, span.first, span.count, out);
+}
+
+/* The factor that makes the start agree with the newest pair. `work` is scratch. */
+static double start_scale(const struct start *start, const struct pairs *pairs, double *work) {
+  if (pairs->count == 0) return 1;
+  const double *change = pairs->changes[pairs->count];
+  int slot = pairs->slots[pairs->count - 1];
+  double square = 0;
+  apply_start(start, change, work);
+  dots(start->history, &change, 1, work, &square);
+  return square > 0 ? start->history->products[slot][slot] / square : 1;
+}
+
+/* The two-loop recursion, with the loops run on stored products, so that each needs one reduction. */
+void history_direction(const struct history *history, const struct preconditioner *preconditioner,
+                       const double *point, const double *gradient, const double *slope, double *direction) {
+  const struct start start = {history, preconditioner, point, gradient};
+  struct pairs pairs = pairs_of(history);
+  struct span span = history->span;
+  int threads = history->run->threads;
+  double *work = direction + span.first;
+  double scale = start_scale(&start, &pairs, work);
+  double alphas[LONGEST_HISTORY] = {0};
+  double factors[LONGEST_HISTORY + 1] = {1};
+  dots(history, pairs.steps + 1, pairs.count, slope + span.first, alphas);
+  for (int i = pairs.count - 1; i >= 0; i--) {
+    const double *products = history->products[pairs.slots[i]];
+    for (int newer = i + 1; newer < pairs.count; newer++)
+      alphas[i] -= alphas[newer] * products[pairs.slots[newer]];
+    alphas[i] /= products[pairs.slots[i]];
+    factors[i + 1] = -alphas[i];
+  }
+  pairs.changes[0] = slope + span.first;
+  vector_combine(threads, pairs.changes, factors, pairs.count + 1, span.count, work);
+  apply_start(&start, work, work);
+  double betas[LONGEST_HISTORY] = {0};
+  dots(history, pairs.changes + 1, pairs.count, work, betas);
+  factors[0] = -scale;
+  for (int i = 0; i < pairs.count; i++) {
+    betas[i] *= scale;
+    for (int older = 0; older < i; older++)
+      betas[i] -= factors[older + 1] * history->products[pairs.slots[older]][pairs.slots[i]];
+    factors[i + 1] = betas[i] / history->products[pairs.slots[i]][pairs.slots[i]] - alphas[i];
+  }
+  pairs.steps[0] = work;
+  vector_combine(threads, pairs.steps, factors, pairs.count + 1, span.count, work);
+  drop_held(history->run->objective, point, gradient, span.first, span.count, work);
+  if (span.split) comm_gather(history->run->comm, direction, history->starts);
+}

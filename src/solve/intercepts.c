@@ -1,0 +1,57 @@
+#include "solve/intercepts.h"
+
+#include "base/random.h"
+
+static void from_class_totals(const struct objective *objective, double *intercepts) {
+  const double *totals = objective->shard->class_totals;
+  for (int32_t k = 0; k < objective->shard->schema.class_count; k++)
+    if (!(totals[k] > 0)) return;
+  if (objective->loss.kind == LOCKSTEP_LOGISTIC) intercepts[0] = log(totals[1] / totals[0]);
+  if (objective->loss.kind == LOCKSTEP_SQUARED_HINGE)
+    intercepts[0] = (totals[1] - totals[0]) / (totals[1] + totals[0]);
+  for (int32_t k = 0; objective->loss.kind == LOCKSTEP_SOFTMAX && k < objective->outputs; k++)
+    intercepts[k] = log(totals[k]);
+}
+
+/* At zero, the sums of a sample's derivatives and curvatures give its mean label, net of the offsets. */
+static bool from_labels(struct run *run, double *intercept, lockstep_error *error) {
+  struct objective *objective = run->objective;
+  struct pool pool = {0};
+  struct request request = objective_request(objective, run->point);
+  request.rows =
+      sample_rows(objective->rows, 4096, random_key(run->options->seed, RANDOM_PROBE), &pool, error);
+  if (request.loss.kind == LOCKSTEP_HUBER) request.loss.kind = LOCKSTEP_SQUARED;
+  request.precision = LOCKSTEP_F64;
+  request.gradient = objective_vector(objective, &pool, error);
+  request.curvatures = pool_array(&pool, double, request.rows.count, error);
+  bool summed = objective_sum(objective, &request, error);
+  if (summed) {
+    double curvature = 0;
+    for (int32_t i = 0; i < request.rows.count; i++) curvature += request.curvatures[i];
+    comm_sum(run->comm, &curvature, 1);
+    double step = -request.gradient[objective->columns] / curvature;
+    if (request.loss.kind == LOCKSTEP_POISSON) step = log1p(fmax(step, 1e-12 - 1));
+    if (isfinite(step)) *intercept = step;
+  }
+  pool_free(&pool);
+  return summed;
+}
+
+bool start_intercepts(struct run *run, bool *fresh, lockstep_error *error) {
+  const struct objective *objective = run->objective;
+  int64_t outputs = objective->outputs;
+  int64_t coefficients = objective->size - outputs;
+  *fresh = true;
+  for (int64_t j = 0; *fresh && j < objective->size; j++) *fresh = run->point[j] == 0;
+  if (*fresh && objective_has_intercept(objective)) {
+    if (!loss_classifies(objective->loss.kind)) return from_labels(run, run->point + coefficients, error);
+    from_class_totals(objective, run->point + coefficients);
+  }
+  int64_t first = *fresh || objective->l1 > 0 ? coefficients : 0;
+  for (double *row = run->point + first; outputs > 1 && row < run->point + objective->size; row += outputs) {
+    double mean = 0;
+    for (int64_t k = 0; k < outputs; k++) mean += row[k] / (double)outputs;
+    for (int64_t k = 0; k < outputs; k++) row[k] -= mean;
+  }
+  return true;
+}

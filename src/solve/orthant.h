@@ -1,0 +1,25 @@
+/* The l1 term, seen from one point. */
+#ifndef SOLVE_ORTHANT_H
+#define SOLVE_ORTHANT_H
+
+#include "objective/objective.h"
+
+/* The subgradient of F that is nearest to zero, from the gradient of its smooth part. */
+static inline double least_slope(const struct objective *objective, int64_t j, double w, double gradient) {
+  double threshold = objective->l1 * objective->penalty[j];
+  return w == 0 ? shrink(gradient, threshold) : gradient + copysign(threshold, w);
+}
+
+/* A zero that the l1 term holds in place. */
+static inline bool is_held(const struct objective *objective, int64_t j, double w, double gradient) {
+  return w == 0 && fabs(gradient) < objective->l1 * objective->penalty[j];
+}
+
+/* Zeroes the held entries of values[count], which begin at parameter `first`. */
+static inline void drop_held(const struct objective *objective, const double *point, const double *gradient,
+                             int64_t first, int64_t count, double *values) {
+  for (int64_t j = first; objective->l1 > 0 && j < first + count; j++)
+    values[j - first] = is_held(objective, j, point[j], gradient[j]) ? 0 : values[j - first];
+}
+
+#endif

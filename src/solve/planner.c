@@ -1,0 +1,110 @@
+#include "solve/planner.h"
+
+#include "solve/costs.h"
+
+void planner_create(struct planner *self, struct run *run, const struct preconditioner *preconditioner,
+                    lockstep_error *error) {
+  *self = (struct planner){.run = run, .preconditioner = preconditioner};
+  state_integer(&run->state, "planner/builds", &self->builds, error);
+  state_reals(&run->state, "planner/spent", &self->spent, 1, error);
+  state_reals(&run->state, "planner/spent_at_build", &self->spent_at_build, 1, error);
+  state_reals(&run->state, "planner/value_at_build", &self->value_at_build, 1, error);
+  state_reals(&run->state, "planner/last_cost", &self->last_cost, 1, error);
+  state_reals(&run->state, "planner/effort", &self->effort, 1, error);
+  state_reals(&run->state, "planner/softening", &self->softening, 1, error);
+}
+
+void planner_start(struct planner *self) {
+  *self =
+      (struct planner){.run = self->run, .preconditioner = self->preconditioner, .effort = 1, .softening = 1};
+}
+
+/* Curvature gathers in few rows as a classifier sharpens, so many more are surveyed than drawn. */
+static struct purchase purchase_of(const struct planner *self, enum shape shape, double rows, double cost) {
+  const struct objective *objective = self->run->objective;
+  double total = (double)objective->rows.total;
+  double surveyed = fmin(total, fmax(rows * (shape == SHAPE_DIAGONAL ? 1
+                                             : self->builds == 0     ? 2
+                                                                     : 6),
+                                     TRIFLING_COST / 4 / rows_cost(objective, 1)));
+  bool whole = rows >= total;
+  return (struct purchase){.shape = shape,
+                           .rows = (int64_t)fmin(rows, total),
+                           .survey = {.rows = (int64_t)surveyed,
+                                      .whole = whole && (shape == SHAPE_FULL || !objective->rows.streamed),
+                                      .couplings = shape == SHAPE_FULL && objective->outputs > 1,
+                                      .softening = self->softening},
+                           .cost = cost + rows_cost(objective, 1.5 * surveyed)};
+}
+
+static struct purchase diagonal(const struct planner *self) {
+  const struct objective *objective = self->run->objective;
+  /* A sparse column is known only once some of its values have been met. */
+  double rows = objective->shard->sparse ? fmax(32768, (double)objective->rows.total / 16) : 2048;
+  return purchase_of(self, SHAPE_DIAGONAL, rows * self->effort, build_cost(objective, SHAPE_DIAGONAL, 0));
+}
+
+struct purchase planner_choose_hessian(const struct planner *self, int32_t columns) {
+  enum { LARGEST_ORDER = 4096 };
+  const struct objective *objective = self->run->objective;
+  double order = ((double)columns + 1) * objective->outputs;
+  double total = (double)objective->rows.total;
+  double pass = pass_cost(objective);
+  double budget = fmax(fmax(3 * pass, TRIFLING_COST), self->spent / (objective->l1 > 0 ? 4 : 2));
+  double rows = fmax(objective->l1 > 0 ? 8 * order : 16 * order, 1024);
+  if (order > LARGEST_ORDER || hessian_cost(objective, columns, objective->outputs, rows) > budget)
+    return diagonal(self);
+  /* More rows are taken while they cost a small part of a pass, and all of them if that is a trifle. */
+  while (rows < total && hessian_cost(objective, columns, objective->outputs, 2 * rows) < pass / 16)
+    rows *= 2;
+  rows *= self->effort;
+  if (2 * rows > total || hessian_cost(objective, columns, objective->outputs, total) < 1 * TRIFLING_COST)
+    rows = total;
+  return purchase_of(self, SHAPE_FULL, rows, hessian_cost(objective, columns, objective->outputs, rows));
+}
+
+struct purchase planner_choose(const struct planner *self) {
+  const struct objective *objective = self->run->objective;
+  const bool *allowed = self->preconditioner->allowed;
+  double pass = pass_cost(objective);
+  if (allowed[SHAPE_FULL]) {
+    struct purchase full = planner_choose_hessian(self, objective->columns);
+    if (full.shape == SHAPE_FULL) return full;
+  }
+  double rows = fmax(4 * objective->columns, 1024) * fmin(self->effort, 4);
+  double cost = build_cost(objective, SHAPE_BLOCKS, rows);
+  /* Outputs share a pass but not their blocks; they also need more passes without them. */
+  double budget = fmax(5 * pass * fmin(objective->outputs, 3), fmax(TRIFLING_COST, self->spent / 2));
+  if (allowed[SHAPE_BLOCKS] && cost <= budget) return purchase_of(self, SHAPE_BLOCKS, rows, cost);
+  rows = 1536 * fmin(self->effort, 4);
+  cost = build_cost(objective, SHAPE_SKETCH, rows);
+  if (allowed[SHAPE_SKETCH] && cost <= budget) return purchase_of(self, SHAPE_SKETCH, rows, cost);
+  return diagonal(self);
+}
+
+bool planner_wants_build(struct planner *self, double value) {
+  const struct objective *objective = self->run->objective;
+  if (!objective->linear) return false;
+  if (self->builds == 0) return true;
+  double pass = pass_cost(objective);
+  double since = self->spent - self->spent_at_build;
+  bool curved = objective->loss.kind != LOCKSTEP_SQUARED;
+  /* Newton's method proper: its last Hessian is also the certificate. */
+  if (self->preconditioner->exact &&
+      (since + 2 * pass >= self->last_cost || self->last_cost < 2 * TRIFLING_COST))
+    return curved;
+  enum shape shape = shape_in_use(self->preconditioner);
+  if (since >= fmax((shape == SHAPE_FULL ? 4 : 10) * pass, 2 * self->last_cost)) {
+    self->effort = fmin(self->effort * (shape == SHAPE_FULL ? 4 : 2), (double)objective->rows.total);
+    return true;
+  }
+  bool moved = !(self->value_at_build - value < 0.02 * value);
+  return curved && moved && since >= 0.5 * self->last_cost && (shape >= SHAPE_BLOCKS || since >= 4 * pass);
+}
+
+void planner_record(struct planner *self, const struct purchase *purchase, double value) {
+  self->builds++;
+  self->spent_at_build = self->spent;
+  self->value_at_build = value;
+  self->last_cost = purchase->cost;
+}
