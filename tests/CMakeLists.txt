@@ -15,7 +15,7 @@ set(environment
     LOCKSTEP=$<TARGET_FILE:lockstep_command>
     TOOLS=${CMAKE_CURRENT_BINARY_DIR}/tools
     BUILD=${PROJECT_BINARY_DIR}
-    MPIEXEC=${MPIEXEC_EXECUTABLE})
+    REAL_MPIEXEC=${MPIEXEC_EXECUTABLE})
 
 function(add_scratch_test name)
   add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/support/scratch.sh ${ARGN})
@@ -33,8 +33,10 @@ foreach(folder unit mpi tools)
       add_scratch_test(unit/${name} $<TARGET_FILE:${target}>)
     elseif(folder STREQUAL mpi)
       foreach(ranks 1 2 3 4)
-        add_scratch_test(mpi/${name}/${ranks} ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:${target}>)
+        add_scratch_test(mpi/${name}/${ranks} ${CMAKE_CURRENT_SOURCE_DIR}/support/mpiexec.sh -n ${ranks}
+                         $<TARGET_FILE:${target}>)
       endforeach()
+      set_property(TEST mpi/${name}/2 APPEND PROPERTY ENVIRONMENT FIND_LEAKS=1)
     else()
       set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY tools)
     endif()

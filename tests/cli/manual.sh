@@ -8,8 +8,7 @@ lockstep help --format markdown | diff "$SOURCE/docs/options.md" - ||
 
 mkdir bin
 ln -s "$LOCKSTEP" bin/lockstep
-printf '#!/bin/sh\nexec "%s" "$@"\n' "$(command -v "$MPIEXEC")" >bin/mpirun
-chmod +x bin/mpirun
+ln -s "$MPIEXEC" bin/mpirun
 PATH=$PWD/bin:$PATH
 
 for page in "$SOURCE"/README.md "$SOURCE"/docs/*.md; do

@@ -46,7 +46,8 @@ if "$MPIEXEC" --version 2>&1 | grep -Eq 'Open ?(MPI|RTE)'; then
 else
   foreign=(OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=4)
 fi
-refused '4 processes were started by .* built with' env "${foreign[@]}" "$LOCKSTEP" train data.h5 -o model.h5
+refused '4 processes were started by .* built with' \
+  env ASAN_OPTIONS=detect_leaks=0 "${foreign[@]}" "$LOCKSTEP" train data.h5 -o model.h5
 
 # shellcheck source=/dev/null
 source <(lockstep help --format bash)

@@ -11,7 +11,7 @@ dpkg-deb --field "${package[0]}" Depends >depends
 contains depends libhdf5
 dpkg-deb --extract "${package[0]}" unpacked
 prefix=$PWD/unpacked/usr
-LOCKSTEP=$prefix/bin/lockstep MPIEXEC=mpiexec
+LOCKSTEP=$prefix/bin/lockstep
 
 expect 0 lockstep generate -o data.h5 --rows 2000 --columns 10
 expect 0 on_ranks 2 train data.h5 -o model.h5

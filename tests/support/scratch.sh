@@ -4,7 +4,7 @@
 set -u
 support=$(cd "$(dirname "$0")" && pwd)
 SOURCE=$(cd "$support/../.." && pwd)
-export SOURCE SHARED=${SHARED:-$SOURCE/../shared}
+export SOURCE SHARED=${SHARED:-$SOURCE/../shared} MPIEXEC=$support/mpiexec.sh
 
 # Up to four ranks share whatever cores there are, perhaps as root. Open MPI 4 reads the OMPI_MCA names of
 # the launcher's settings, and Open MPI 5 the PRTE_MCA ones.
@@ -15,7 +15,7 @@ export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_ess_singleton_is
 export OMPI_MCA_plm_rsh_agent=false OMPI_MCA_odls_base_sigkill_timeout=0
 export OMP_WAIT_POLICY=passive
 
-export ASAN_OPTIONS=${ASAN_OPTIONS:-fast_unwind_on_malloc=0:allocator_may_return_null=1:exitcode=99}
+export ASAN_OPTIONS=${ASAN_OPTIONS:-allocator_may_return_null=1:exitcode=99}
 export LSAN_OPTIONS=suppressions=$support/leaks.txt:print_suppressions=0
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1:exitcode=99
 
