@@ -24,6 +24,7 @@ from problems import Data, Problem
 
 SLACK = 1.5
 FIRST_LIMITS = (3.0, 30.0, 300.0)  # seconds a fit until a peer reaches the target: one round of all for each
+ROUNDING = 3e-7  # how far below the optimum an objective summed from float32 rows may seem to be
 RESOLUTION = 0.04  # the search ends when the least effort is known to within this share
 
 
@@ -41,7 +42,7 @@ def measure(fit: peers.Fit, effort: int, data: Data) -> Point:
 
 
 def estimate(fit: peers.Fit, effort: int, data: Data, limit: float) -> Point:
-    """Like `measure`, with the least time that an idle machine could take, so that other work upsets no ranking.
+    """Like `measure`, but with the least time that an idle machine could take: other work upsets no ranking.
 
     The process is ended by SIGPROF if the fit goes well past the limit.
     """
@@ -74,7 +75,7 @@ class Record:
         return objective / float(self.saved["optimum"]) - 1
 
     def reaches(self, objective: float) -> bool:
-        if self.gap(objective) < -self.problem.target / 20:
+        if self.gap(objective) < -ROUNDING:
             raise RuntimeError(f"{objective} is below the optimum kept in {self.path}")
         return self.gap(objective) <= self.problem.target
 

@@ -1,5 +1,5 @@
 """The named methods against their peers: Adam and a network against PyTorch, SAGA and SVRG against
-scikit-learn's SAGA.
+scikit-learn's SAGA, and a path of penalties against LogisticRegressionCV.
 
 TORCH_PYTHON may name another Python that has PyTorch and h5py.
 """
@@ -16,6 +16,7 @@ from pathlib import Path
 from calibration import FIRST_LIMITS, Record, record_with_optimum, search
 from harness import duration, in_child, ratio, table
 from peers import Peer
+from penalty_path import STRENGTHS, fastest_peer_path, lockstep_path
 from problems import PROBLEMS, Data, Problem
 from training import LAYOUTS, RANKS, THREADS, Layout, epoch_seconds, first_hit, median_run, peer_to_target
 
@@ -78,11 +79,20 @@ def variance_reduced(name: str, repeats: int) -> Rows:
     ]
 
 
+def path(name: str, solvers: list[str], repeats: int) -> Rows:
+    data = Data(PROBLEMS[name])
+    ours = [lockstep_path(data, layout, repeats) for layout in LAYOUTS]
+    theirs, peer = fastest_peer_path(data, solvers, losses=ours[0][1])
+    return [row(f"{len(STRENGTHS)}-penalty path, {name}", peer, theirs, [time for time, _ in ours], 3)]
+
+
 TASKS: dict[str, Callable[[int], Rows]] = {
     "adam": partial(adam, 0, {THREADS: 3}),
     "network": partial(adam, 128, {THREADS: 1.5, RANKS: 5}),
     "saga-wide": partial(variance_reduced, "wide"),
     "saga-text": partial(variance_reduced, "text"),
+    "path-a9a": partial(path, "a9a", ["newton-cholesky", "newton-cg"]),
+    "path-wide": partial(path, "wide-2", ["newton-cg", "lbfgs"]),
 }
 
 

@@ -5,6 +5,7 @@ launcher included, against a peer's reading and fitting, without Python's start-
 """
 
 import argparse
+import itertools
 import json
 import statistics
 from collections.abc import Iterator
@@ -67,7 +68,7 @@ def compare(problem: Problem, repeats: int, curves: Path | None) -> tuple[str, f
     if whole:
         runs = [[train(data, layout) for _ in range(repeats)] for layout in LAYOUTS]
         ours = [statistics.median(run.wall for run in some) for some in runs]
-        shown = runs[0][0]
+        shown = max(itertools.chain(*runs), key=lambda run: run.events[-1]["objective"])  # the least exact
     else:
         medians = [median_run(data, record, layout, repeats) for layout in LAYOUTS]
         ours = [first_hit(run, record)["seconds"] for run in medians]
