@@ -27,14 +27,16 @@ struct encoder {
   struct row_source source;
   struct expansion *expansions; /* [plan.count] */
   bool words;                   /* some feature has them */
+  bool verbatim;                /* encoding changes no value */
   int32_t base;                 /* of LIBSVM indices */
   int64_t longest;              /* values in an encoded row */
   double *drafted, *numbers;    /* [draft->longest] */
+  double *wide;                 /* [longest]: a row before it is narrowed */
   double *fills;                /* [plan.count]: for missing numbers */
   int32_t *hashes;              /* [plan.count] */
   /* A block. */
-  double *values, *labels, *weights, *offsets;
-  float *narrowed;
+  void *stored;
+  double *labels, *weights, *offsets;
   int32_t *indices;
   int64_t *starts;
   char **ids;
@@ -120,21 +122,36 @@ static bool read_values(struct encoder *encoder, const struct draft_head *head, 
   return true;
 }
 
+/* Puts a row's values in the block from `start` on. Returns their count, or -1. */
+static int64_t encode_values(struct encoder *encoder, const struct draft_head *head, int64_t start,
+                             lockstep_error *error) {
+  struct tape *tape = &encoder->draft->tape;
+  enum element stored = encoder->source.stored;
+  void *place = (char *)encoder->stored + (size_t)start * element_bytes(stored);
+  if (encoder->verbatim && head->element == stored)
+    return tape_read(tape, place, (size_t)head->count * element_bytes(stored), error) ? head->count : -1;
+
+  double *values = stored == ELEMENT_F64 ? place : encoder->wide;
+  int32_t *indices = encoder->indices + start;
+  bool libsvm = encoder->draft->plan.format == FORMAT_LIBSVM;
+  if (!read_values(encoder, head, error) ||
+      (libsvm && !tape_read(tape, indices, (size_t)head->count * sizeof *indices, error)))
+    return -1;
+  int64_t count = libsvm                   ? encode_libsvm(encoder, head->count, values, indices)
+                  : encoder->source.sparse ? encode_sparse(encoder, values, indices)
+                                           : encode_dense(encoder, values);
+  if (stored != ELEMENT_F64) values_narrow(values, count, place, stored);
+  return count;
+}
+
 /* Advances `id` past the row's. */
 static bool encode_row(struct encoder *encoder, int64_t slot, char **id, lockstep_error *error) {
   struct tape *tape = &encoder->draft->tape;
   struct draft_head head;
-  if (!tape_read(tape, &head, sizeof head, error) || !read_values(encoder, &head, error)) return false;
-  int64_t start = encoder->starts[slot];
-  double *values = encoder->values + start;
-  int32_t *indices = encoder->indices + start;
-  if (encoder->draft->plan.format == FORMAT_LIBSVM) {
-    if (!tape_read(tape, indices, (size_t)head.count * sizeof *indices, error)) return false;
-    start += encode_libsvm(encoder, head.count, values, indices);
-  } else {
-    start += encoder->source.sparse ? encode_sparse(encoder, values, indices) : encode_dense(encoder, values);
-  }
-  encoder->starts[slot + 1] = start;
+  if (!tape_read(tape, &head, sizeof head, error)) return false;
+  encoder->starts[slot + 1] =
+      encoder->starts[slot] + encode_values(encoder, &head, encoder->starts[slot], error);
+  if (failed(error)) return false;
   encoder->labels[slot] = head.label;
   encoder->weights[slot] = head.weight;
   encoder->offsets[slot] = head.offset;
@@ -151,16 +168,14 @@ static bool read_block(void *context, int64_t first, int64_t limit, struct row_p
   if (!first && !tape_rewind(&encoder->draft->tape, error)) return false;
   int64_t count = 0;
   for (char *id = encoder->id_text; count < least(limit, BLOCK_ROWS) &&
-                                    encoder->starts[count] < BLOCK_VALUES && id < encoder->id_text + ID_BYTES;
+                                    encoder->starts[count] < BLOCK_VALUES && id - encoder->id_text < ID_BYTES;
        count++)
     if (!encode_row(encoder, count, &id, error)) return false;
-  bool narrow = source->stored != ELEMENT_F64;
-  values_narrow(encoder->values, encoder->starts[count], encoder->narrowed, source->stored);
   piece->ids = encoder->ids;
   piece->rows = (row_block){.count = count,
                             .columns = source->columns,
                             .precision = source->precision,
-                            .values = narrow ? (void *)encoder->narrowed : encoder->values,
+                            .values = encoder->stored,
                             .starts = source->sparse ? encoder->starts : NULL,
                             .indices = encoder->indices,
                             .labels = encoder->labels,
@@ -168,7 +183,8 @@ static bool read_block(void *context, int64_t first, int64_t limit, struct row_p
                             .offsets = encoder->offsets};
   return elements_finite(piece->rows.values, source->stored, encoder->starts[count]) ||
          refuse(error, "a value in rows %" PRId64 " to %" PRId64 " is too large for %s", first + 1,
-                first + count, narrow ? "float32; give --precision f64" : "float64 after --divide");
+                first + count,
+                source->stored == ELEMENT_F32 ? "float32; give --precision f64" : "float64 after --divide");
 }
 
 static int compare_levels(const void *first, const void *second, void *words) {
@@ -261,19 +277,20 @@ static bool lay_out_libsvm(struct encoder *encoder, lockstep_error *error) {
 
 static bool make_room(struct encoder *encoder, lockstep_error *error) {
   struct pool *pool = &encoder->draft->pool;
-  int64_t capacity = BLOCK_VALUES + encoder->longest + 1;
+  int64_t rows = least(BLOCK_ROWS, encoder->source.rows);
+  int64_t capacity = least(BLOCK_VALUES, rows * encoder->longest) + encoder->longest + 1;
   encoder->drafted = pool_array(pool, double, encoder->draft->longest, error);
   encoder->numbers = pool_array(pool, double, encoder->draft->longest, error);
   encoder->hashes = pool_array(pool, int32_t, encoder->draft->plan.count, error);
-  encoder->values = pool_array(pool, double, capacity, error);
-  encoder->narrowed = pool_array(pool, float, capacity, error);
+  encoder->wide = pool_array(pool, double, encoder->longest + 1, error);
+  encoder->stored = pool_array(pool, double, capacity, error);
   encoder->indices = pool_array(pool, int32_t, capacity, error);
-  encoder->starts = pool_array(pool, int64_t, BLOCK_ROWS + 1, error);
-  encoder->labels = pool_array(pool, double, BLOCK_ROWS, error);
-  encoder->weights = pool_array(pool, double, BLOCK_ROWS, error);
-  encoder->offsets = pool_array(pool, double, BLOCK_ROWS, error);
-  encoder->ids = pool_array(pool, char *, BLOCK_ROWS, error);
-  encoder->id_text = pool_array(pool, char, ID_BYTES + LONGEST_ID, error);
+  encoder->starts = pool_array(pool, int64_t, rows + 1, error);
+  encoder->labels = pool_array(pool, double, rows, error);
+  encoder->weights = pool_array(pool, double, rows, error);
+  encoder->offsets = pool_array(pool, double, rows, error);
+  encoder->ids = pool_array(pool, char *, rows, error);
+  encoder->id_text = pool_array(pool, char, encoder->source.identified ? ID_BYTES + LONGEST_ID : 0, error);
   return !failed(error);
 }
 
@@ -310,6 +327,8 @@ bool encode_draft(struct draft *draft, struct row_source *source, lockstep_error
       !make_room(encoder, error))
     return false;
   encoder->source.stored = narrowest(encoder);
+  encoder->verbatim = !encoder->source.sparse && !encoder->words && draft->plan.divide == 1 &&
+                      draft->plan.missing <= LOCKSTEP_MISSING_DROP;
   *source = encoder->source;
   source->recipe = plan_to_recipe(&draft->plan, present, error);
   return source->recipe;

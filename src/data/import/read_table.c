@@ -244,7 +244,8 @@ static bool bind(struct table *table) {
   int threads = draft->options->threads ? draft->options->threads : omp_get_max_threads();
   table->row = draft->row;
   draft->wide = true;
-  scan_open(scan, dialect, width, ROLE_COUNT + plan->count, threads, pool, table->error);
+  scan_open(scan, dialect, width, ROLE_COUNT + plan->count, table->lines->end - table->lines->cursor, threads,
+            pool, table->error);
   record_open(&table->record, width, dialect->mark, pool, table->error);
   table->suspects = pool_array(pool, struct suspect, plan->count, table->error);
   if (failed(table->error)) return false;

@@ -7,14 +7,14 @@
 
 enum { PIECE_BYTES = 144 << 10 };
 
-bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int threads,
-               struct pool *pool, lockstep_error *error) {
+bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
+               int threads, struct pool *pool, lockstep_error *error) {
   /* A cell and its separator nearly always take 2 bytes. */
   *scan = (struct scan){.dialect = dialect,
                         .threads = (int)least(threads, SCAN_PIECES),
                         .slots = slots,
                         .id_place = NOWHERE,
-                        .capacity = PIECE_BYTES / (2 * width) + 1,
+                        .capacity = (int32_t)least(bytes, PIECE_BYTES) / (2 * width) + 1,
                         .columns = pool_array(pool, struct scan_column, slots, error)};
   double *values = pool_array(pool, double, (int64_t)SCAN_PIECES * scan->capacity * slots, error);
   for (struct scan_piece *piece = scan->pieces; values && piece < scan->pieces + SCAN_PIECES; piece++) {

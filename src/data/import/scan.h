@@ -43,8 +43,9 @@ struct scan {
   struct scan_piece pieces[SCAN_PIECES];
 };
 
-bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int threads,
-               struct pool *pool, lockstep_error *error);
+/* `bytes` is about the most text that one call will be given. */
+bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
+               int threads, struct pool *pool, lockstep_error *error);
 
 /* Fills the pieces from the first megabyte or so of the whole lines in [text, end). */
 void scan_lines(struct scan *scan, const char *text, const char *end);
