@@ -14,6 +14,9 @@ void error_record(lockstep_error *error, lockstep_status status, const char *for
 
 static inline bool failed(const lockstep_error *error) { return error->status != LOCKSTEP_OK; }
 
+/* Records one thread's error, if it has one, where several threads may. */
+void error_merge(lockstep_error *error, const lockstep_error *own);
+
 /* Every public function starts with this. */
 static inline void error_clear(lockstep_error *error) {
   error->status = LOCKSTEP_OK;

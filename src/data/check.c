@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <omp.h>
 
 enum { SLICE = 1 << 16 };
 
@@ -92,8 +91,7 @@ bool check_indices(struct origin origin, const row_block *rows, int threads, int
     lockstep_error own = {0};
     scan_indices(rows, share_start(rows->count, threads, part), share_start(rows->count, threads, part + 1),
                  &outside, &twice, &own);
-#pragma omp critical(lockstep_error)
-    if (failed(&own)) error_record(error, own.status, "%s", own.message);
+    error_merge(error, &own);
   }
   *repeat = twice;
   if (outside == rows->count) return !failed(error);

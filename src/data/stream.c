@@ -18,7 +18,8 @@ struct buffer {
   struct shard *shard;
   struct row_space space;
   row_block rows;
-  int block; /* that it holds or is being filled with, or NO_BLOCK */
+  int block;       /* that it holds or is being filled with, or NO_BLOCK */
+  int64_t claimed; /* pieces that some thread has begun, when they are shared */
   lockstep_error error;
 };
 
@@ -27,6 +28,7 @@ struct stream {
   int64_t phase; /* the first piece is this much shorter, so that the others start where chunks do */
   struct buffer buffers[2];
   struct row_tape copy; /* of the pieces' features, if the files hold them by column */
+  bool shared; /* any thread may read any piece's features: they are dense, and their files stay open */
   bool may_read_ahead, reading;
   pthread_t reader;
 };
@@ -109,12 +111,21 @@ static bool lay_out(struct shard *shard, int64_t limit, struct extent *most, loc
   return true;
 }
 
-/* Whether any file in the rank's range is stored by column, and whether reading them needs HDF5 at all. */
-static void look_at_files(struct shard *shard, bool *by_column, bool *direct) {
-  const struct part *first = files_part(shard->files, shard->first_row);
+/* Sets what threads may do. Returns whether any file in the rank's range is stored by column. */
+static bool look_at_files(struct shard *shard) {
   const struct part *last = files_part(shard->files, shard->first_row + shard->rows - 1);
-  *direct = first == last && first->shape.direct && first->source && !first->by_name;
-  for (const struct part *part = first; part <= last; part++) *by_column |= part->shape.by_column;
+  bool by_column = false;
+  bool ready = true;
+  bool direct = true;
+  for (const struct part *part = files_part(shard->files, shard->first_row); part <= last; part++) {
+    by_column |= part->shape.by_column;
+    ready &= part->shape.rows == 0 || (part->source && !part->by_name);
+    direct &= part->shape.direct;
+  }
+  shard->stream->may_read_ahead = (ready && direct) || sources_allow_threads();
+  shard->stream->shared = ready && !shard->sparse && !shard->in_order;
+  if (shard->stream->shared) shard->files->threads = 1;
+  return by_column;
 }
 
 /* Reads as many pieces at once as a buffer holds. */
@@ -145,10 +156,7 @@ bool stream_open(struct shard *shard, int64_t room, lockstep_error *error) {
   struct stream *stream = shard->stream = pool_array(&shard->pool, struct stream, 1, error);
   struct extent most = {0};
   if (!stream || !lay_out(shard, least(room / 2, BLOCK_BYTES), &most, error)) return false;
-  bool by_column = false;
-  bool direct = false;
-  look_at_files(shard, &by_column, &direct);
-  stream->may_read_ahead = direct || sources_allow_threads();
+  bool by_column = look_at_files(shard);
   shard->held_bytes = 2 * space_bytes(shard, most.rows, most.values);
   for (int i = 0; i < 2; i++) {
     struct buffer *buffer = &stream->buffers[i];
@@ -160,26 +168,61 @@ bool stream_open(struct shard *shard, int64_t room, lockstep_error *error) {
   return !by_column || shard->in_order || copy_pieces(shard, most, error);
 }
 
+/* Reads the features of pieces that no other thread has claimed. */
+static void share_pieces(struct buffer *buffer) {
+  struct shard *shard = buffer->shard;
+  const struct stream *stream = shard->stream;
+  lockstep_error error = {0};
+  while (stream->shared && !failed(&error)) {
+    int64_t turn = 0;
+#pragma omp atomic capture
+    turn = buffer->claimed++;
+    int64_t piece = buffer->block + turn * shard->block_count;
+    if (piece >= stream->piece_count) break;
+    int64_t first = shard->first_row + piece_start(shard, piece);
+    int64_t place = stream_local_row(shard, first) - shard->block_starts[buffer->block];
+    (void)files_read_rows(shard, first, piece_start(shard, piece + 1) - piece_start(shard, piece),
+                          &buffer->space, place, &error);
+  }
+  error_merge(&buffer->error, &error);
+}
+
 static void *fill(void *context) {
   struct buffer *buffer = context;
   struct shard *shard = buffer->shard;
-  struct files *files = shard->files;
+  struct stream *stream = shard->stream;
   const struct row_space *space = &buffer->space;
+  lockstep_error error = {0};
   int64_t place = 0;
-  error_clear(&buffer->error);
-  for (int64_t piece = buffer->block; piece < shard->stream->piece_count; piece += shard->block_count) {
+  for (int64_t piece = buffer->block; piece < stream->piece_count && !failed(&error);
+       piece += shard->block_count) {
     int64_t first = shard->first_row + piece_start(shard, piece);
     int64_t count = piece_start(shard, piece + 1) - piece_start(shard, piece);
-    struct row_tape *copy = &shard->stream->copy;
-    if (!files_read_labels(shard, first, count, space, place, &buffer->error) ||
-        !(copy->count ? row_tape_read(copy, piece, space, place, count, &buffer->error)
-                      : files_read_rows(shard, first, count, space, place, &buffer->error)))
-      return NULL;
+    if (files_read_labels(shard, first, count, space, place, &error) && !stream->shared)
+      (void)(stream->copy.count ? row_tape_read(&stream->copy, piece, space, place, count, &error)
+                                : files_read_rows(shard, first, count, space, place, &error));
     place += count;
   }
-  labels_encode(&files->labels, &shard->schema, place, space->labels, space->weights, files->threads);
+  if (!failed(&error))
+    labels_encode(&shard->files->labels, &shard->schema, place, space->labels, space->weights,
+                  shard->files->threads);
   buffer->rows = space_rows(space, place, shard->schema.columns);
+  error_merge(&buffer->error, &error);
+  share_pieces(buffer);
   return NULL;
+}
+
+/* The rank's threads read too, instead of waiting. */
+static void help(struct buffer *buffer) {
+  if (!buffer->shard->stream->shared) return;
+#pragma omp parallel num_threads(buffer->shard->threads)
+  share_pieces(buffer);
+}
+
+static void assign(struct buffer *buffer, int block) {
+  buffer->block = block;
+  buffer->claimed = 0;
+  error_clear(&buffer->error);
 }
 
 void stream_pause(struct stream *stream) {
@@ -199,22 +242,22 @@ const row_block *stream_block(struct shard *shard, int index, int next, lockstep
   struct buffer *current = &stream->buffers[0];
   struct buffer *spare = &stream->buffers[1];
   if (current->block != index) {
+    if (stream->reading) help(spare);
     stream_pause(stream);
     struct buffer previous = *current;
     *current = *spare;
     *spare = previous;
   }
   if (current->block != index) {
-    current->block = index;
+    assign(current, index);
+    help(current);
     (void)fill(current);
   }
-  if (failed(&current->error)) {
-    error_record(error, current->error.status, "%s", current->error.message);
-    return NULL;
-  }
+  error_merge(error, &current->error);
+  if (failed(&current->error)) return NULL;
   if (stream->may_read_ahead && next != NO_BLOCK && next != index && next != spare->block) {
     stream_pause(stream);
-    spare->block = next;
+    assign(spare, next);
     stream->reading = pthread_create(&stream->reader, NULL, fill, spare) == 0;
     if (!stream->reading) spare->block = NO_BLOCK;
   }

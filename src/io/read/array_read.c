@@ -186,10 +186,7 @@ bool array_read(const struct array *array, int64_t first, int64_t count, struct 
     doubtful = worker.doubtful;
     chunk_reader_free(&worker.chunks);
     pool_free(&worker.pool);
-    if (failed(&worker.error)) {
-#pragma omp critical(lockstep_error)
-      error_record(error, worker.error.status, "%s", worker.error.message);
-    }
+    error_merge(error, &worker.error);
   }
   target->doubtful |= doubtful;
   if (array->has_fill) mark_missing(array, count, target);

@@ -22,11 +22,10 @@ static bool add_column(struct matrix *matrix, struct h5_file *file, const char *
   if (!column_open(column, file, name ? name : given, error) ||
       !column_joins_table(column, matrix->columns > 1 ? matrix->table : NULL, error))
     return false;
-  if (column_is_text(column))
-    return refuse(error, "%s: %s holds text, and numbers are needed", file->name, given);
+  if (column_is_text(column) || column_is_coded(column))
+    return refuse(error, "%s: %s holds text or categories, and numbers are needed", file->name, given);
   matrix->rows = column->values.rows;
-  if (column_is_coded(column) || element_precision(column->values.element) == LOCKSTEP_F64)
-    matrix->precision = LOCKSTEP_F64;
+  if (element_precision(column->values.element) == LOCKSTEP_F64) matrix->precision = LOCKSTEP_F64;
   return true;
 }
 

@@ -1,6 +1,7 @@
 #include "io/read/whole.h"
 
 #include "base/numbers.h"
+#include "io/lexicon.h"
 
 #include <inttypes.h>
 #include <libgen.h>
@@ -100,6 +101,24 @@ static bool source_covers(hid_t source, hid_t taken, hssize_t count) {
   return covers;
 }
 
+/* HDF5 keeps every source open, and takes one that it then has no descriptor for as missing. */
+static bool check_descriptors(const struct subject *subject, size_t mappings, lockstep_error *error) {
+  struct lexicon files = {0};
+  for (size_t index = 0; index < mappings && !failed(error); index++) {
+    char path[PATH_MAX] = "";
+    H5Pget_virtual_filename(subject->creation, index, path, sizeof path);
+    (void)lexicon_add(&files, path, error);
+  }
+  pool_free(&files.pool);
+  long limit = sysconf(_SC_OPEN_MAX);
+  if (limit > 0 && files.count > limit / 2)
+    (void)refuse(error,
+                 "%s is a virtual dataset over %d files, more than half of the %ld that may be open at once: "
+                 "raise `ulimit -n`, or name the source files instead",
+                 subject->title, files.count, limit);
+  return !failed(error);
+}
+
 // NOLINTBEGIN(misc-no-recursion): a source may be virtual too, down to VIRTUAL_DEPTH
 static bool check_mapping(const struct subject *subject, size_t index, hssize_t count,
                           lockstep_error *error) {
@@ -130,6 +149,7 @@ static bool check_virtual(const struct subject *subject, lockstep_error *error) 
   H5Pget_virtual_count(subject->creation, &mappings);
   if (subject->depth == VIRTUAL_DEPTH)
     return refuse(error, "virtual datasets nest too deeply or in a circle: %s", subject->title);
+  if (!check_descriptors(subject, mappings, error)) return false;
   hssize_t unmapped = H5Sget_simple_extent_npoints(subject->space);
   for (size_t index = 0; index < mappings; index++) {
     hid_t place = H5Pget_virtual_vspace(subject->creation, index);
