@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static int rank(void) {
   int number = 0;
@@ -133,6 +134,23 @@ static void streamed_blocks_of_a_sorted_file_are_mixed(void **unused) {
       for (int64_t row = 0; row < rows->count; row++) sum += rows->labels[row];
       assert_close(sum / (double)rows->count, share, 0.05);
     }
+    lockstep_data_free(data);
+  }
+  pool_free(&pool);
+}
+
+static void a_streamed_fault_comes_with_its_block(void **unused) {
+  (void)unused;
+  struct pool pool = {0};
+  struct truth truth = truth_draw(&pool, 6, 2000, 5, 1);
+  truth.values[1999 * 5 + 1] = NAN;
+  for (enum matrix_form form = FORM_DENSE; form < FORM_CSC; form++) {
+    if (writer()) truth_write("bad.h5", truth, form);
+    lockstep_error error = {0};
+    lockstep_data *data = try_open("bad.h5", (lockstep_options){.threads = 1, .memory = 50000}, NULL, &error);
+    assert_no_error(&error);
+    assert_false(shard_fingerprint(&data->shard, &data->comm, &(uint64_t){0}, &error));
+    assert_error(&error, LOCKSTEP_INVALID, "row 1999, column 1");
     lockstep_data_free(data);
   }
   pool_free(&pool);
@@ -273,6 +291,20 @@ static void genes_and_categories_go_by_name(void **unused) {
   pool_free(&pool);
 }
 
+/* Ranks with temporary folders of their own stand for other hosts. */
+static void text_reaches_ranks_that_share_no_folder(void **unused) {
+  (void)unused;
+  char folder[32];
+  (void)snprintf(folder, sizeof folder, "temporary%d", rank() / 2);
+  (void)mkdir(folder, S_IRWXU);
+  assert_int_equal(setenv("TMPDIR", folder, 1), 0);
+  if (writer()) file_fill("rows.csv", "1,2,0\n3,4,1\n5,6,0\n7,8,1\n", 24);
+  struct truth truth = {4, 2, (double[]){1, 2, 3, 4, 5, 6, 7, 8}, (double[]){0, 1, 0, 1}, NULL};
+  lockstep_data_free(open_all("rows.csv", (lockstep_options){.threads = 1}, NULL, truth));
+  if (rank() % 2 == 0) assert_int_equal(rmdir(folder), 0); /* so nothing was left in it */
+  assert_int_equal(unsetenv("TMPDIR"), 0);
+}
+
 static void rows_in_memory_are_borrowed(void **unused) {
   (void)unused;
   struct truth truth = {3, 2, (double[]){1, 2, 3, 4, 5, 6}, (double[]){1, 0, 1}, NULL};
@@ -300,11 +332,13 @@ static void rows_in_memory_are_borrowed(void **unused) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(any_division_gives_the_same_rows),
                                      cmocka_unit_test(streamed_blocks_of_a_sorted_file_are_mixed),
+                                     cmocka_unit_test(a_streamed_fault_comes_with_its_block),
                                      cmocka_unit_test(ranges_are_balanced_by_nonzeros),
                                      cmocka_unit_test(each_rank_may_have_its_own_file),
                                      cmocka_unit_test(a_fault_on_the_last_rank_reaches_all),
                                      cmocka_unit_test(one_label_map_and_balanced_weights),
                                      cmocka_unit_test(genes_and_categories_go_by_name),
+                                     cmocka_unit_test(text_reaches_ranks_that_share_no_folder),
                                      cmocka_unit_test(rows_in_memory_are_borrowed)};
   return run_mpi_tests(tests);
 }
