@@ -470,6 +470,12 @@ lockstep_status lockstep_predict(lockstep_data *data, const lockstep_model *mode
                                  const lockstep_options *options, double *values, lockstep_metrics *metrics,
                                  lockstep_error *error);
 
+/* Local. The quickest way from rows in memory to `values`, which is [rows->count][width]. It reads the rows
+ * once, and ignores their labels and weights. */
+lockstep_status lockstep_predict_rows(const lockstep_model *model, const lockstep_rows *rows,
+                                      lockstep_prediction kind, const lockstep_options *options,
+                                      double *values, lockstep_error *error);
+
 /* Collective. The `predict` command. Writes options->output, where "-" is CSV on rank 0's `stream`. With no
  * output, CSV goes to the stream if a kind is named or the data has no labels. */
 lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model_path, const char *const *paths,

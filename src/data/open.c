@@ -53,11 +53,11 @@ bool data_open(MPI_Comm parent, const char *const *paths, int path_count, const 
 }
 
 bool data_wrap(MPI_Comm parent, const lockstep_rows *rows, const lockstep_options *options,
-               const struct schema *like, lockstep_data **data, lockstep_error *error) {
+               const struct schema *like, bool unscanned, lockstep_data **data, lockstep_error *error) {
   *data = begin(parent, options, like, error);
   if (!*data) return false;
   (void)shard_wrap(&(*data)->shard, &(*data)->comm, rows, options, like ? DATA_TO_APPLY : DATA_TO_TRAIN,
-                   error);
+                   unscanned, error);
   return finish(data, error);
 }
 

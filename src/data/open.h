@@ -21,9 +21,10 @@ bool data_open(MPI_Comm parent, const char *const *paths, int path_count, const 
                enum data_purpose purpose, const struct schema *like, lockstep_data **data,
                lockstep_error *error);
 
-/* Collective. The same from the caller's memory: to apply the schema if there is one, and else to train. */
+/* Collective. The same from the caller's memory: to apply the schema if there is one, and else to train. With
+ * `unscanned`, values that are not finite are left for the caller to find. */
 bool data_wrap(MPI_Comm parent, const lockstep_rows *rows, const lockstep_options *options,
-               const struct schema *like, lockstep_data **data, lockstep_error *error);
+               const struct schema *like, bool unscanned, lockstep_data **data, lockstep_error *error);
 
 /* Local. The paths with each @list replaced by its lines; NULL on failure. "{rank}" is left as it is. */
 char **paths_expand(struct pool *pool, const char *const *paths, int path_count, int *count,

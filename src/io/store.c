@@ -86,7 +86,7 @@ struct store_word store_word(struct store *store, const char *name) {
 
 bool store_create(struct store *store, const char *path, struct store_format format, bool replace,
                   lockstep_error *error) {
-  *store = (struct store){.path = path, .error = error};
+  *store = (struct store){.path = path, .error = error, .plain = format.plain};
   if (failed(error) || !output_begin(&store->output, path, replace, error)) return false;
   hid_t access = h5_access();
   /* The 1.10 format is the first to give all of its metadata a checksum. */

@@ -13,6 +13,7 @@
 struct store_format {
   const char *kind;
   int64_t version;
+  bool plain; /* arrays have no checksum, and are written at the speed of the disk */
 };
 
 /* A zeroed struct is a closed store. */
@@ -20,7 +21,8 @@ struct store {
   int64_t file;          /* HDF5's handle */
   const char *path;      /* borrowed */
   lockstep_error *error; /* borrowed */
-  struct output output;  /* begun only for writing */
+  bool plain;
+  struct output output; /* begun only for writing */
 };
 
 /* The file appears at `path`, whole, when it is closed without an error. */

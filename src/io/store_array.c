@@ -45,15 +45,16 @@ bool store_define(struct store *store, const char *name, struct store_shape shap
   make_groups(store, name);
   if (failed(store->error)) return false;
   int rank = shape.width ? 2 : 1;
+  bool far_padded = shape.text_bytes > 64;
   hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_obj_track_times(creation, false);
-  if (shape.rows > 0) {
+  if (shape.rows > 0 && (!store->plain || far_padded)) {
     hsize_t chunk[] = {even_piece(shape.rows, rows_within(shape, CHUNK_BYTES)),
                        even_piece(greatest(shape.width, 1), CHUNK_BYTES / element_bytes(shape))};
     H5Pset_chunk(creation, rank, chunk);
     /* A chunk that a failing disk has zeroed passes Fletcher's checksum, but is no zlib stream. Level 0 only
      * frames the bytes; text that is padded far is worth compressing. */
-    H5Pset_deflate(creation, shape.text_bytes > 64);
+    H5Pset_deflate(creation, far_padded);
     H5Pset_fletcher32(creation);
   }
   hid_t type = element_type(shape);

@@ -2,17 +2,17 @@
 
 #include "objective/response.h"
 
-/* With this many scores kept apart, the ties among the rest move the area by far less than its last printed
- * digit. */
-enum { MOST_SCORES = 1 << 20 };
+/* Up to EXACT_ROWS, every score is kept apart. Larger data keeps as many as sort in cache: the ties among the
+ * rest move the area far less than drawing the rows again would. */
+enum { EXACT_ROWS = 1 << 20, SCORES_IN_CACHE = 1 << 16 };
 
 bool metrics_begin(struct metrics *metrics, const struct shard *shard, const lockstep_options *options,
                    lockstep_error *error) {
   *metrics = (struct metrics){.shard = shard};
   if (shard->schema.class_count != 2) return true;
-  int64_t limit = options->memory > 0 ? options->memory / 16 / RANKING_BYTES : MOST_SCORES;
-  return ranking_create(&metrics->ranking, least(shard->total_rows, least(limit, MOST_SCORES)),
-                        &metrics->pool, error);
+  int64_t limit = shard->total_rows <= EXACT_ROWS ? shard->total_rows : SCORES_IN_CACHE;
+  if (options->memory > 0) limit = least(limit, options->memory / 16 / RANKING_BYTES);
+  return ranking_create(&metrics->ranking, limit, &metrics->pool, error);
 }
 
 static void add_scores(struct metrics *metrics, const double *labels, const double *weights, int64_t count,

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static const struct store_format FORMAT = {MODEL_KIND, 1};
+static const struct store_format FORMAT = {.kind = MODEL_KIND, .version = 1};
 
 struct array_name {
   char text[32];

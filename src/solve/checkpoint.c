@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-const struct store_format checkpoint_format = {"checkpoint", 1};
+const struct store_format checkpoint_format = {.kind = "checkpoint", .version = 1};
 
 struct checkpoint {
   struct pool pool; /* owns this struct */
@@ -131,7 +131,8 @@ static bool claim_and_open(struct checkpoint *checkpoint, lockstep_error *error)
   /* The launch before this one may have been killed while it saved the model. */
   if (options->output) output_sweep(options->output);
   if (access(options->checkpoint, F_OK)) return false;
-  if (!options->resume) return refuse(error, "the checkpoint %s exists: --resume continues it", options->checkpoint);
+  if (!options->resume)
+    return refuse(error, "the checkpoint %s exists: --resume continues it", options->checkpoint);
   store_open(&checkpoint->saved, options->checkpoint, checkpoint_format, &checkpoint->reading);
   compare_options(checkpoint);
   return true;

@@ -190,6 +190,30 @@ static void every_loss_predicts(void **unused) {
   }
 }
 
+static void a_bad_value_is_named(void **unused) {
+  (void)unused;
+  struct schema schema = {.loss = LOCKSTEP_POISSON, .columns = COLUMNS};
+  draw_rows(&schema);
+  lockstep_model *model = seeded_model(&schema, (int[]){0});
+  model->parameters[3] = 0;
+  model->parameters[4] = 1e10;
+  lockstep_options options = lockstep_default_options();
+  lockstep_rows rows = {
+      .count = ROWS, .columns = COLUMNS, .precision = LOCKSTEP_F64, .values = values, .offsets = offsets};
+  lockstep_error error;
+  double margins[ROWS];
+  assert_int_equal(lockstep_predict_rows(model, &rows, LOCKSTEP_PREDICT_MARGINS, &options, margins, &error),
+                   LOCKSTEP_OK);
+  for (int row = 0; row < ROWS; row++) assert_close(margins[row], plain_row(model, row).margins[0], 1e-13);
+  values[300][4] = 1e300;
+  lockstep_predict_rows(model, &rows, LOCKSTEP_PREDICT_MEANS, &options, margins, &error);
+  assert_error(&error, LOCKSTEP_INVALID, "row 300 (counted from 0) has values so large");
+  values[200][3] = -INFINITY;
+  lockstep_predict_rows(model, &rows, LOCKSTEP_PREDICT_MEANS, &options, margins, &error);
+  assert_error(&error, LOCKSTEP_INVALID, "row 200, column 3");
+  lockstep_model_free(model);
+}
+
 static void names_reach_every_rank(void **unused) {
   (void)unused;
   struct schema schema = {.loss = LOCKSTEP_LOGISTIC,
@@ -238,6 +262,7 @@ static void a_bounded_area_ignores_the_ranks(void **unused) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test_setup(every_loss_predicts, find_rank),
                                      cmocka_unit_test_setup(names_reach_every_rank, find_rank),
+                                     cmocka_unit_test(a_bad_value_is_named),
                                      cmocka_unit_test(a_bounded_area_ignores_the_ranks)};
   return run_mpi_tests(tests);
 }

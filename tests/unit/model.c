@@ -23,7 +23,7 @@ static void coefficients_are_outputs_by_columns(void **unused) {
   double coef[11][3];
   double intercept[11];
   struct store store;
-  store_open(&store, "model.h5", (struct store_format){"model", 1}, &error);
+  store_open(&store, "model.h5", (struct store_format){.kind = "model", .version = 1}, &error);
   store_get(&store, "coef", (struct store_shape){.rows = 11, .width = 3}, coef);
   store_get(&store, "intercept", (struct store_shape){.rows = 11}, intercept);
   assert_true(store_close(&store));

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-static const struct store_format SAMPLE = {"sample", 2};
+static const struct store_format SAMPLE = {.kind = "sample", .version = 2};
 static char *const NAMES[] = {"plain", "", "na\xc3\xafve, \"quoted\"\n"};
 enum { WIDTH = 3, FACTS = 12 }; /* past eight, HDF5 moves attributes out of the header */
 
@@ -82,10 +82,10 @@ static void other_files_are_named(void **unused) {
   assert_true(write_sample("file", 5, &error));
   assert_true(store_is("file", "sample"));
   struct store store;
-  store_open(&store, "file", (struct store_format){"sample", 1}, &error);
+  store_open(&store, "file", (struct store_format){.kind = "sample", .version = 1}, &error);
   assert_false(store_close(&store));
   assert_error(&error, LOCKSTEP_INVALID, "format version 2");
-  store_open(&store, "file", (struct store_format){"model", 2}, &error);
+  store_open(&store, "file", (struct store_format){.kind = "model", .version = 2}, &error);
   assert_false(store_close(&store));
   assert_error(&error, LOCKSTEP_INVALID, "not a model");
   assert_false(read_sample("file", 6, &error));

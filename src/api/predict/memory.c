@@ -2,6 +2,7 @@
 #include "api/predict/pass.h"
 #include "base/options.h"
 #include "comm/threads.h"
+#include "data/open.h"
 #include "objective/response.h"
 
 struct array {
@@ -41,5 +42,21 @@ lockstep_status lockstep_predict(lockstep_data *data, const lockstep_model *mode
   if (options_check(options, error) && values) prediction_check(&model->schema, kind, error);
   struct array array = {&data->shard, kind, values, thread_count(&data->comm, options)};
   predict_pass(data, model, options, (struct margin_sink){values ? fill : NULL, &array}, metrics, error);
+  return error->status;
+}
+
+lockstep_status lockstep_predict_rows(const lockstep_model *model, const lockstep_rows *rows,
+                                      lockstep_prediction kind, const lockstep_options *options,
+                                      double *values, lockstep_error *error) {
+  error_clear(error);
+  if (rows->count == 0) return LOCKSTEP_OK;
+  lockstep_rows unlabelled = *rows;
+  unlabelled.labels = unlabelled.weights = NULL;
+  /* The pass finds a bad value by its margin, unless a ReLU hides it. */
+  bool unscanned = model->layers.count == 1;
+  lockstep_data *data = NULL;
+  if (data_wrap(MPI_COMM_NULL, &unlabelled, options, &model->schema, unscanned, &data, error))
+    lockstep_predict(data, model, kind, options, values, NULL, error);
+  lockstep_data_free(data);
   return error->status;
 }

@@ -1,10 +1,13 @@
 #include "api/predict/pass.h"
 
 #include "base/names.h"
+#include "data/check.h"
+#include "io/element.h"
 #include "objective/metrics.h"
 #include "objective/predictor.h"
 #include "objective/response.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { PIECE_MARGINS = 1 << 17 };
@@ -49,13 +52,26 @@ struct pass {
   struct metrics *metrics; /* NULL if none are wanted */
 };
 
+/* A value that is not finite spoils its row's margins, which is far cheaper to see. */
+static bool check_margins(const struct pass *pass, const struct stretch *stretch, lockstep_error *error) {
+  const struct request *request = &pass->request;
+  if (elements_finite(request->margins, ELEMENT_F64, (int64_t)request->rows.count * request->outputs))
+    return true;
+  if (!check_values((struct origin){.name = "the rows"}, stretch->block, false, 1, error)) return false;
+  int64_t place = 0;
+  while (isfinite(request->margins[place])) place++;
+  return refuse(
+      error, "row %" PRId64 " (counted from 0) has values so large that its margin overflows",
+      shard_global_row(pass->device->shard, request->rows.first + (int32_t)(place / request->outputs)));
+}
+
 static void pass_over_block(struct pass *pass, const struct stretch *stretch, lockstep_error *error) {
   struct request *request = &pass->request;
   for (int32_t first = stretch->begin; first < stretch->end && !failed(error); first += request->rows.count) {
     int32_t count = (int32_t)least(pass->piece_rows, stretch->end - first);
     request->rows = (struct selection){.first = first, .count = count};
     predictor_evaluate(pass->predictor, request, error);
-    if (failed(error)) return;
+    if (failed(error) || !check_margins(pass, stretch, error)) return;
     if (pass->metrics)
       metrics_add(pass->metrics, stretch->block, first - stretch->block_start, count, request->margins,
                   request->sums);

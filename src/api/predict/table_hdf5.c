@@ -31,7 +31,8 @@ static void create_file(struct arrays *arrays, lockstep_error *error) {
   arrays->values =
       pool_array(&arrays->pool, double, (int64_t)table_slab_rows(table) * (schema->class_count + 1), error);
   arrays->labels = pool_array(&arrays->pool, char *, table_slab_rows(table), error);
-  store_create(&arrays->store, table->options->output, (struct store_format){"predictions", 1},
+  store_create(&arrays->store, table->options->output,
+               (struct store_format){.kind = "predictions", .version = 1, .plain = true},
                table->options->force, error);
   classes_save(&arrays->store, schema);
   for (int index = 0; index < table->field_count; index++) {
