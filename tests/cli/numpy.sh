@@ -7,7 +7,7 @@ python=${PYTHON:-python3}
 
 awk '/^```/ { inside = /python/; next } inside' "$SOURCE/docs/models.md" >manual.py
 names=()
-for problem in logistic softmax squared poisson squared-hinge; do
+for problem in logistic softmax squared poisson squared-hinge "softmax --hidden 5,4"; do
   read -ra words <<<"$problem"
   name=case${#names[@]}
   names+=("$name")

@@ -157,9 +157,65 @@ static void damage_in_the_last_slab_stops_every_rank(void **unused) {
   run_end(&run);
 }
 
+/* Saves a table whose rows hold their labels, or restores it and checks that they do. */
+static bool move_labels(int64_t memory, bool save) {
+  lockstep_error error = {0};
+  lockstep_options options = lockstep_default_options();
+  options.checkpoint = "labels.h5";
+  options.resume = true;
+  options.memory = memory;
+  lockstep_data *data = NULL;
+  assert_int_equal(
+      lockstep_data_open(MPI_COMM_WORLD, (const char *[]){"data.h5"}, 1, &options, NULL, &data, &error),
+      LOCKSTEP_OK);
+  struct shard *shard = &data->shard;
+  assert_int_equal(shard->in_order, memory == 0);
+  struct state state = {0};
+  double *table = pool_array(&state.pool, double, shard->rows, &error);
+  state_declare(
+      &state,
+      (struct state_entry){
+          .name = "table", .spread = STATE_BY_ROW, .values = table, .count = shard->rows, .width = 1},
+      &error);
+  struct checkpoint *checkpoint = NULL;
+  bool found = false;
+  bool same_order = true;
+  assert_true(checkpoint_open(&(struct checkpoint_owner){&data->comm, &options, shard, .job = "train"},
+                              &checkpoint, &found, &error));
+  assert_true(save || checkpoint_restore(checkpoint, &state, &same_order, &error));
+  for (int index = 0; index < shard->block_count; index++) {
+    const row_block *block = shard_block(shard, index, NO_BLOCK, &error);
+    if (save)
+      memcpy(table + shard->block_starts[index], block->labels, (size_t)block->count * sizeof(double));
+    assert_memory_equal(table + shard->block_starts[index], block->labels,
+                        (size_t)block->count * sizeof(double));
+  }
+  assert_true(!save || checkpoint_write(checkpoint, &state, &(lockstep_progress){0}, &error));
+  checkpoint_close(checkpoint);
+  pool_free(&state.pool);
+  lockstep_data_free(data);
+  return same_order;
+}
+
+static void row_state_follows_its_rows(void **unused) {
+  (void)unused;
+  lockstep_error error;
+  lockstep_options options = lockstep_default_options();
+  options.output = "data.h5";
+  options.loss = LOCKSTEP_SQUARED;
+  assert_int_equal(lockstep_generate(MPI_COMM_WORLD, &(lockstep_synthetic){.rows = 20000, .columns = 30}, 0,
+                                     &options, &error),
+                   LOCKSTEP_OK);
+  move_labels(512 << 10, true);
+  assert_true(move_labels(512 << 10, false));
+  assert_false(move_labels(768 << 10, false));
+  assert_false(move_labels(0, false));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(state_moves_between_divisions),
                                      cmocka_unit_test(another_run_is_refused),
+                                     cmocka_unit_test(row_state_follows_its_rows),
                                      cmocka_unit_test(damage_in_the_last_slab_stops_every_rank)};
   return run_mpi_tests(tests);
 }

@@ -24,6 +24,14 @@ static const struct job {
     {"method=adagrad" STEPS, 47, false},
     {"method=adam weight-decay=0.01" STEPS, 47, false},
     {"method=adamax" STEPS, 47, false},
+    {"hidden=6 batch=100 epochs=2 step=0.003", 19, false},
+    {"method=sgd step=0.1 validation-fraction=0.2 patience=2 eval-every=20" STEPS, 20, false},
+    {"method=svrg" STEPS, 47, false},
+    {"method=sag" STEPS, 47, false},
+    {"method=saga l1=0.001" STEPS, 47, false},
+    {"method=lbfgs l2=0.001 tol=1e-10", 2, true},
+    {"tol=1e-10", 1, true},
+    {"l1=0.001 tol=1e-10", 1, true},
 };
 
 enum { ROWS = 3000 };
@@ -147,9 +155,9 @@ static void stopping_loses_nothing(void **unused) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (ranks == 1) run_jobs(false, LOCKSTEP_SOFTMAX, 0, &ranks, 1);
-  if (ranks == 2) run_jobs(true, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
+  if (ranks == 2) run_jobs(false, LOCKSTEP_POISSON, 512 << 10, &ranks, 1);
   if (ranks == 3) run_jobs(true, LOCKSTEP_SOFTMAX, 0, (int[]){2, 3, 1}, 3);
-  if (ranks >= 4) run_jobs(false, LOCKSTEP_POISSON, 256 << 10, (int[]){2}, 1);
+  if (ranks >= 4) run_jobs(true, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
 }
 
 int main(void) {
