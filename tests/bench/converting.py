@@ -1,13 +1,16 @@
 """Times `lockstep convert` against load_svmlight_file and pandas.read_csv, at two sizes a factor of 10 apart.
 
 Lockstep's time is the whole command: starting, parsing, writing the HDF5 file and syncing it to the disk.
-The peers only parse into memory. Every converted file is compared with an exact parse of its source.
+The peers only parse into memory; TMPDIR=/dev/shm takes the disk out of the comparison.
+Every converted file is compared with an exact parse of its source.
 """
 
 import argparse
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import h5py
 import numpy as np
@@ -15,7 +18,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from harness import duration, lockstep, median_seconds, ratio, scratch, table
+from harness import duration, lockstep, median_seconds, ratio, scratch, seconds, table
 
 ROWS = 20_000
 RANDOM = np.random.default_rng(1)
@@ -67,15 +70,22 @@ def check(source: Path, converted: Path, *, sparse: bool) -> None:
             raise RuntimeError(f"{source} was converted wrongly")
 
 
+def convert(source: Path, converted: Path) -> float:
+    """Earlier writes are finished first, so that only this file's are waited for."""
+    converted.unlink(missing_ok=True)
+    os.sync()
+    return seconds(lambda: lockstep("convert", source, "-o", converted))
+
+
 def measure(name: str, write: Callable[[Path], None], repeats: int) -> list[str]:
     sparse = name.startswith("LIBSVM")
     with scratch() as folder:
         small, large, converted = folder / "small", folder / "large", folder / "converted.h5"
         write(small)
         large.write_bytes(small.read_bytes() * 10)
-        ours_small = median_seconds(lambda: lockstep("convert", small, "-o", converted, "--force"), repeats)
+        ours_small = median(convert(small, converted) for _ in range(repeats))
         check(small, converted, sparse=sparse)
-        ours = median_seconds(lambda: lockstep("convert", large, "-o", converted, "--force"), repeats)
+        ours = median(convert(large, converted) for _ in range(repeats))
         read = partial(load_svmlight_file, str(large)) if sparse else partial(pd.read_csv, large, header=None)
         peer = median_seconds(read, repeats)
         size = f"{large.stat().st_size / 1e6:.0f} MB"

@@ -170,13 +170,26 @@ static bool take_piece(struct table *table, const struct scan_piece *piece) {
   return read_up_to(table, piece->end);
 }
 
+/* Taking a whole piece changes nothing that scanning reads, so it goes on beside the scanning of later ones.
+ */
+static void read_pieces(struct table *table) {
+  struct scan *scan = &table->scan;
+  int taken = 0;
+  int threads = scan_divide(scan, table->lines->cursor, table->lines->end);
+#pragma omp parallel for num_threads(threads) schedule(dynamic) ordered
+  for (int index = 0; index < SCAN_PIECES; index++) {
+    scan_piece(scan, &scan->pieces[index]);
+#pragma omp ordered
+    taken += taken == index && scan->pieces[index].whole && take_piece(table, &scan->pieces[index]);
+  }
+  while (taken < SCAN_PIECES && !failed(table->error) && take_piece(table, &scan->pieces[taken])) taken++;
+}
+
 static bool read_rows(struct table *table) {
   struct lines *lines = table->lines;
   table->first_line = lines->number;
-  while (!failed(table->error) && (lines->cursor < lines->end || lines_extend(lines, table->error))) {
-    scan_lines(&table->scan, lines->cursor, lines->end);
-    for (int index = 0; index < SCAN_PIECES && take_piece(table, &table->scan.pieces[index]);) index++;
-  }
+  while (!failed(table->error) && (lines->cursor < lines->end || lines_extend(lines, table->error)))
+    read_pieces(table);
   return !failed(table->error);
 }
 

@@ -107,22 +107,26 @@ static const char *after_line(const char *text, const char *end) {
   return (const char *)memchr(text, '\n', (size_t)(end - text)) + 1;
 }
 
-static void scan_piece(const struct scan *scan, struct scan_piece *piece) {
+void scan_piece(const struct scan *scan, struct scan_piece *piece) {
   struct record record = piece->record;
   bool bare = scan->id_place == NOWHERE && scan->dialect->separator != ' ' &&
               scan->dialect->separator != scan->dialect->mark;
   int32_t count = 0;
+  const char *covered = piece->start;
   for (const char *text = piece->start, *next; text < piece->end && count < scan->capacity; text = next) {
     next = after_line(text, piece->end);
     struct scanned_row *row = &piece->rows[count];
     double *values = piece->values + (ptrdiff_t)count * scan->slots;
     *row = (struct scanned_row){.start = text, .end = next};
-    count += (bare && scan_bare(scan, piece, row, values)) || scan_any(scan, &record, row, values);
+    if (!(bare && scan_bare(scan, piece, row, values)) && !scan_any(scan, &record, row, values)) continue;
+    count++;
+    if (covered == text) covered = next;
   }
   piece->count = count;
+  piece->whole = covered == piece->end;
 }
 
-void scan_lines(struct scan *scan, const char *text, const char *end) {
+int scan_divide(struct scan *scan, const char *text, const char *end) {
   for (struct scan_column *column = scan->columns; column < scan->columns + scan->count; column++) {
     column->place = column->field->place;
     column->content = column->field->content;
@@ -132,6 +136,5 @@ void scan_lines(struct scan *scan, const char *text, const char *end) {
     piece->start = text;
     piece->end = text = end - text > bytes ? after_line(text + bytes - 1, end) : end;
   }
-#pragma omp parallel for num_threads(scan->threads) schedule(dynamic) if (bytes > PIECE_BYTES / 8)
-  for (int index = 0; index < SCAN_PIECES; index++) scan_piece(scan, &scan->pieces[index]);
+  return bytes > PIECE_BYTES / 8 ? scan->threads : 1;
 }

@@ -24,6 +24,7 @@ struct scanned_row {
 
 struct scan_piece {
   const char *start, *end;
+  bool whole; /* every line is one of the rows */
   int32_t count;
   struct scanned_row *rows; /* [count] */
   double *values;           /* [count][slots] */
@@ -47,7 +48,10 @@ struct scan {
 bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
                int threads, struct pool *pool, lockstep_error *error);
 
-/* Fills the pieces from the first megabyte or so of the whole lines in [text, end). */
-void scan_lines(struct scan *scan, const char *text, const char *end);
+/* Gives the pieces the first megabyte or so of the whole lines in [text, end). Returns how many threads they
+ * deserve. */
+int scan_divide(struct scan *scan, const char *text, const char *end);
+
+void scan_piece(const struct scan *scan, struct scan_piece *piece);
 
 #endif
