@@ -13,11 +13,11 @@ enum {
 };
 
 static const struct method *const tables[] = {
-    [LOCKSTEP_METHOD_AUTO] = &auto_method, [LOCKSTEP_SGD] = &sgd_method,
-    [LOCKSTEP_ADAGRAD] = &sgd_method,      [LOCKSTEP_ADAM] = &sgd_method,
-    [LOCKSTEP_ADAMAX] = &sgd_method,       [LOCKSTEP_SVRG] = &reduced_method,
-    [LOCKSTEP_SAG] = &reduced_method,      [LOCKSTEP_SAGA] = &reduced_method,
-    [LOCKSTEP_LBFGS] = &auto_method};
+    [LOCKSTEP_METHOD_AUTO] = &auto_method, [LOCKSTEP_GD] = &gd_method,
+    [LOCKSTEP_SGD] = &sgd_method,          [LOCKSTEP_ADAGRAD] = &sgd_method,
+    [LOCKSTEP_ADAM] = &sgd_method,         [LOCKSTEP_ADAMAX] = &sgd_method,
+    [LOCKSTEP_SVRG] = &reduced_method,     [LOCKSTEP_SAG] = &reduced_method,
+    [LOCKSTEP_SAGA] = &reduced_method,     [LOCKSTEP_LBFGS] = &auto_method};
 
 static bool check_each_option(const lockstep_options *options, lockstep_error *error) {
   const lockstep_options defaults = lockstep_default_options();
@@ -59,6 +59,12 @@ static bool check_combinations(const lockstep_options *options, const struct obj
     return refuse(error,
                   "--momentum does not go with --l1: proximal steps on a velocity settle at the wrong point");
   if (options->radius > 0 && options->l1 > 0) return refuse(error, "give --radius or --l1, not both");
+  if (options->norm != LOCKSTEP_NORM_2 && (options->l1 > 0 || options->radius > 0))
+    return refuse(error,
+                  "--l1 and --radius need --norm 2: their proximal steps and projections are Euclidean");
+  bool open_ended = tables[options->method]->runs_to_tolerance && objective->convex && options->tol > 0;
+  if (options->schedule == LOCKSTEP_COSINE && open_ended && !options->epochs && !options->max_steps)
+    return refuse(error, "--schedule cosine spans a budget: give --epochs or --max-steps");
   bool adaptive = ADAPTIVE & ONLY(options->method);
   bool searched = options->backtrack || options->norm != LOCKSTEP_NORM_2;
   double decay = adaptive ? options->weight_decay : objective->l2;

@@ -64,6 +64,7 @@ struct fit try_fit(struct problem *problem, MPI_Comm comm, bool sparse, const lo
 
 struct fit fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options) {
   struct fit result = try_fit(problem, comm, sparse, options);
+  if (failed(&result.error)) print_error("%s\n", described_case());
   assert_no_error(&result.error);
   return result;
 }

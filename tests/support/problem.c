@@ -187,6 +187,8 @@ void describe_case(const char *format, ...) {
   va_end(arguments);
 }
 
+const char *described_case(void) { return description; }
+
 void check_all_close(const double *values, const double *truths, int64_t count, double tolerance,
                      const char *file, int line) {
   double size = 1;

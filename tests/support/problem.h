@@ -74,5 +74,6 @@ void check_all_close(const double *values, const double *truths, int64_t count, 
 
 /* Names the case that check_all_close reports if it fails. */
 void describe_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
+const char *described_case(void);
 
 #endif

@@ -89,6 +89,22 @@ static void adamax(void **unused) {
   check_variants("method=adamax step=0.03 batch=3", (const char *[]){"beta1=0 beta2=0.8"}, 1);
 }
 
+static void variance_reduction(void **unused) {
+  (void)unused;
+  const char *const variants[] = {"batch=1",         "l2=0 no-intercept", "batch-growth=2",
+                                  "l1=0.02 batch=1", "l1=0.03 l2=0",      "l1=0.01 standardize step=0.003",
+                                  "radius=0.1"};
+  check_variants("method=svrg step=0.08 batch=4", variants, COUNT_OF(variants));
+  check_variants("method=sag step=0.08 batch=4", variants, COUNT_OF(variants));
+  check_variants("method=saga step=0.08 batch=4", variants, COUNT_OF(variants));
+}
+
+static void gd(void **unused) {
+  (void)unused;
+  const char *const variants[] = {"", "l1=0.02", "radius=0.1 no-intercept", "standardize l1=0.01 step=0.1"};
+  check_variants("method=gd step=0.5", variants, COUNT_OF(variants));
+}
+
 /* Runs long enough, or with decay steep enough, that the lazy clock is wound back many times. */
 static void lazy_steps_through_many_flushes(void **unused) {
   (void)unused;
@@ -102,8 +118,12 @@ static void lazy_steps_through_many_flushes(void **unused) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(sgd), cmocka_unit_test(adagrad), cmocka_unit_test(adam),
+  const struct CMUnitTest tests[] = {cmocka_unit_test(sgd),
+                                     cmocka_unit_test(adagrad),
+                                     cmocka_unit_test(adam),
                                      cmocka_unit_test(adamax),
+                                     cmocka_unit_test(variance_reduction),
+                                     cmocka_unit_test(gd),
                                      cmocka_unit_test(lazy_steps_through_many_flushes)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
