@@ -1,6 +1,7 @@
 #include "solve/monitor.h"
 
 #include "base/clock.h"
+#include "solve/noise.h"
 
 void monitor_create(struct monitor *monitor, struct run *run, struct validation *validation,
                     lockstep_error *error) {
@@ -96,6 +97,7 @@ bool monitor_measure(struct monitor *monitor, const double *answer, bool exact, 
     progress->validation_loss = score.loss;
     progress->validation_accuracy = score.accuracy;
   }
+  if (monitor->run->options->log_gradient && !measure_noise(objective, answer, progress, error)) return false;
   progress->monitor_seconds = monitor->monitor_seconds + clock_now() - monitor->mark;
   return true;
 }
