@@ -43,6 +43,15 @@ foreach(folder unit mpi tools)
   endforeach()
 endforeach()
 
+# Programs on the public interface: the manual's examples, and those behind the experiments.
+file(GLOB programs CONFIGURE_DEPENDS ../docs/examples/*.c ../jobs/experiments/*.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} lockstep_shared m)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY tools)
+endforeach()
+
 file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)

@@ -363,6 +363,35 @@ lockstep_status lockstep_train_files(MPI_Comm comm, const char *const *paths, in
                                      const lockstep_options *options, lockstep_progress *result,
                                      lockstep_error *error);
 
+/* ---- Any finite sum ---- */
+
+/* F(x) = (1/n) sum_i f_i(x) + (l2/2) |x|_2^2 + l1 |x|_1, with smooth f_i that the caller computes. */
+typedef struct {
+  int64_t parameters;
+  /* n, and then the library deals the rows out, each rank a fixed range. With `local_rows`, the number that
+   * this rank holds instead, which it counts from 0; n is the total. */
+  int64_t rows;
+  bool local_rows;
+  /* Adds f_i(point) to *value for each listed row, and its gradient to `gradient` unless that is NULL. Both
+   * start as zeros, and a row may be listed twice. Returns NULL, or a message that ends the run on all ranks.
+   * Ranks call it unequal numbers of times, so it must not communicate. */
+  const char *(*evaluate)(const double *point, const int64_t *rows, int64_t count, double *value,
+                          double *gradient, void *context);
+  /* May be NULL. Called on rank 0 after each step, and costs no evaluation. */
+  void (*on_iterate)(int64_t step, const double *point, void *context);
+  void *context;
+} lockstep_sum;
+
+/* Collective. `point`[parameters] is the start, taken from rank 0, and afterwards the answer on every rank,
+ * also when the run stalls or is interrupted. LOCKSTEP_METHOD_AUTO means L-BFGS. `result` may be NULL. */
+lockstep_status lockstep_minimize(MPI_Comm comm, const lockstep_sum *sum, const lockstep_options *options,
+                                  double *point, lockstep_progress *result, lockstep_error *error);
+
+/* Collective. LOCKSTEP_INVALID, naming a parameter, if the gradient at rank 0's `point` disagrees with
+ * differences of the values; also if the sums over two halves of the rows do not add up to the whole. */
+lockstep_status lockstep_check_gradient(MPI_Comm comm, const lockstep_sum *sum, const double *point,
+                                        lockstep_error *error);
+
 /* ---- Figures ---- */
 
 typedef enum {

@@ -170,6 +170,7 @@ static bool advance(struct driver *driver, lockstep_error *error) {
   int64_t every = driver->monitor.watched ? options->eval_every : 0;
   int64_t limit = least(least(next_multiple(run->step, every), next_multiple(run->step, options->max_steps)),
                         next_multiple(run->step, driver->checkpoint ? options->checkpoint_steps : 0));
+  if (driver->task->stepped) limit = run->step + 1;
   int64_t epochs = run->epochs;
   int64_t step = run->step;
   run->objective->alarm = fmin(deadline(driver), next_timed_save(driver));
@@ -177,6 +178,8 @@ static bool advance(struct driver *driver, lockstep_error *error) {
   if (!run_advance(run, limit, error)) return false;
   driver->step_seconds = (clock_now() - driver->monitor.mark) / (double)greatest(run->step - step, 1);
   monitor_pause(&driver->monitor);
+  if (driver->task->stepped && run->step > step)
+    driver->task->stepped(driver->task->context, run->step, run_answer(run));
   vote(driver);
   bool due = every < 0 ? run->epochs > epochs : every > 0 && run->step > step && run->step % every == 0;
   if (due && !report_progress(driver, error)) return false;

@@ -18,6 +18,8 @@ struct task {
   double started; /* on this rank's clock: the time limit counts from here */
   /* Collective. Keeps the answer, before the end is logged. Not called if a checkpoint will carry on. */
   bool (*keep)(void *context, const lockstep_progress *result, struct log *log, lockstep_error *error);
+  /* Optional and local. If it is set, on every rank, it is called after each step. */
+  void (*stepped)(void *context, int64_t step, const double *answer);
   void *context;
 };
 
