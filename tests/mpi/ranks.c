@@ -2,7 +2,10 @@
 #include "data/shard.h"
 #include "support/fit.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 static const struct {
   const char *words;
@@ -13,7 +16,12 @@ static const struct {
                {"method=sgd standardize batch-growth=1.5 warmup=10", "step=0.005"},
                {"method=adagrad l2=0 epsilon=1e-4", "step=0.1"},
                {"method=adam weight-decay=0.01", "step=0.01"},
-               {"method=adamax", "step=0.01"}};
+               {"method=adamax", "step=0.01"},
+               {"method=svrg", "step=0.1"},
+               {"method=sag", "step=0.05"},
+               {"method=saga sampling=random l1=0.002", "step=0.1"},
+               {"method=gd", "step=0.5"},
+               {"method=gd norm=1 backtrack", "step=9"}};
 
 /* The whole communicator on uneven shares, against one process with one thread. */
 static void check_against_one_rank(struct problem *problem, bool sparse, lockstep_options options,
@@ -58,6 +66,26 @@ static void sparse_rows(void **unused) {
       (struct problem){
           .loss = {LOCKSTEP_LOGISTIC}, .rows = 401, .columns = 500, .zeros = 0.99, .offset = true},
       true, "batch=32 epochs=3");
+}
+
+/* Line searches amplify rounding, so these agree in F to the tolerance. */
+static void line_searched_methods(void **unused) {
+  (void)unused;
+  struct problem problem = {
+      .loss = {LOCKSTEP_POISSON}, .rows = 401, .columns = 30, .zeros = 0.7, .weighted = true};
+  problem_draw(&problem);
+  const char *const names[] = {"auto", "lbfgs", "gd"};
+  for (int index = 0; index < 2 * COUNT_OF(names); index++) {
+    lockstep_options options = options_from(&problem, "method=%s tol=1e-10 threads=2", names[index / 2]);
+    struct fit together = fit(&problem, MPI_COMM_WORLD, index % 2, &options);
+    assert_int_equal(together.progress.stop, LOCKSTEP_CONVERGED);
+    assert_memory_equal(fit(&problem, MPI_COMM_WORLD, index % 2, &options).point, together.point,
+                        (size_t)problem.size * sizeof(double));
+    options.threads = 1;
+    assert_close(together.progress.objective,
+                 fit(&problem, MPI_COMM_NULL, false, &options).progress.objective, 1e-10);
+  }
+  pool_free(&problem.pool);
 }
 
 /* Threads share a batch only when it is this large. */
@@ -146,11 +174,50 @@ static void ranks_whose_parameters_differ_are_caught(void **unused) {
   pool_free(&problem.pool);
 }
 
+#ifndef __SANITIZE_ADDRESS__ /* whose shadow memory leaves no address space to limit */
+static void no_memory_on_the_last_rank_ends_all(void **unused) {
+  (void)unused;
+  const int64_t starts[] = {0, 1, 2};
+  lockstep_rows rows = {.count = 2,
+                        .columns = 1 << 22,
+                        .precision = LOCKSTEP_F64,
+                        .values = (double[]){1, 1},
+                        .starts = starts,
+                        .indices = (int32_t[]){0, 1},
+                        .labels = (double[]){0, 1}};
+  lockstep_options options = lockstep_default_options();
+  options.threads = 1;
+  options.max_steps = 1;
+  lockstep_error error;
+  lockstep_data *data = NULL;
+  assert_int_equal(lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, NULL, &data, &error), LOCKSTEP_OK);
+  char pages[32] = {0};
+  FILE *sizes = fopen("/proc/self/statm", "r");
+  assert_true(sizes && fgets(pages, sizeof pages, sizes) && fclose(sizes) == 0);
+  struct rlimit before;
+  getrlimit(RLIMIT_AS, &before);
+  /* A vector takes 32 MB, so these give out while the model, the objective and the method are made. */
+  for (rlim_t room = 16 << 20; room < 128 << 20; room += 32 << 20)
+    for (options.method = LOCKSTEP_METHOD_AUTO; options.method <= LOCKSTEP_LBFGS; options.method += 3) {
+      struct rlimit tight = {strtoul(pages, NULL, 10) * (rlim_t)getpagesize() + room, before.rlim_max};
+      if (data->comm.rank == data->comm.size - 1) setrlimit(RLIMIT_AS, &tight);
+      lockstep_train(data, &options, NULL, NULL, &error);
+      setrlimit(RLIMIT_AS, &before);
+      assert_error(&error, LOCKSTEP_FAILED, "memory");
+    }
+  lockstep_data_free(data);
+}
+#endif
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(dense_rows),
                                      cmocka_unit_test(sparse_rows),
+                                     cmocka_unit_test(line_searched_methods),
                                      cmocka_unit_test(threads_and_repeats),
                                      cmocka_unit_test(fewer_rows_than_ranks),
+#ifndef __SANITIZE_ADDRESS__
+                                     cmocka_unit_test(no_memory_on_the_last_rank_ends_all),
+#endif
                                      cmocka_unit_test(rows_sorted_by_label_train_as_well),
                                      cmocka_unit_test(split_messages_give_the_same_answer),
                                      cmocka_unit_test(ranks_whose_parameters_differ_are_caught)};
