@@ -5,6 +5,8 @@ import statistics
 
 import h5py
 import numpy as np
+from joblib import Parallel, delayed
+from joblib.externals.loky import get_reusable_executor
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import PredefinedSplit
 
@@ -61,7 +63,11 @@ def peer_path(data: Data, solver: str, jobs: int, losses: Array) -> float:
 
 
 def fastest_peer_path(data: Data, solvers: list[str], losses: Array) -> tuple[float, str]:
-    return min(
-        (peer_path(data, solver, jobs, losses), f"LogisticRegressionCV {solver}, n_jobs={jobs}")
-        for solver, jobs in itertools.product(solvers, (1, CORES))
-    )
+    try:
+        Parallel(CORES)(delayed(LogisticRegressionCV)() for _ in range(8 * CORES))  # starts the workers
+        return min(
+            (peer_path(data, solver, jobs, losses), f"LogisticRegressionCV {solver}, n_jobs={jobs}")
+            for solver, jobs in itertools.product(solvers, (1, CORES))
+        )
+    finally:
+        get_reusable_executor(reuse=True).shutdown()  # idle workers would keep this process from ending
