@@ -392,6 +392,53 @@ lockstep_status lockstep_minimize(MPI_Comm comm, const lockstep_sum *sum, const 
 lockstep_status lockstep_check_gradient(MPI_Comm comm, const lockstep_sum *sum, const double *point,
                                         lockstep_error *error);
 
+/* ---- Paths ---- */
+
+typedef enum {
+  LOCKSTEP_VARY_L2,
+  LOCKSTEP_VARY_L1,
+  LOCKSTEP_VARY_STEPS /* early stopping */
+} lockstep_path_kind;
+
+/* A zeroed struct holds the defaults. */
+typedef struct {
+  lockstep_path_kind varies;
+  int count;               /* points; 0: 20 penalties, or 40 numbers of steps */
+  const double *penalties; /* [count], in any order; NULL: chosen from the data */
+  int folds;               /* of cross-validation; 0: five, unless the options name validation rows */
+  bool ordered_folds;      /* deal each class's rows in the data's order, without shuffling */
+  const char *output;      /* a file for every point's figures and coefficients, or NULL */
+} lockstep_path_options;
+
+/* A figure that does not apply is NaN. */
+typedef struct {
+  double l2, l1;
+  int64_t steps; /* of early stopping; else 0 */
+  double norm;   /* |w|_2 */
+  int64_t nonzeros;
+  double objective;
+  lockstep_stop stop;
+  double validation_loss, validation_accuracy;
+  double standard_error; /* of the validation loss, over the folds */
+} lockstep_path_point;
+
+typedef struct {
+  int count, best;                               /* count is 0 unless the path was finished */
+  lockstep_path_point points[LOCKSTEP_MAX_PATH]; /* the most constrained first */
+  lockstep_progress end;                         /* its epochs are fits */
+} lockstep_path_result;
+
+/* Collective. Fits a linear model at each point, and keeps the one with the least validation loss, as
+ * lockstep_train would. The options' tolerance and limits on epochs and steps apply to each fit. */
+lockstep_status lockstep_path(lockstep_data *data, const lockstep_options *options,
+                              const lockstep_path_options *path, lockstep_model **model,
+                              lockstep_path_result *result, lockstep_error *error);
+
+/* Collective. The `path` command, as lockstep_train_files is `train`. */
+lockstep_status lockstep_path_files(MPI_Comm comm, const char *const *paths, int path_count,
+                                    const lockstep_options *options, const lockstep_path_options *path,
+                                    lockstep_path_result *result, lockstep_error *error);
+
 /* ---- Figures ---- */
 
 typedef enum {

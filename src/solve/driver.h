@@ -12,7 +12,7 @@ struct task {
   struct validation *validation; /* or NULL */
   /* Optional: a method in place of the options', its plan, and words for it that a resumed run must match. */
   const struct method *method;
-  const void *plan;
+  void *plan;
   const char *job;
   double *point;  /* [objective->size], a model's parameters: the start, and afterwards the answer */
   double started; /* on this rank's clock: the time limit counts from here */

@@ -28,8 +28,8 @@ static lockstep_setup describe(const struct run *run) {
                           .resumed_step = -1};
 }
 
-void run_create(struct run *run, const struct method *method, const void *plan,
-                const lockstep_options *options, struct objective *objective, lockstep_error *error) {
+void run_create(struct run *run, const struct method *method, void *plan, const lockstep_options *options,
+                struct objective *objective, lockstep_error *error) {
   bool to_tolerance = method->runs_to_tolerance && objective->convex && options->tol > 0;
   *run = (struct run){.options = options,
                       .objective = objective,

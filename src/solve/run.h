@@ -13,7 +13,7 @@ struct run {
   struct comm *comm;
   int threads;
   const struct method *method;
-  const void *plan; /* what the method needs beyond the options, or NULL */
+  void *plan;       /* what the method needs beyond the options, or NULL */
   void *self;       /* the method's */
   double *scratch;  /* for its answer */
   struct pool pool; /* for the method's scratch */
@@ -52,8 +52,8 @@ struct method {
 };
 
 /* Local. Declares the state of the run and of its method. Call run_destroy afterwards, even on failure. */
-void run_create(struct run *run, const struct method *method, const void *plan,
-                const lockstep_options *options, struct objective *objective, lockstep_error *error);
+void run_create(struct run *run, const struct method *method, void *plan, const lockstep_options *options,
+                struct objective *objective, lockstep_error *error);
 void run_destroy(struct run *run);
 
 /* Local. Clears the counters and what is known of F, so that the method can start again. */
