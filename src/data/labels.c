@@ -275,7 +275,7 @@ void labels_encode(const struct labels *labels, const struct schema *schema, int
       const struct label_entry *entry = entry_of(labels, values[row]);
       known = entry->used && entry->class >= 0;
       values[row] = known ? (double)entry->class : NAN;
-      if (known && labels->class_factors) weights[row] *= labels->class_factors[entry->class];
+      if (known && weights && labels->class_factors) weights[row] *= labels->class_factors[entry->class];
     }
     if (known || as_is) continue;
     values[row] = 0;

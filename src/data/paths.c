@@ -17,11 +17,11 @@ struct path_list {
 
 static bool append(struct path_list *list, const char *path, lockstep_error *error) {
   if (list->count == PATH_LIMIT) return refuse(error, "a data set may have at most %d files", PATH_LIMIT);
-  if (list->count == list->capacity) {
+  if (!list->paths || list->count == list->capacity) {
     list->capacity = 4 * list->capacity + 16;
     char **paths = pool_array(list->pool, char *, list->capacity, error);
     if (!paths) return false;
-    for (int i = 0; i < list->count; i++) paths[i] = list->paths[i];
+    for (int i = 0; list->paths && i < list->count; i++) paths[i] = list->paths[i];
     list->paths = paths;
   }
   list->paths[list->count] = pool_text(list->pool, path, error);

@@ -11,7 +11,7 @@ void *share_bytes(struct comm *comm, struct pool *pool, const void *mine, int64_
   *total = starts[comm->size];
   char *all = pool_array(pool, char, *total, error);
   if (!comm_agree(comm, error)) return NULL;
-  if (bytes) memcpy(all + starts[comm->rank], mine, (size_t)bytes);
+  if (mine) memcpy(all + starts[comm->rank], mine, (size_t)bytes);
   comm_gather(comm, all, starts);
   return all;
 }
