@@ -28,14 +28,17 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas lapacke sleef libxxhash jansson libarchive libdeflate liblzf libutf8proc zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas sleef libxxhash jansson libarchive libdeflate liblzf
+                  libutf8proc zlib)
+# LAPACKE is a library of its own on Debian, and elsewhere often a part of OpenBLAS with no pkg-config file.
+find_library(LAPACKE_LIBRARY NAMES lapacke openblas HINTS ${LIBRARIES_LIBRARY_DIRS} REQUIRED)
 
 # What every source of the library is compiled and linked with.
 add_library(lockstep_needs INTERFACE)
 target_include_directories(lockstep_needs INTERFACE include src)
 target_compile_definitions(lockstep_needs INTERFACE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lockstep_needs INTERFACE MPI::MPI_C OpenMP::OpenMP_C Threads::Threads HDF5::HDF5
-                                               PkgConfig::LIBRARIES m)
+                                               ${LAPACKE_LIBRARY} PkgConfig::LIBRARIES m)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
