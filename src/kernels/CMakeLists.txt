@@ -22,3 +22,5 @@ foreach(set ${sets})
   endforeach()
 endforeach()
 target_sources(lockstep_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/dispatch.c)
+# Compilers would vectorise these loops with emulated gathers, which are slower than plain loads.
+set_source_files_properties(cpu/sparse.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)

@@ -1,6 +1,5 @@
 #include "solve/auto.h"
 
-#include "base/clock.h"
 #include "base/vector.h"
 #include "solve/costs.h"
 #include "solve/intercepts.h"
@@ -13,7 +12,7 @@ static int history_length(const struct objective *objective) {
   return (int)fmin(fmax(affordable, objective->size < 1 << 16 ? 12 : 5), LONGEST_HISTORY);
 }
 
-void *auto_create(struct run *run, lockstep_error *error) {
+static void *create(struct run *run, lockstep_error *error) {
   const struct objective *objective = run->objective;
   struct automatic *self = pool_array(&run->pool, struct automatic, 1, error);
   if (!self) return NULL;
@@ -26,16 +25,16 @@ void *auto_create(struct run *run, lockstep_error *error) {
   planner_create(&self->planner, run, &self->preconditioner, error);
   certifier_create(&self->certifier, run, &self->preconditioner, error);
   if (!self->plain) sprint_create(&self->sprint, &self->descent, &self->preconditioner, error);
-  state_integer(&run->state, "auto/phase", &self->phase, error);
+  state_integer(&run->state, "auto/sprinting", &self->sprinting, error);
   state_integer(&run->state, "auto/evaluated", &self->evaluated, error);
   state_integer(&run->state, "auto/failures", &self->failures, error);
   state_integer(&run->state, "auto/idle", &self->idle, error);
-  state_reals(&run->state, "auto/energy", &self->energy, 1, error);
-  state_reals(&run->state, "auto/best", &self->best, 1, error);
+
+  state_reals(&run->state, "auto/ceiling", &self->ceiling, 1, error);
   return self;
 }
 
-void auto_destroy(void *self) { sprint_destroy(&((struct automatic *)self)->sprint); }
+static void destroy(void *self) { sprint_destroy(&((struct automatic *)self)->sprint); }
 
 static bool evaluate(struct automatic *self, lockstep_error *error) {
   if (self->evaluated) return true;
@@ -53,11 +52,14 @@ static void widen(struct automatic *self) {
 static bool buy(struct automatic *self, const struct purchase *purchase, enum shape shape,
                 struct survey *survey, lockstep_error *error) {
   struct run *run = self->run;
+
   if (!survey_take(survey, run, run->point, purchase->survey, error)) return false;
+
   if (survey->moments.offset) widen(self);
+  self->surveyed_loss = survey->loss;
   planner_record(&self->planner, purchase, self->evaluated ? self->descent.value : NAN);
-  bool ok = preconditioner_build(&self->preconditioner, survey, shape, purchase->rows, error);
-  return ok;
+
+  return preconditioner_build(&self->preconditioner, survey, shape, purchase->rows, error);
 }
 
 static bool rebuild(struct automatic *self, lockstep_error *error) {
@@ -71,81 +73,55 @@ static bool rebuild(struct automatic *self, lockstep_error *error) {
   return built;
 }
 
-bool auto_start(void *context, lockstep_error *error) {
+static bool start(void *context, lockstep_error *error) {
   struct automatic *self = context;
   struct run *run = self->run;
   bool fresh = false;
   planner_start(&self->planner);
   history_clear(&self->descent.history);
   self->evaluated = self->failures = self->idle = 0;
-  self->phase = PHASE_FINISH;
-  self->energy = self->best = INFINITY;
+  self->sprinting = self->sprint.epochs = 0;
+  self->ceiling = NAN;
   run->value = run->gap = NAN;
   if (!certifier_start(&self->certifier, error)) return false;
   if (!run->objective->linear) return true;
   if (!start_intercepts(run, &fresh, error) || !rebuild(self, error)) return false;
-  if (!self->plain && fresh && !self->preconditioner.exact &&
-      sprint_steps(run->objective, shape_in_use(&self->preconditioner)) > 0 && 1)
-    self->phase = PHASE_SGD;
+  self->sprinting = !self->plain && fresh && !self->preconditioner.exact && sprint_pays(&self->sprint);
+  if (self->sprinting) self->ceiling = self->surveyed_loss;
   return true;
 }
 
-/* ---- The stochastic phase. It goes on only while it beats what L-BFGS would do with the same passes. ----
- */
-
-static bool run_epoch(struct automatic *self, bool reduced, lockstep_error *error) {
-  self->planner.spent += 1.5 * pass_cost(self->run->objective);
-  self->evaluated = false;
-  return sprint_epoch(&self->sprint, reduced, error);
+/* Factors follow the curvature row by row, so they go stale within an epoch; the light shapes only lose
+ * scale. */
+static bool sprint_step(struct automatic *self, lockstep_error *error) {
+  struct sprint *sprint = &self->sprint;
+  const struct objective *objective = self->run->objective;
+  bool stale = sprint->epochs > 0 && shape_in_use(&self->preconditioner) >= SHAPE_BLOCKS &&
+               planner_wants_build(&self->planner, sprint->loss);
+  if (stale && !rebuild(self, error)) return false;
+  if (stale) self->planner.value_at_build = sprint->loss;
+  if ((stale || sprint->epochs == 0) && !sprint_calibrate(sprint, error)) return false;
+  bool promising = false;
+  double enough = sprint->epochs > 0 ? 0.1 * certifier_target(&self->certifier, sprint->loss) : 0;
+  if (!sprint_epoch(sprint, enough, &promising, error)) return false;
+  self->planner.spent += 1.3 * pass_cost(objective);
+  self->sprinting = promising && sprint->epochs < 20;
+  if (!self->sprinting) sprint->epochs = 0;
+  return true;
 }
 
-/* Plain epochs are judged on a sample, which catches all but a narrow loss; the snapshot that follows is
- * exact. */
-static bool sgd_epoch(struct automatic *self, lockstep_error *error) {
-  enum { JUDGES = 4096 };
-  struct run *run = self->run;
-  struct objective *objective = run->objective;
-  bool first = self->best == INFINITY;
-  if (!first && !rebuild(self, error)) return false;
-  struct pool pool = {0};
-  struct selection judges = sample_rows(objective->rows, JUDGES, run->options->seed, &pool, error);
-  double after = 0;
-  bool done = objective_estimate(objective, run->point, judges, &self->best, error) &&
-              sprint_calibrate(&self->sprint, error) && run_epoch(self, false, error) &&
-              objective_estimate(objective, run->point, judges, &after, error);
-  pool_free(&pool);
-  if (!(after < self->best)) {
-    vector_copy(run->threads, self->sprint.snapshot, objective->size, run->point);
-    self->phase = PHASE_FINISH;
-  } else if (!first || after > 0.5 * self->best || shape_in_use(&self->preconditioner) < SHAPE_BLOCKS) {
-    self->phase = self->sprint.table && 1 ? PHASE_SVRG : PHASE_FINISH;
-  }
-  return done;
-}
-
-static bool svrg_epoch(struct automatic *self, bool *moved, lockstep_error *error) {
+/* The phase was judged on samples and running means. It stands only if the exact F fell. */
+static bool audit_sprint(struct automatic *self, lockstep_error *error) {
   struct run *run = self->run;
   struct descent *descent = &self->descent;
-  int64_t size = run->objective->size;
-  bool first = self->energy == INFINITY;
-  self->planner.spent += pass_cost(run->objective);
-  self->evaluated = true;
-  if (!sprint_snapshot(&self->sprint, error)) return false;
-  if (first && planner_wants_build(&self->planner, descent->value) && !rebuild(self, error)) return false;
-  precondition(&self->preconditioner, whole_span(run), descent->gradient, descent->direction);
-  double energy = vector_dot(run->threads, descent->gradient, descent->direction, size);
-  if (!certify_by_gap(&self->certifier, descent_candidate(descent), error)) return false;
-  *moved = run->stop == LOCKSTEP_RUNNING && descent->value < self->best + (first ? INFINITY : 0) &&
-           energy < self->energy / 5 && energy > certifier_target(&self->certifier, descent->value) * 1e-2 &&
-           shape_in_use(&self->preconditioner) <= SHAPE_SKETCH;
-  self->energy = energy;
-  self->best = descent->value;
-  if (!*moved) self->phase = PHASE_FINISH;
-  if (first && *moved && !sprint_calibrate(&self->sprint, error)) return false;
-  return !*moved || run_epoch(self, true, error);
+  double ceiling = self->ceiling;
+  self->ceiling = NAN;
+  if (!evaluate(self, error) || descent->value < ceiling) return !failed(error);
+  bool fresh = false;
+  vector_zero(run->point, run->objective->size);
+  self->evaluated = false;
+  return start_intercepts(run, &fresh, error) && rebuild(self, error);
 }
-
-/* ---- The finish ---- */
 
 /* Sets the direction. *decrease is what the method's model expects of a full step. */
 static bool aim(struct automatic *self, struct search *search, double *decrease, lockstep_error *error) {
@@ -228,13 +204,13 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   return (*moved && self->idle < MOST_IDLE) || recover(self, error);
 }
 
-bool auto_advance(void *context, int64_t limit, lockstep_error *error) {
+static bool advance(void *context, int64_t limit, lockstep_error *error) {
   (void)limit;
   struct automatic *self = context;
   struct run *run = self->run;
-  bool moved = self->phase == PHASE_SGD;
-  if (moved && !sgd_epoch(self, error)) return false;
-  if (!moved && self->phase == PHASE_SVRG && !svrg_epoch(self, &moved, error)) return false;
+  bool moved = self->sprinting;
+  if (moved && !sprint_step(self, error)) return false;
+  if (!moved && !isnan(self->ceiling) && !audit_sprint(self, error)) return false;
   while (!moved && run->stop == LOCKSTEP_RUNNING)
     if (!finish_step(self, &moved, error)) return false;
   run->step += moved;
@@ -244,8 +220,5 @@ bool auto_advance(void *context, int64_t limit, lockstep_error *error) {
   return true;
 }
 
-const struct method auto_method = {.runs_to_tolerance = true,
-                                   .create = auto_create,
-                                   .start = auto_start,
-                                   .advance = auto_advance,
-                                   .destroy = auto_destroy};
+const struct method auto_method = {
+    .runs_to_tolerance = true, .create = create, .start = start, .advance = advance, .destroy = destroy};

@@ -12,6 +12,22 @@ void certifier_create(struct certifier *self, struct run *run, const struct prec
   state_reals(&run->state, "certificate/wanted", &self->wanted, 1, error);
 }
 
+/* A user's sum may start at its answer, where F is no measure of its terms. x' H x is one. */
+static bool measure_user_sum(struct certifier *self, struct selection rows, double *point,
+                             lockstep_error *error) {
+  const double nudge = 1e-4;
+  const struct run *run = self->run;
+  double values[3] = {0};
+  for (int side = 0; side < 3; side++) {
+    vector_combine(run->threads, (const double *[]){run->point}, &(double){1 + (side - 1) * nudge}, 1,
+                   run->objective->size, point);
+    if (!objective_estimate(run->objective, point, rows, &values[side], error)) return false;
+  }
+  double bend = fabs(values[0] - 2 * values[1] + values[2]) / (nudge * nudge);
+  self->origin = fmax(fabs(values[1]), isfinite(bend) ? bend : 0);
+  return true;
+}
+
 bool certifier_start(struct certifier *self, lockstep_error *error) {
   struct run *run = self->run;
   struct objective *objective = run->objective;
@@ -19,10 +35,12 @@ bool certifier_start(struct certifier *self, lockstep_error *error) {
   self->wanted = INFINITY;
   self->origin = 1;
   if (loss_classifies(objective->loss.kind)) return true;
-  const double *point = objective->shard ? objective_vector(objective, &pool, error) : run->point;
+  double *point = objective_vector(objective, &pool, error);
   struct selection rows =
       sample_rows(objective->rows, 1024, random_key(run->options->seed, RANDOM_PROBE), &pool, error);
-  bool measured = objective_estimate(objective, point, rows, &self->origin, error);
+  bool measured = comm_agree(run->comm, error) &&
+                  (objective->shard ? objective_estimate(objective, point, rows, &self->origin, error)
+                                    : measure_user_sum(self, rows, point, error));
   pool_free(&pool);
   return measured;
 }

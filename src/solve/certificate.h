@@ -10,7 +10,7 @@ struct certifier {
   const struct preconditioner *preconditioner; /* borrowed; built before the first check */
   double tolerance;
   /* Declared state. */
-  double origin; /* F at zero, or at a user's starting point: it sets the rounding level */
+  double origin; /* the size of F's terms, such as F at zero: it sets the rounding level */
   double wanted; /* after a failed look, the estimate must fall below this before the next */
 };
 

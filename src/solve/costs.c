@@ -46,6 +46,7 @@ double apply_cost(const struct objective *objective, enum shape shape) {
   case SHAPE_FULL: return 2 * size * size;
   case SHAPE_BLOCKS: return 0.6 * size * objective->columns;
   case SHAPE_SKETCH: return 3 * size * SKETCH_RANK;
+  case SHAPE_HEAD: return 8 * size;
   default: return 5 * size;
   }
 }

@@ -78,7 +78,7 @@ static bool check_combinations(const lockstep_options *options, const struct obj
 
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error) {
-  return check_each_option(options, error) && check_combinations(options, objective, error)
-             ? tables[options->method]
-             : NULL;
+  if (!check_each_option(options, error) || !check_combinations(options, objective, error)) return NULL;
+  return options->method == LOCKSTEP_METHOD_AUTO && options->radius > 0 ? &constrained_method
+                                                                        : tables[options->method];
 }

@@ -79,7 +79,15 @@ struct purchase planner_choose(const struct planner *self) {
   rows = 1536 * fmin(self->effort, 4);
   cost = build_cost(objective, SHAPE_SKETCH, rows);
   if (allowed[SHAPE_SKETCH] && cost <= budget) return purchase_of(self, SHAPE_SKETCH, rows, cost);
-  return diagonal(self);
+  struct purchase light = diagonal(self);
+  if (!allowed[SHAPE_HEAD]) return light;
+  rows = 24 * self->preconditioner->head_count;
+  cost = objective->outputs * hessian_cost(objective, self->preconditioner->head_count, 1, rows);
+  if (cost > fmax(0.5 * pass, self->spent / 8)) return light;
+  light.shape = SHAPE_HEAD;
+  light.rows = (int64_t)rows;
+  light.cost += cost;
+  return light;
 }
 
 bool planner_wants_build(struct planner *self, double value) {

@@ -129,7 +129,7 @@ static bool start(void *context, lockstep_error *error) {
 /* float32 may be what holds it up. If not, a step of our own choosing was too long. */
 static bool set_back(struct reduced *self, bool blew_up, lockstep_error *error) {
   struct run *run = self->stepper.run;
-  bool near = run->value - self->best_value < 1e-6 * fabs(self->best_value);
+  bool near = run->value - self->best_value <= 1e-6 * fabs(self->best_value);
   self->idle = 0;
   if (near && run->objective->precision == LOCKSTEP_F32) {
     run->objective->precision = LOCKSTEP_F64;

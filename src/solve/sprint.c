@@ -4,16 +4,21 @@
 #include "base/vector.h"
 #include "solve/costs.h"
 
-enum { FEWEST_STEPS = 8, MOST_STEPS = 128 };
+enum { FEWEST_STEPS = 8, MOST_STEPS = 128, JUDGING_ROWS = 2048 };
 
-int64_t sprint_steps(const struct objective *objective, enum shape shape) {
-  if (!objective->linear || objective->l1 > 0 || pass_cost(objective) < TRIFLING_COST / 2) return 0;
-  /* What a step costs beyond its rows, the latency of its exchange included, stays a fraction of the epoch.
-   */
-  double overhead = apply_cost(objective, shape) + 12 * (double)objective->size + 1e5;
-  double steps = fmin(0.4 * rows_cost(objective, (double)objective->rows.total) / overhead,
-                      fmin(MOST_STEPS, (double)objective->rows.total / 256));
-  return steps < FEWEST_STEPS ? 0 : (int64_t)steps;
+/* What a step costs beyond its rows, the latency of its exchange included, stays a fraction of the epoch. */
+static int64_t affordable_steps(const struct sprint *self) {
+  const struct objective *objective = self->descent->run->objective;
+  double rows = (double)objective->rows.total;
+  double overhead =
+      apply_cost(objective, shape_in_use(self->preconditioner)) + 12 * (double)objective->size + 1e5;
+  return (int64_t)fmin(0.4 * rows_cost(objective, rows) / overhead, fmin(MOST_STEPS, rows / 256));
+}
+
+bool sprint_pays(const struct sprint *self) {
+  const struct objective *objective = self->descent->run->objective;
+  return objective->l1 == 0 && pass_cost(objective) >= TRIFLING_COST / 2 &&
+         affordable_steps(self) >= FEWEST_STEPS;
 }
 
 void sprint_create(struct sprint *self, struct descent *descent, const struct preconditioner *preconditioner,
@@ -28,118 +33,183 @@ void sprint_create(struct sprint *self, struct descent *descent, const struct pr
       .descent = descent,
       .preconditioner = preconditioner,
       .sampler = {.rows = objective->rows, .rule = LOCKSTEP_CYCLIC, .run = length, .threads = run->threads},
-      .snapshot = run_vector(run, NULL, error)};
-  state_reals(&run->state, "sprint/length", &self->length, 1, error);
-  if (!shard->streaming && 8 * objective->outputs * shard->total_rows <= shard->total_values)
-    self->table = pool_array(&run->pool, double, (int64_t)objective->rows.count * objective->outputs, error);
+      .mean = objective_vector(objective, &run->pool, error)};
+  state_integer(&run->state, "sprint/epochs", &self->epochs, error);
+  state_reals(&run->state, "sprint/steepest", &self->steepest, 1, error);
+  state_reals(&run->state, "sprint/loss", &self->loss, 1, error);
+  state_reals(&run->state, "sprint/energy", &self->energy, 1, error);
+  state_declare(
+      &run->state,
+      (struct state_entry){
+          .name = "sprint/mean", .values = self->mean, .count = objective->size, .live = &self->epochs},
+      error);
+  /* With this many rows for each parameter, one plain epoch leaves less than a Newton step mends. */
+  bool tall = shard->total_rows > 4096 * objective->size;
+  if (tall || 16 * (int64_t)objective->outputs * shard->total_rows > shard->total_values) return;
+  int64_t entries = (int64_t)objective->rows.count * objective->outputs;
+  self->table = pool_array(&run->pool, double, entries, error);
+  state_declare(&run->state,
+                (struct state_entry){.name = "sprint/table",
+                                     .spread = STATE_BY_ROW,
+                                     .values = self->table,
+                                     .count = entries,
+                                     .width = objective->outputs,
+                                     .live = &self->epochs},
+                error);
 }
 
 void sprint_destroy(struct sprint *self) { sampler_free(&self->sampler); }
 
-static bool plan(struct sprint *self, lockstep_error *error) {
+static bool plan(struct sprint *self, int64_t steps, lockstep_error *error) {
   const struct run *run = self->descent->run;
-  int64_t steps = greatest(sprint_steps(run->objective, shape_in_use(self->preconditioner)), FEWEST_STEPS);
-  sampler_plan(&self->sampler, 0, divide_up(run->objective->rows.total, steps), error);
+  sampler_plan(&self->sampler, run->step,
+               divide_up(run->objective->rows.total, greatest(steps, FEWEST_STEPS)), error);
   return comm_agree(run->comm, error);
 }
 
+/* Turns a batch's sums into the gradient of F that they suggest. */
 struct estimating {
   const struct objective *objective;
+  const double *point;
   double *sums;
   double factor;
-  const double *point;
-  const double *snapshot, *snapshot_gradient; /* NULL for plain SGD */
+  const double *mean; /* added to them; may be NULL */
+  double *next_mean;  /* takes them in; may be NULL */
 };
 
 static void estimate_range(const void *context, int64_t begin, int64_t end, double *sums) {
   (void)sums;
   const struct estimating e = *(const struct estimating *)context;
   const double *penalty = e.objective->penalty;
+  /* Reading an array of ones would be a fifth of this loop's work. */
+  bool uniform = !e.objective->standardized && end <= e.objective->size - e.objective->outputs;
   double l2 = e.objective->l2;
-  if (e.snapshot)
-    for (int64_t j = begin; j < end; j++)
-      e.sums[j] = e.factor * e.sums[j] + e.snapshot_gradient[j] +
-                  l2 * penalty[j] * penalty[j] * (e.point[j] - e.snapshot[j]);
-  else
-    for (int64_t j = begin; j < end; j++)
-      e.sums[j] = e.factor * e.sums[j] + l2 * penalty[j] * penalty[j] * e.point[j];
+  double share = 1 / e.objective->total_weight;
+#pragma omp simd
+  for (int64_t j = begin; j < end; j++) {
+    if (e.next_mean) e.next_mean[j] += share * e.sums[j];
+    e.sums[j] = e.factor * e.sums[j] + (e.mean ? e.mean[j] : 0) +
+                (uniform ? l2 : l2 * penalty[j] * penalty[j]) * e.point[j];
+  }
 }
 
-/* The gradient of F that one batch suggests. */
-static bool estimate(struct sprint *self, struct batch batch, const double *point, bool reduced,
-                     double *gradient, lockstep_error *error) {
+static bool estimate(const struct sprint *self, struct batch batch, struct request request,
+                     const double *mean, double *next_mean, lockstep_error *error) {
   const struct run *run = self->descent->run;
   struct objective *objective = run->objective;
-  struct request request = objective_request(objective, point);
   request.rows = batch.rows;
-  request.gradient = gradient;
-  request.baseline = reduced ? self->table : NULL;
   if (!objective_sum(objective, &request, error)) return false;
-  struct estimating task = {objective,
-                            gradient,
-                            (double)objective->rows.total / (batch.size * objective->total_weight),
-                            point,
-                            reduced ? self->snapshot : NULL,
-                            self->descent->gradient};
-  over_range(run->threads, objective->size, 2, estimate_range, &task, NULL, 0);
+  double factor = (double)objective->rows.total / (batch.size * objective->total_weight);
+  over_range(run->threads, objective->size, 2, estimate_range,
+             &(struct estimating){objective, request.parameters, request.gradient, factor, mean, next_mean},
+             NULL, 0);
   return true;
 }
 
 /* The power method on one batch's preconditioned Hessian, by differences of gradients. */
 bool sprint_calibrate(struct sprint *self, lockstep_error *error) {
+  enum { PRODUCTS = 3 };
   struct descent *descent = self->descent;
   struct run *run = descent->run;
   int64_t size = run->objective->size;
-  double *base = self->snapshot;
+  double *base = descent->gradient;
   double *image = descent->trial_gradient;
-  if (!plan(self, error)) return false;
-  struct batch batch = sampler_batch(&self->sampler, self->sampler.steps / 2);
-  if (!estimate(self, batch, run->point, false, base, error)) return false;
-  vector_copy(run->threads, base, size, image);
-  double steepest = 0;
-  double energy = 0;
-  for (int iteration = 0; iteration <= 3; iteration++) {
-    precondition(self->preconditioner, whole_span(run), image, descent->direction);
-    double norm = sqrt(vector_dot(run->threads, image, descent->direction, size));
-    if (iteration == 0) energy = norm;
-    double nudge = 0.03 * energy; /* a small part of a Newton step */
-    if (iteration > 0) steepest = fmax(steepest, norm / nudge);
-    if (iteration == 3 || !(norm > 0)) break;
+  if (!plan(self, greatest(affordable_steps(self), 48), error)) return false;
+  struct batch batch = sampler_batch(&self->sampler, 0);
+  struct request request = objective_request(run->objective, run->point);
+  request.gradient = base;
+  if (!estimate(self, batch, request, NULL, NULL, error)) return false;
+  precondition(self->preconditioner, whole_span(run), base, descent->direction);
+  double norm = sqrt(vector_dot(run->threads, base, descent->direction, size));
+  double nudge = 0.03 * norm; /* a small part of a Newton step */
+  request.parameters = descent->trial;
+  request.gradient = image;
+  self->steepest = 1;
+  for (int count = 0; count < PRODUCTS && norm > 0; count++) {
     vector_mix(run->threads, 1, run->point, nudge / norm, descent->direction, size, descent->trial);
-    if (!estimate(self, batch, descent->trial, false, image, error)) return false;
+    if (!estimate(self, batch, request, NULL, NULL, error)) return false;
     vector_mix(run->threads, 1, image, -1, base, size, image);
+    precondition(self->preconditioner, whole_span(run), image, descent->direction);
+    norm = sqrt(vector_dot(run->threads, image, descent->direction, size));
+    self->steepest = fmax(self->steepest, norm / nudge);
   }
-  self->length = steepest > 0 ? 1 / steepest : 0;
   return true;
 }
 
-bool sprint_snapshot(struct sprint *self, lockstep_error *error) {
-  struct descent *descent = self->descent;
-  struct request request = objective_request(descent->run->objective, descent->run->point);
-  request.gradient = descent->gradient;
-  request.derivatives = self->table;
-  return objective_full(descent->run->objective, request, &descent->value, error);
-}
-
-bool sprint_epoch(struct sprint *self, bool reduced, lockstep_error *error) {
-  struct descent *descent = self->descent;
-  struct run *run = descent->run;
-  int64_t size = run->objective->size;
-  if (!plan(self, error)) return false;
+/* The step length falls linearly to nothing, so that the noise of the last batches dies away. `travel`, the
+ * first length times the steps, is enough to settle a direction of typical curvature: more would only add
+ * noise. */
+static bool take_steps(struct sprint *self, bool reduced, double *next_mean, lockstep_error *error) {
+  struct run *run = self->descent->run;
+  double *direction = self->descent->direction;
+  /* Logistic and softmax are most curved at the start, and their bounded derivatives forgive an overshoot. */
+  lockstep_loss loss = run->objective->loss.kind;
+  bool flattens = !reduced && (loss == LOCKSTEP_LOGISTIC || loss == LOCKSTEP_SOFTMAX);
+  double travel = reduced ? 7 : 10 * (shape_in_use(self->preconditioner) >= SHAPE_BLOCKS ? 3 : 1);
+  double longest = (flattens ? 3 : 1.3) / self->steepest;
+  if (!plan(self, (int64_t)fmin((double)affordable_steps(self), fmax(travel / longest, 32)), error))
+    return false;
   int64_t steps = self->sampler.steps;
   struct permutation order =
       permutation_of(steps, random_bits(random_key(run->options->seed, RANDOM_BATCHES), (uint64_t)run->step));
-  vector_copy(run->threads, run->point, size, self->snapshot);
-  double top = fmin(self->length * (reduced ? 1 : 1), 24 / (double)steps);
+  struct sums sums = {0};
+  struct request request = objective_request(run->objective, run->point);
+  request.gradient = direction;
+  request.baseline = reduced ? self->table : NULL;
+  request.derivatives = self->table;
+  request.sums = &sums;
+  self->loss = 0;
   for (int64_t step = 0; step < steps; step++) {
-    struct batch batch = sampler_batch(&self->sampler, permuted(&order, step));
+    /* Streamed blocks can only be had in order. */
+    struct batch batch =
+        sampler_batch(&self->sampler, run->objective->rows.streamed ? step : permuted(&order, step));
     if (batch.size == 0) continue;
-    if (!estimate(self, batch, run->point, reduced, descent->direction, error)) return false;
-    precondition(self->preconditioner, whole_span(run), descent->direction, descent->direction);
-    /* The length falls to nothing, so that the noise of the last batches dies away. */
-    double left = 1 - (double)step / (double)steps;
-    double length = top * pow(left, reduced ? 1 : 1);
-    vector_mix(run->threads, 1, run->point, -length, descent->direction, size, run->point);
+    if (!estimate(self, batch, request, reduced ? self->mean : NULL, next_mean, error)) return false;
+    self->loss += sums.loss / run->objective->total_weight;
+    precondition(self->preconditioner, whole_span(run), direction, direction);
+    double length = fmin(longest, travel / (double)steps) * (1 - (double)step / (double)steps);
+    vector_mix(run->threads, 1, run->point, -length, direction, run->objective->size, run->point);
   }
+  return true;
+}
+
+/* Whether F fell from `start` to run->point on a sample of rows. */
+static bool sample_improved(struct sprint *self, const double *start, bool *improved, lockstep_error *error) {
+  const struct run *run = self->descent->run;
+  struct pool pool = {0};
+  struct selection rows = sample_rows(run->objective->rows, JUDGING_ROWS,
+                                      random_key(run->options->seed, RANDOM_PROBE), &pool, error);
+  double before = 0;
+  double after = 0;
+  bool judged = objective_estimate(run->objective, start, rows, &before, error) &&
+                objective_estimate(run->objective, run->point, rows, &after, error);
+  pool_free(&pool);
+  *improved = after < before;
+  return judged;
+}
+
+bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_error *error) {
+  struct descent *descent = self->descent;
+  struct run *run = descent->run;
+  int64_t size = run->objective->size;
+  double *start = descent->trial;
+  double *next_mean = descent->trial_gradient;
+  bool reduced = self->epochs > 0;
+  double earlier_loss = self->loss;
+  double earlier_energy = self->energy;
+  vector_copy(run->threads, run->point, size, start);
+  vector_zero(next_mean, size);
+  if (!take_steps(self, reduced, next_mean, error)) return false;
+  vector_mix(run->threads, 1, reduced ? self->mean : next_mean, reduced, next_mean, size, self->mean);
+  over_range(run->threads, size, 2, estimate_range,
+             &(struct estimating){run->objective, run->point, next_mean, 0, self->mean, NULL}, NULL, 0);
+  precondition(self->preconditioner, whole_span(run), next_mean, descent->direction);
+  self->energy = vector_dot(run->threads, next_mean, descent->direction, size);
+  bool improved = self->energy < earlier_energy || self->loss < earlier_loss;
+  if (!reduced && !sample_improved(self, start, &improved, error)) return false;
+  if (!improved || !isfinite(self->energy)) vector_copy(run->threads, start, size, run->point);
+  /* L-BFGS gains a factor of about 3 in a pass. The first epochs' energies are mostly noise. */
+  *promising = improved && self->table && self->energy > enough &&
+               (++self->epochs < 3 || self->energy < earlier_energy / 3);
   return true;
 }

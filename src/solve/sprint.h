@@ -1,18 +1,24 @@
-/* auto's stochastic phase: epochs of preconditioned SGD, and then of SVRG, each of a bounded number of steps.
- */
+/* auto's stochastic phase: a few epochs of preconditioned mini-batch steps. Each epoch records every row's
+ * derivatives and their mean gradient, and the next subtracts the one and adds the other (Ying, Yuan and
+ * Sayed's amortised variance reduction). So the noise dies away as SVRG's does, with no pass spent on
+ * snapshots. */
 #ifndef SOLVE_SPRINT_H
 #define SOLVE_SPRINT_H
 
 #include "solve/descent.h"
 
 struct sprint {
-  struct descent *descent;
+  struct descent *descent; /* lends its vectors */
   const struct preconditioner *preconditioner;
   struct sampler sampler;
-  double *table; /* [row][outputs]: the rows' derivatives at the snapshot; NULL if there is no room */
-  double *snapshot;
+
   /* Declared state. */
-  double length;
+  int64_t epochs;  /* kept so far; 0 outside the phase */
+  double steepest; /* the greatest curvature of a batch, after preconditioning */
+  double loss;     /* the mean over the last epoch, as it was met */
+  double energy;   /* g' M^-1 g for the last epoch's mean gradient */
+  double *mean;    /* that gradient, without the penalty */
+  double *table;   /* [row][outputs]; NULL where it would weigh too much beside the rows */
 };
 
 /* Local. */
@@ -20,18 +26,14 @@ void sprint_create(struct sprint *self, struct descent *descent, const struct pr
                    lockstep_error *error);
 void sprint_destroy(struct sprint *self);
 
-/* Steps in an epoch with a preconditioner of this shape; 0 if there would be too few to gain anything. */
-int64_t sprint_steps(const struct objective *objective, enum shape shape);
+/* Local. False if an epoch with this preconditioner would have too few steps to gain on L-BFGS. */
+bool sprint_pays(const struct sprint *self);
 
-/* The rest are collective. */
-
-/* Sets the step length for the present point and preconditioner. */
+/* Collective. Sets the step length for the present point and preconditioner. */
 bool sprint_calibrate(struct sprint *self, lockstep_error *error);
 
-/* Evaluates the descent, and keeps the rows' derivatives for a variance-reduced epoch. */
-bool sprint_snapshot(struct sprint *self, lockstep_error *error);
-
-/* Moves run->point, and leaves where it was in `snapshot`. A `reduced` epoch must follow sprint_snapshot. */
-bool sprint_epoch(struct sprint *self, bool reduced, lockstep_error *error);
+/* Collective. Moves run->point, unless that did harm. *promising: another epoch would pay, given that an
+ * energy of `enough` is all that is needed. */
+bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_error *error);
 
 #endif

@@ -3,10 +3,12 @@
 
 enum { MAX_VECTORS = 4, SPAN = MAX_VECTORS * LANES }; /* outputs held in registers at once */
 
-/* Starts on the coming row that takes this one's place; the hardware follows a longer row by itself. */
+/* Starts on the coming row that takes this one's place; the hardware follows consecutive rows, and the
+ * rest of a long one, by itself. */
 PORTABLE void fetch_row(const struct product *product, int row) {
   enum { MOST = 256 };
-  if (row >= product->next->count) return;
+  const struct tile *next = product->next;
+  if (row >= next->count || next->rows[row] == product->tile->rows[row] + product->tile->count) return;
   int64_t length = least(product->next->lengths[row], MOST);
   for (int64_t entry = 0; entry < length + CACHE_LINE / STORED_BYTES - 1;
        entry += CACHE_LINE / STORED_BYTES) {
@@ -15,14 +17,32 @@ PORTABLE void fetch_row(const struct product *product, int row) {
   }
 }
 
-PORTABLE real dot(const int32_t *indices, const stored *values, int32_t length, const real *coefficients) {
-  real sums[4] = {0};
-  int32_t entry = 0;
-  for (; entry + 4 <= length; entry += 4) {
-    UNROLLED for (int i = 0; i < 4; i++) sums[i] += values[entry + i] * coefficients[indices[entry + i]];
+/* Four entries at a time: these loops are bound by their loads, which this shares. */
+typedef real quad __attribute__((vector_size(4 * REAL_BYTES)));
+typedef stored stored_quad __attribute__((vector_size(4 * STORED_BYTES), aligned(STORED_BYTES)));
+#define load_quad(from) __builtin_convertvector(*(const stored_quad *)(from), quad)
+
+PORTABLE void load_indices(const int32_t *from, uint64_t *at) {
+  _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first of a pair is in the low half");
+  UNROLLED for (int i = 0; i < 4; i += 2) {
+    uint64_t pair = 0;
+    memcpy(&pair, from + i, sizeof pair);
+    at[i] = (uint32_t)pair;
+    at[i + 1] = pair >> 32;
   }
-  for (; entry < length; entry++) sums[0] += values[entry] * coefficients[indices[entry]];
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+PORTABLE real dot(const int32_t *indices, const stored *values, int64_t length, const real *w) {
+  quad sums = {0};
+  int64_t entry = 0;
+  for (; entry + 4 <= length; entry += 4) {
+    uint64_t at[4];
+    load_indices(indices + entry, at);
+    sums += load_quad(values + entry) * (quad){w[at[0]], w[at[1]], w[at[2]], w[at[3]]};
+  }
+  real rest = 0;
+  for (int64_t left = length % 4; left > 0; left--, entry++) rest += values[entry] * w[indices[entry]];
+  return (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest;
 }
 
 PORTABLE void margin_span(const struct product *product, int row, int32_t output, const real *coefficients,
@@ -59,12 +79,23 @@ void sparse_margins(const struct product *product, const real *coefficients) {
   }
 }
 
-PORTABLE void scatter(const int32_t *restrict indices, const stored *restrict values, int32_t length,
-                      real derivative, real *restrict gradient, bool squared) {
-#pragma GCC unroll 4
-  for (int32_t entry = 0; entry < length; entry++) {
+/* A row names no column twice, so four loads may go ahead of their stores. */
+PORTABLE void scatter(const int32_t *restrict indices, const stored *restrict values, int64_t length,
+                      real derivative, real *restrict g, bool squared) {
+  int64_t entry = 0;
+  for (; entry + 4 <= length; entry += 4) {
+    uint64_t at[4];
+    real sums[4];
+    load_indices(indices + entry, at);
+    UNROLLED for (int i = 0; i < 4; i++) {
+      real x = values[entry + i];
+      sums[i] = g[at[i]] + derivative * (squared ? x * x : x);
+    }
+    UNROLLED for (int i = 0; i < 4; i++) g[at[i]] = sums[i];
+  }
+  for (int64_t left = length % 4; left > 0; left--, entry++) {
     real x = values[entry];
-    gradient[indices[entry]] += derivative * (squared ? x * x : x);
+    g[indices[entry]] += derivative * (squared ? x * x : x);
   }
 }
 

@@ -1,8 +1,8 @@
 /* The light shapes. For one output with mean curvature h and centre m, the Hessian is taken as
  *     [ A + h m m'   h m ]
  *     [ h m'         h   ]
- * where A is diagonal, or diagonal plus a sketch. With an intercept, eliminating it leaves A. Without one,
- * the top left corner is inverted by Sherman and Morrison's formula. */
+ * where A is diagonal, or diagonal but for a sketch or a head. With an intercept, eliminating it leaves A.
+ * Without one, the top left corner is inverted by Sherman and Morrison's formula. */
 #include "solve/curvature/preconditioner.h"
 
 #include "base/vector.h"
@@ -110,6 +110,7 @@ static void solve_centred(const struct preconditioner *self, struct span span, c
     over_range(run->threads, columns, 2 * pass.width, scale_range, &pass, overlaps + k, (int)pass.width);
   }
   if (span.split) comm_sum(run->comm, overlaps, outputs);
+  if (self->in_use[SHAPE_HEAD]) head_apply(self, span, out, overlaps);
   if (!self->in_use[SHAPE_SKETCH]) return;
   sketch_apply(self, out);
   vector_zero(overlaps, outputs);

@@ -13,6 +13,7 @@ struct block_job {
   struct preconditioner *self;
   const struct survey *survey;
   struct hessian hessian;
+  float *factors; /* [outputs][triangle(order)] */
   float *squares; /* [part][order][order] */
 };
 
@@ -23,7 +24,7 @@ static void factor_block(const struct block_job *job, int32_t output, float *squ
   struct hessian hessian = job->hessian;
   hessian.output = output;
   int order = (int)hessian.order;
-  float *packed = job->self->blocks + output * triangle(order);
+  float *packed = job->factors + output * triangle(order);
   double damping = fmax(hessian_sampling_error(&hessian, job->survey, objective), 1e-5);
   for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
     LAPACKE_stpttr_work(LAPACK_COL_MAJOR, 'U', order, packed, square, order);
@@ -58,7 +59,7 @@ static void sum_blocks(struct block_job *job, lockstep_error *error) {
       hessian_add_rows(hessian, job->survey, objective, error);
     }
     double factor = curvatures[k] / curvatures[hessian->output];
-    float *packed = job->self->blocks + k * triangle(hessian->order);
+    float *packed = job->factors + k * triangle(hessian->order);
     for (int64_t i = 0; i < hessian->order; i++)
       for (int64_t j = 0; j <= i; j++)
         packed[triangle(i) + j] = (float)(factor * hessian->matrix[i * hessian->stride + j]);
@@ -66,12 +67,12 @@ static void sum_blocks(struct block_job *job, lockstep_error *error) {
   }
 }
 
-bool blocks_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
-                  lockstep_error *error) {
+bool factor_outputs(struct preconditioner *self, const struct survey *survey, struct hessian hessian,
+                    enum shape shape, float *factors, lockstep_error *error) {
   struct objective *objective = self->run->objective;
   struct comm *comm = objective->comm;
   struct pool pool = {0};
-  struct block_job job = {self, survey, {.column_count = objective->columns, .rows = rows}, NULL};
+  struct block_job job = {self, survey, hessian, factors, NULL};
   hessian_create(&job.hessian, survey, objective, &pool, error);
   int64_t entries = triangle(job.hessian.order);
   int parts = (int)least(self->run->threads, divide_up(objective->outputs, comm->size));
@@ -81,14 +82,20 @@ bool blocks_build(struct preconditioner *self, const struct survey *survey, int6
     struct blas_threads before = blas_alone();
     in_parallel(parts, factor_part, &job);
     blas_restore(before);
-    self->in_use[SHAPE_BLOCKS] = true;
+    self->in_use[shape] = true;
     for (int32_t k = 0; k < objective->outputs; k++) {
-      comm_broadcast(comm, k % comm->size, self->blocks + k * entries, entries * (int64_t)sizeof(float));
-      self->in_use[SHAPE_BLOCKS] &= isfinite(self->blocks[(k + 1) * entries - 1]) != 0;
+      comm_broadcast(comm, k % comm->size, factors + k * entries, entries * (int64_t)sizeof(float));
+      self->in_use[shape] &= isfinite(factors[(k + 1) * entries - 1]) != 0;
     }
   }
   pool_free(&pool);
   return comm_agree(comm, error);
+}
+
+bool blocks_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
+                  lockstep_error *error) {
+  struct hessian hessian = {.column_count = self->run->objective->columns, .rows = rows};
+  return factor_outputs(self, survey, hessian, SHAPE_BLOCKS, self->blocks, error);
 }
 
 /* Softmax is flat along a shift of all classes at once. Stiffening that changes no balanced direction. */

@@ -10,10 +10,10 @@ void hessian_create(struct hessian *hessian, const struct survey *survey, const 
                     struct pool *pool, lockstep_error *error) {
   bool intercept = objective_has_intercept(objective);
   hessian->stride = ((int64_t)hessian->column_count + 1) * outputs_of(hessian, objective);
-  hessian->order = hessian->stride - (intercept ? 0 : outputs_of(hessian, objective));
+  hessian->order = hessian->stride - (intercept && !hessian->covariance ? 0 : outputs_of(hessian, objective));
   hessian->centre = pool_array(pool, double, hessian->column_count, error);
   hessian->matrix = pool_array(pool, double, hessian->stride * hessian->stride, error);
-  for (int32_t j = 0; intercept && hessian->centre && j < hessian->column_count; j++)
+  for (int32_t j = 0; (intercept || hessian->covariance) && hessian->centre && j < hessian->column_count; j++)
     hessian->centre[j] = survey->moments.mean[hessian->columns ? hessian->columns[j] : j];
 }
 
@@ -80,7 +80,7 @@ double hessian_diagonal(const struct hessian *hessian, const struct survey *surv
   double variance = survey->moments.variance[column];
   double extra = objective->l2 * penalty * penalty + damping * curvature * variance;
 
-  bool spanned = variance > 0 || (!objective_has_intercept(objective) && entry > 0);
+  bool spanned = variance > 0 || (hessian->centre[i / outputs] == 0 && entry > 0);
   extra += hessian_rounding(objective) * fabs(entry);
   return spanned ? extra : extra + curvature * survey_stand_in(survey, objective, column);
 }

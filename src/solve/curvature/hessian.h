@@ -9,8 +9,9 @@ struct hessian {
   /* What to build. */
   const int32_t *columns; /* ascending; NULL: all */
   int32_t column_count;
-  int32_t output; /* one output's block, or ALL_OUTPUTS */
-  int64_t rows;   /* to draw, over all ranks */
+  int32_t output;  /* one output's block, or ALL_OUTPUTS */
+  int64_t rows;    /* to draw, over all ranks */
+  bool covariance; /* only the centred columns, whether or not there are intercepts */
 
   /* Set by hessian_create. */
   int64_t stride; /* (column_count + 1) outputs */

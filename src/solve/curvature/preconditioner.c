@@ -26,6 +26,9 @@ void preconditioner_create(struct preconditioner *self, struct run *run, bool an
   self->balanced = objective->loss.kind == LOCKSTEP_SOFTMAX && objective->l1 == 0;
   self->allowed[SHAPE_DIAGONAL] = true;
   self->allowed[SHAPE_SKETCH] = any_shape && !objective->shard->sparse && columns >= 4 * (int64_t)SKETCH_RANK;
+  self->head_count = (int32_t)least(columns, clamp((int64_t)sqrt(4 * (double)columns), 256, LARGEST_HEAD));
+  self->allowed[SHAPE_HEAD] = any_shape && objective->shard->sparse && columns > self->head_count &&
+                              outputs * triangle(self->head_count) <= MOST_BLOCK_ENTRIES;
   self->allowed[SHAPE_BLOCKS] =
       any_shape && columns < LARGEST_ORDER && outputs * triangle(columns + 1) <= MOST_BLOCK_ENTRIES;
   self->allowed[SHAPE_FULL] = any_shape && objective->size <= LARGEST_ORDER;
@@ -42,6 +45,9 @@ void preconditioner_create(struct preconditioner *self, struct run *run, bool an
     self->along = declare(self, "curvature/along", STATE_F64, objective->size, SHAPE_DIAGONAL, error);
   self->basis = declare(self, "curvature/basis", STATE_F64, SKETCH_RANK * columns, SHAPE_SKETCH, error);
   self->gains = declare(self, "curvature/gains", STATE_F64, SKETCH_RANK + 1, SHAPE_SKETCH, error);
+  self->head = declare(self, "curvature/head", STATE_I32, self->head_count, SHAPE_HEAD, error);
+  self->head_blocks = declare(self, "curvature/head_blocks", STATE_F32, outputs * triangle(self->head_count),
+                              SHAPE_HEAD, error);
   self->blocks = declare(self, "curvature/blocks", STATE_F32,
                          outputs * triangle(objective->movable / outputs), SHAPE_BLOCKS, error);
   self->factor =
@@ -56,6 +62,7 @@ bool preconditioner_build(struct preconditioner *self, const struct survey *surv
   self->exact = false;
   diagonal_build(self, survey);
   if (shape == SHAPE_SKETCH && !sketch_build(self, survey, rows, error)) return false;
+  if (shape == SHAPE_HEAD && !head_build(self, survey, rows, error)) return false;
   if (shape == SHAPE_BLOCKS && !blocks_build(self, survey, rows, error)) return false;
   if (shape == SHAPE_FULL && !full_build(self, survey, rows, error)) return false;
   diagonal_finish(self);

@@ -4,17 +4,18 @@
 #ifndef SOLVE_CURVATURE_PRECONDITIONER_H
 #define SOLVE_CURVATURE_PRECONDITIONER_H
 
-#include "solve/curvature/survey.h"
+#include "solve/curvature/hessian.h"
 
 enum shape {
   SHAPE_DIAGONAL,
   SHAPE_SKETCH, /* the diagonal, and the leading eigenvectors of what that leaves */
+  SHAPE_HEAD,   /* the diagonal, and Cholesky factors for the commonest sparse columns */
   SHAPE_BLOCKS, /* a Cholesky factor for each output, in float32 */
   SHAPE_FULL,   /* one for all parameters, in float64 */
   SHAPES
 };
 
-enum { SKETCH_RANK = 64 };
+enum { SKETCH_RANK = 64, LARGEST_HEAD = 1024 };
 
 /* The parameters that this rank works on: whole columns, and on the last rank the intercepts. */
 struct span {
@@ -25,6 +26,7 @@ struct span {
 struct preconditioner {
   struct run *run;
   bool allowed[SHAPES];
+  int32_t head_count;
   bool balanced; /* softmax: results sum to zero over the classes, as the optimum does */
 
   /* Declared state. */
@@ -36,9 +38,11 @@ struct preconditioner {
   double *inverse;        /* [size]: of the centred diagonal */
   double *along;          /* without intercepts, [size]: the inverse applied to the centre */
   double *basis;          /* [SKETCH_RANK][columns] */
-  double *gains;  /* [SKETCH_RANK + 1]: along each of those, less the last, which is for all directions */
-  float *blocks;  /* [outputs][triangle(order)] */
-  double *factor; /* [triangle(movable)] */
+  double *gains;      /* [SKETCH_RANK + 1]: along each of those, less the last, which is for all directions */
+  int32_t *head;      /* [head_count], ascending */
+  float *head_blocks; /* [outputs][triangle(head_count)] */
+  float *blocks;      /* [outputs][triangle(order)] */
+  double *factor;     /* [triangle(movable)] */
 
   double *work;  /* [size] */
   double *pulls; /* [2][outputs] */
@@ -59,8 +63,8 @@ bool preconditioner_build(struct preconditioner *self, const struct survey *surv
 bool preconditioner_refresh(struct preconditioner *self, const double *point, int64_t rows,
                             lockstep_error *error);
 
-/* Collective if the span is split, which only the diagonal allows. `in` and `out` begin at the span, and may
- * be the same. */
+/* Collective if the span is split, which only the diagonal and the head allow. `in` and `out` begin at the
+ * span, and may be the same. */
 void precondition(const struct preconditioner *self, struct span span, const double *in, double *out);
 
 static inline struct span whole_span(const struct run *run) {
@@ -80,6 +84,11 @@ void diagonal_apply(const struct preconditioner *self, struct span span, const d
 bool sketch_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
                   lockstep_error *error);
 void sketch_apply(const struct preconditioner *self, double *values);
+bool head_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
+                lockstep_error *error);
+void head_apply(const struct preconditioner *self, struct span span, double *values, double *overlaps);
+bool factor_outputs(struct preconditioner *self, const struct survey *survey, struct hessian hessian,
+                    enum shape shape, float *factors, lockstep_error *error);
 bool blocks_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
                   lockstep_error *error);
 bool full_build(struct preconditioner *self, const struct survey *survey, int64_t rows,

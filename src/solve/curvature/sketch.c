@@ -17,6 +17,9 @@ struct sketching {
   double *roots;           /* [columns]: R, for an output of average curvature */
   double *probes, *images; /* [columns + 1][RANK]: Q and S Q */
   double *scaled, *margins;
+  int64_t varying; /* columns */
+  double trace;    /* of S */
+  double ridge;    /* what the l2 term adds to a typical eigenvalue of S */
 };
 
 /* Collective. Leaves the images on rank 0. */
@@ -64,7 +67,7 @@ static bool whiten(const struct sketching *task, const double *a, double *b) {
 }
 
 /* S is about F F', so the eigenvectors of F' F give its own. */
-static bool decompose(const struct sketching *task, double ridge) {
+static bool decompose(const struct sketching *task) {
   struct preconditioner *self = task->self;
   double vectors[RANK * RANK];
   double values[RANK];
@@ -74,10 +77,14 @@ static bool decompose(const struct sketching *task, double ridge) {
   if (LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', RANK, vectors, RANK, values) != 0 || !(values[RANK - 1] > 0))
     return false;
   double softest = fmax(values[0], 1e-5 * values[RANK - 1]);
-  self->gains[RANK] = 1 / (softest + ridge);
+  double rest = task->trace;
+  for (int r = 0; r < RANK; r++) rest -= values[r];
+  /* The whole is scaled so that a typical direction outside the range has curvature 1. */
+  double typical = fmax(rest / (double)greatest(task->varying - RANK, 1), softest / 16) + task->ridge;
+  self->gains[RANK] = 1 / fmin(typical, softest + task->ridge);
   for (int64_t r = 0; r < RANK; r++) {
     values[r] = fmax(values[r], softest);
-    self->gains[r] = 1 / (values[r] + ridge) - self->gains[RANK];
+    self->gains[r] = self->gains[RANK] * ((softest + task->ridge) / (values[r] + task->ridge) - 1);
     cblas_dscal(RANK, 1 / sqrt(values[r]), vectors + r * RANK, 1);
   }
   cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, RANK, task->columns, RANK, 1, vectors, RANK,
@@ -85,22 +92,22 @@ static bool decompose(const struct sketching *task, double ridge) {
   return true;
 }
 
-/* Sets R and the first probes. Returns what the l2 term adds to a typical eigenvalue of S. */
-static double prepare(const struct sketching *task, const struct survey *survey) {
+/* Sets R and the first probes. */
+static void prepare(struct sketching *task, const struct survey *survey) {
   const struct objective *objective = task->self->run->objective;
   double curvature = survey->curvature / objective->outputs;
-  double ridge = 0;
-  int64_t varying = 0;
+
   for (int64_t j = 0; j < task->columns; j++) {
     double own = objective->l2 * objective->penalty[j * objective->outputs] *
                  objective->penalty[j * objective->outputs];
     double diagonal = curvature * survey->moments.variance[j] + own;
     task->roots[j] = diagonal > 0 ? 1 / sqrt(diagonal) : 0;
-    if (survey->moments.variance[j] > 0) ridge += own / diagonal, varying++;
+    task->varying += survey->moments.variance[j] > 0;
+    task->trace += diagonal > 0 ? 1 - own / diagonal : 0;
     uint64_t signs = random_bits(~survey->key, (uint64_t)j);
     for (int r = 0; r < RANK; r++) task->probes[j * RANK + r] = (double)(int)(signs >> r & 1) - 0.5;
   }
-  return ridge / (double)greatest(varying, 1);
+  task->ridge = 1 - task->trace / (double)greatest(task->varying, 1);
 }
 
 /* A second product, on the orthonormalised images of the first, sharpens the leading eigenvectors. */
@@ -108,7 +115,7 @@ static void sketch(struct sketching *task, const struct survey *survey, lockstep
   struct preconditioner *self = task->self;
   struct comm *comm = self->run->comm;
   int64_t bytes = (int64_t)task->columns * RANK * (int64_t)sizeof(double);
-  double ridge = prepare(task, survey);
+  prepare(task, survey);
   bool sound = true;
   for (int i = 0; i < 1; i++) {
     multiply(task, error);
@@ -117,7 +124,7 @@ static void sketch(struct sketching *task, const struct survey *survey, lockstep
     comm_broadcast(comm, 0, task->probes, bytes);
   }
   multiply(task, error);
-  self->in_use[SHAPE_SKETCH] = sound && !failed(error) && decompose(task, ridge);
+  self->in_use[SHAPE_SKETCH] = sound && !failed(error) && decompose(task);
   comm_broadcast(comm, 0, &self->in_use[SHAPE_SKETCH], sizeof(int64_t));
   comm_broadcast(comm, 0, self->gains, (RANK + 1) * sizeof(double));
   comm_broadcast(comm, 0, self->basis, bytes);

@@ -121,6 +121,7 @@ bool survey_take(struct survey *survey, struct run *run, const double *point, st
     survey->uniform = point[j] == 0;
   if (!objective_sum(objective, &request, error)) return false;
   sum_curvatures(survey, run, sums.weight);
+  survey->loss = sums.loss * survey->factor;
   if (!column_moments(objective, survey->rows, survey->row_curvatures, objective->precision, pool,
                       &survey->moments, error))
     return false;

@@ -22,6 +22,7 @@ struct survey {
   bool whole;
   bool softened;                  /* the curvatures are not the loss's own */
   bool uniform;                   /* every row has the same margins */
+  double loss;                    /* the weighted mean */
   double count;                   /* of the rows, over all ranks */
   double factor;                  /* turns a sum over the sample into an estimate of a weighted mean */
   double *curvatures, *couplings; /* [position][outputs] */
