@@ -68,3 +68,12 @@ holds "$truth > 0"
 equal "$(predicted model.h5 test.svm)" "$truth"
 lockstep convert test.svm -o test.h5
 refused 'another index base' lockstep predict model.h5 test.h5
+
+# Without a header, coefficients carry the numbers that --x and --y use.
+printf '1 5 2 7\n0 3 8 1\n' >bare.txt
+numbered() {
+  lockstep train bare.txt --y 1 "$@" -o model.h5 "${steps[@]}" >/dev/null
+  lockstep inspect model.h5 --coefficients | tail -n +3 | cut -d, -f1 | xargs
+}
+equal "$(numbered)" "2 3 4"
+equal "$(numbered --x 4,2)" "column4 column2"

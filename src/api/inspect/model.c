@@ -9,7 +9,9 @@
 
 struct list column_list(const struct schema *schema, const char *key) {
   json_t *recipe = schema->recipe && !schema->names ? json_loads(schema->recipe, 0, NULL) : NULL;
-  struct list list = {key, schema->names, .first = json_integer_value(json_object_get(recipe, "index_base"))};
+  const json_t *first = json_object_get(recipe, "index_base");
+  if (!first) first = json_object_get(json_array_get(json_object_get(recipe, "x"), 0), "column");
+  struct list list = {key, schema->names, .first = json_integer_value(first)};
   json_decref(recipe);
   return list;
 }

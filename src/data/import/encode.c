@@ -221,6 +221,13 @@ static void name_columns(struct encoder *encoder, lockstep_error *error) {
   encoder->source.names = names;
 }
 
+/* If so, the first one's number gives the others'. */
+static bool features_adjoin(const struct plan *plan) {
+  for (int32_t feature = 1; feature < plan->count; feature++)
+    if (plan->features[feature].home != plan->features[0].home + feature) return false;
+  return true;
+}
+
 /* Features keep their order, and hashed columns come last. */
 static bool lay_out_fields(struct encoder *encoder, lockstep_error *error) {
   struct draft *draft = encoder->draft;
@@ -250,7 +257,7 @@ static bool lay_out_fields(struct encoder *encoder, lockstep_error *error) {
   encoder->longest = encoder->source.sparse ? plan->count : columns;
   if (draft->like)
     encoder->source.names = draft->like->names;
-  else if (!plan->hash && (plan->named || encoder->words))
+  else if (!plan->hash && (plan->named || encoder->words || !features_adjoin(plan)))
     name_columns(encoder, error);
   if (draft->like && columns != draft->like->columns)
     return refuse(error, "the files give %" PRId64 " columns, but the model has %d", columns,

@@ -11,12 +11,20 @@ enum {
   DECIDING_DIGITS = 780 /* beyond these, rounding asks only whether any digit is not zero */
 };
 
-/* 5^e = 10^e / 2^e, in two halves that the table holds. */
-static uint64_t power_of_five(int exponent) {
-  int half = exponent / 2;
-  return ((uint64_t)(int64_t)DECIMAL_TENS[half] >> half) *
-         ((uint64_t)(int64_t)DECIMAL_TENS[exponent - half] >> (exponent - half));
-}
+/* 5^e, and its reciprocal shifted to fill 64 bits and rounded down. */
+#define POWER(five)                                                                                          \
+  { five, (uint64_t)((((__uint128_t)1 << (127 - __builtin_clzll(five))) - 1) / (five)) }
+#define FOUR_POWERS(five) POWER(five), POWER((five)*5), POWER((five)*25), POWER((five)*125)
+
+static const struct {
+  uint64_t five, reciprocal;
+} POWERS[EXACT_FIVE + 1] = {FOUR_POWERS(1ULL),
+                            FOUR_POWERS(625ULL),
+                            FOUR_POWERS(390625ULL),
+                            FOUR_POWERS(244140625ULL),
+                            FOUR_POWERS(152587890625ULL),
+                            FOUR_POWERS(95367431640625ULL),
+                            FOUR_POWERS(59604644775390625ULL)};
 
 static double power_of_two(int exponent) {
   uint64_t bits = (uint64_t)(1023 + exponent) << 52;
@@ -27,9 +35,14 @@ static double power_of_two(int exponent) {
 
 /* 10^e = 5^e 2^e. A quotient is taken to 62 or 63 bits, and its last bit stands for any remainder. */
 static double from_integers(uint64_t digits, int exponent) {
-  uint64_t five = power_of_five(abs(exponent));
+  uint64_t five = POWERS[abs(exponent)].five;
   if (exponent >= 0) return (double)((__uint128_t)digits * five) * power_of_two(exponent);
   int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(five);
+  /* The product falls short of the quotient by less than 2, which cannot matter away from the multiples of
+   * 256, among which are all doubles of this size and their midpoints. */
+  uint64_t product =
+      (uint64_t)((__uint128_t)(digits << __builtin_clzll(digits)) * POWERS[-exponent].reciprocal >> 65);
+  if (((product + 2) & 255) > 2) return (double)(int64_t)product * power_of_two(exponent - shift);
   __uint128_t dividend = (__uint128_t)digits << shift;
   uint64_t quotient = (uint64_t)(dividend / five);
   quotient |= quotient * five != (uint64_t)dividend;

@@ -92,7 +92,9 @@ static void choose_separator(struct sample *sample, lockstep_separator stated) {
     int fitting[sizeof SEPARATORS - 1];
     int most = 0;
     for (int index = 0; index < COUNT_OF(fitting); index++) {
-      fitting[index] = cut(sample, SEPARATORS[index]);
+      size_t bytes = (size_t)(sample->lines->end - sample->lines->cursor);
+      bool occurs = memchr(sample->lines->cursor, SEPARATORS[index], bytes);
+      fitting[index] = occurs ? cut(sample, SEPARATORS[index]) : 0;
       if (sample->dialect->width == 1) fitting[index] = 0;
       most = (int)greatest(most, fitting[index]);
     }
