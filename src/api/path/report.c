@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-static const struct store_format FORMAT = {"path", 1};
+static const struct store_format FORMAT = {.kind = "path", .version = 1};
 static const char *const varied[] = {"l2", "l1", "norm"};
 
 enum { FIGURES = 9, LOGGED_COEFFICIENTS = 50 };
