@@ -47,7 +47,7 @@ launch() {
   launcher=$!
   local struck=0 victims=()
   if ((kills < wanted)); then
-    while running && ((${#victims[@]} < ranks)); do mapfile -t victims < <(pgrep -P $launcher); done
+    while running && ((${#victims[@]} < ranks)); do mapfile -t victims < <(pgrep -P $launcher || true); done
     choose_moment
     if kill -KILL "${victims[RANDOM % ranks]:-}" 2>/dev/null; then struck=1; fi
   fi

@@ -16,7 +16,7 @@ here=$root/tests/bench
 export LOCKSTEP_BENCH=${LOCKSTEP_BENCH:-$root/build-bench}
 venv=$LOCKSTEP_BENCH/venv
 python=$venv/bin/python
-suites=(epochs optimum family loading converting predicting)
+suites=(epochs optimum family loading converting predicting checkpointing)
 
 if (($#)); then
   if [[ " ${suites[*]} calibration " != *" $1 "* ]]; then

@@ -29,6 +29,8 @@ static const struct job {
     {"method=svrg" STEPS, 47, false},
     {"method=sag" STEPS, 47, false},
     {"method=saga l1=0.001" STEPS, 47, false},
+    {"method=gd step=0.1 max-steps=9 tol=0", 3, false},
+    {"method=gd backtrack max-steps=9 tol=0", 3, false},
     {"method=lbfgs l2=0.001 tol=1e-10", 2, true},
     {"tol=1e-10", 1, true},
     {"l1=0.001 tol=1e-10", 1, true},
