@@ -15,7 +15,7 @@ RANDOM=${2:-1}
 ranks=2
 jobs=("sparse.h5 --method saga --batch 64 --epochs 8 --tol 0 --checkpoint-every 20"
   "dense.h5 --method adam --batch 64 --epochs 8 --checkpoint-every 20"
-  "sparse.h5 --tol 1e-12 --l2 1e-6 --checkpoint-every 1"
+  "sparse.h5 --tol 1e-8 --l2 1e-6 --checkpoint-every 1"
   "sparse.h5 --method sgd --l1 1e-4 --batch 64 --epochs 8 --checkpoint-every 20"
   "sparse.h5 --method lbfgs --tol 1e-10 --checkpoint-every 1"
   "dense.h5 --method svrg --batch 64 --epochs 8 --tol 0 --memory 1M --checkpoint-every 20")

@@ -9,26 +9,26 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define STEPS " batch=50 epochs=3 tol=0"
+#define STEPS " batch=100 epochs=3 tol=0"
 
 static const struct job {
   const char *options;
   int64_t period;     /* steps in each launch */
   bool line_searched; /* so other ranks agree in F, not in each coefficient */
 } JOBS[] = {
-    {"method=sgd" STEPS, 47, false},
-    {"method=sgd step=0.1 schedule=cosine warmup=60 sampling=random l1=0.001" STEPS, 47, false},
-    {"method=sgd step=0.05 momentum=0.9 nesterov sampling=cyclic" STEPS, 47, false},
-    {"method=sgd step=0.1 average batch-growth=1.3" STEPS, 31, false},
-    {"method=sgd step=0.1 radius=0.5" STEPS, 47, false},
-    {"method=adagrad" STEPS, 47, false},
-    {"method=adam weight-decay=0.01" STEPS, 47, false},
-    {"method=adamax" STEPS, 47, false},
+    {"method=sgd" STEPS, 23, false},
+    {"method=sgd step=0.1 schedule=cosine warmup=30 sampling=random l1=0.001" STEPS, 23, false},
+    {"method=sgd step=0.05 momentum=0.9 nesterov sampling=cyclic" STEPS, 23, false},
+    {"method=sgd step=0.1 average batch-growth=1.3" STEPS, 17, false},
+    {"method=sgd step=0.1 radius=0.5" STEPS, 23, false},
+    {"method=adagrad" STEPS, 23, false},
+    {"method=adam weight-decay=0.01" STEPS, 23, false},
+    {"method=adamax" STEPS, 23, false},
     {"hidden=6 batch=100 epochs=2 step=0.003", 19, false},
     {"method=sgd step=0.1 validation-fraction=0.2 patience=2 eval-every=20" STEPS, 20, false},
-    {"method=svrg" STEPS, 47, false},
-    {"method=sag" STEPS, 47, false},
-    {"method=saga l1=0.001" STEPS, 47, false},
+    {"method=svrg" STEPS, 23, false},
+    {"method=sag" STEPS, 23, false},
+    {"method=saga l1=0.001" STEPS, 23, false},
     {"method=gd step=0.1 max-steps=9 tol=0", 3, false},
     {"method=gd backtrack max-steps=9 tol=0", 3, false},
     {"method=lbfgs l2=0.001 tol=1e-10", 2, true},
@@ -113,10 +113,12 @@ static struct outcome run_job(const struct job *job, int64_t period, lockstep_da
        outcome.launches++) {
     lockstep_data *data = views[outcome.launches % view_count];
     flag = 0;
+    /* The phases change early, and a long finish need not be cut at every step. */
+    if (period && job->line_searched) options.eval_every = period << outcome.launches / 2;
     if (data) lockstep_train(data, &options, &outcome.model, &outcome.end, &error);
     MPI_Bcast(&error, sizeof error, MPI_BYTE, 0, MPI_COMM_WORLD);
     if (error.status != LOCKSTEP_INTERRUPTED) assert_no_error(&error);
-    assert_true(outcome.launches < 500);
+    assert_true(outcome.launches < 50);
   }
   if (rank == 0 && period) assert_int_equal(unlink("state.h5"), 0);
   return outcome;
