@@ -50,7 +50,7 @@ struct propagation {
 
 static int32_t piece_rows(const struct propagation *self) {
   const struct shard *shard = self->device->shard;
-  int64_t numbers = 0;
+  int64_t numbers = 1;
   for (int index = self->first; index <= self->last + 1; index++) numbers += self->shape.widths[index];
   int64_t rows = (int64_t)THREAD_ROWS * self->device->threads;
   /* The device packs the whole first layer for each piece, which must be long enough to repay that. */
