@@ -1,3 +1,6 @@
+/* HDF5 2.0 gave this call another argument. Ask for the form that every version has. */
+#define H5Dread_chunk_vers 1
+
 #include "io/read/chunk.h"
 
 #include <inttypes.h>
