@@ -52,6 +52,9 @@ static inline void device_release(struct device *device, lockstep_error *error) 
   if (device->operations->release) device->operations->release(device, error);
 }
 
+/* It has its own memory, and reads rows there far faster than the host can list them or answer. */
+static inline bool device_is_apart(const struct device *device) { return device->operations->hold; }
+
 /* Below one value in eight, multiplying a row's non-zeros pair by pair beats BLAS on the filled-in row. */
 static inline bool gram_by_pairs(const struct shard *shard) {
   return 8 * (double)shard->total_values < (double)shard->total_rows * shard->schema.columns;

@@ -15,8 +15,11 @@ double rows_cost(const struct objective *objective, double rows) {
   return rows * width_factor(objective) * (row_values(objective) * value + 20 * outputs);
 }
 
+double device_speed(const struct objective *objective) { return device_is_apart(objective->device) ? 64 : 1; }
+
 double pass_cost(const struct objective *objective) {
-  return rows_cost(objective, (double)objective->rows.total) + 60 * (double)objective->size;
+  return rows_cost(objective, (double)objective->rows.total) / device_speed(objective) +
+         60 * (double)objective->size;
 }
 
 double hessian_cost(const struct objective *objective, double columns, double outputs, double rows) {
@@ -26,6 +29,8 @@ double hessian_cost(const struct objective *objective, double columns, double ou
   double row = gram_by_pairs(objective->shard)
                    ? entries * entries * (order > 512 ? 8 : 3) + 20 * row_values(objective)
                    : width_factor(objective) * order * (order / 18 + 4);
+  /* The host still lists and weighs each row. */
+  if (device_is_apart(objective->device)) row = fmin(row, row / device_speed(objective) + 500 * outputs);
   return fmin(rows, (double)objective->rows.total) * row + order * order * (order / 14 + 20);
 }
 
@@ -34,7 +39,9 @@ double build_cost(const struct objective *objective, enum shape shape, double ro
   case SHAPE_FULL: return hessian_cost(objective, objective->columns, objective->outputs, rows);
   case SHAPE_BLOCKS: return objective->outputs * hessian_cost(objective, objective->columns, 1, rows);
   case SHAPE_SKETCH:
-    return objective->columns * (fmin(rows, (double)objective->rows.total) * width_factor(objective) + 500) *
+    return objective->columns *
+           (fmin(rows, (double)objective->rows.total) * width_factor(objective) / device_speed(objective) +
+            500) *
            SKETCH_RANK / 2;
   default: return 40 * (double)objective->size;
   }

@@ -1,5 +1,6 @@
 /* What auto expects things to cost, in the time that one dense float32 value takes in a pass. The model knows
- * only the data's shape, so that no choice depends on the machine, the ranks or a clock. */
+ * only the data's shape and the kind of device, so that no choice depends on the machine, the ranks or a
+ * clock. */
 #ifndef SOLVE_COSTS_H
 #define SOLVE_COSTS_H
 
@@ -10,6 +11,10 @@
 
 /* A gradient over this many rows. */
 double rows_cost(const struct objective *objective, double rows);
+
+/* How many times faster than the host the device reads rows. Samples gain little, as the host prepares them.
+ */
+double device_speed(const struct objective *objective);
 
 /* A full pass, with the vector work that goes with it. */
 double pass_cost(const struct objective *objective);

@@ -19,6 +19,13 @@ void planner_start(struct planner *self) {
       (struct planner){.run = self->run, .preconditioner = self->preconditioner, .effort = 1, .softening = 1};
 }
 
+/* What the run has cost. Once it is long, passes count at the host's price on any device, so that cheap ones
+ * do not put off a preconditioner until the passes run out. */
+static double outlay(const struct planner *self) {
+  enum { LONG_RUN = 100 };
+  return self->spent * (self->run->passes < LONG_RUN ? 1 : device_speed(self->run->objective));
+}
+
 /* Curvature gathers in few rows as a classifier sharpens, so many more are surveyed than drawn. */
 static struct purchase purchase_of(const struct planner *self, enum shape shape, double rows, double cost) {
   const struct objective *objective = self->run->objective;
@@ -50,7 +57,7 @@ struct purchase planner_choose_hessian(const struct planner *self, int32_t colum
   double order = ((double)columns + 1) * objective->outputs;
   double total = (double)objective->rows.total;
   double pass = pass_cost(objective);
-  double budget = fmax(fmax(3 * pass, TRIFLING_COST), self->spent / (objective->l1 > 0 ? 4 : 2));
+  double budget = fmax(fmax(3 * pass, TRIFLING_COST), outlay(self) / (objective->l1 > 0 ? 4 : 2));
   double rows = fmax(objective->l1 > 0 ? 8 * order : 16 * order, 1024);
   if (order > LARGEST_ORDER || hessian_cost(objective, columns, objective->outputs, rows) > budget)
     return diagonal(self);
@@ -74,7 +81,7 @@ struct purchase planner_choose(const struct planner *self) {
   double rows = fmax(4 * objective->columns, 1024) * fmin(self->effort, 4);
   double cost = build_cost(objective, SHAPE_BLOCKS, rows);
   /* Outputs share a pass but not their blocks; they also need more passes without them. */
-  double budget = fmax(5 * pass * fmin(objective->outputs, 3), fmax(TRIFLING_COST, self->spent / 2));
+  double budget = fmax(5 * pass * fmin(objective->outputs, 3), fmax(TRIFLING_COST, outlay(self) / 2));
   if (allowed[SHAPE_BLOCKS] && cost <= budget) return purchase_of(self, SHAPE_BLOCKS, rows, cost);
   rows = 1536 * fmin(self->effort, 4);
   cost = build_cost(objective, SHAPE_SKETCH, rows);
@@ -83,7 +90,7 @@ struct purchase planner_choose(const struct planner *self) {
   if (!allowed[SHAPE_HEAD]) return light;
   rows = 24 * self->preconditioner->head_count;
   cost = objective->outputs * hessian_cost(objective, self->preconditioner->head_count, 1, rows);
-  if (cost > fmax(0.5 * pass, self->spent / 8)) return light;
+  if (cost > fmax(0.5 * pass, outlay(self) / 8)) return light;
   light.shape = SHAPE_HEAD;
   light.rows = (int64_t)rows;
   light.cost += cost;

@@ -17,6 +17,7 @@ static int64_t affordable_steps(const struct sprint *self) {
 
 bool sprint_pays(const struct sprint *self) {
   const struct objective *objective = self->descent->run->objective;
+  if (device_is_apart(objective->device)) return false; /* a pass there costs less than listing its rows */
   return objective->l1 == 0 && pass_cost(objective) >= TRIFLING_COST / 2 &&
          affordable_steps(self) >= FEWEST_STEPS;
 }
