@@ -1,7 +1,8 @@
 """Lockstep against PyTorch on one GPU: gpu.py [SUITE ...], with suites dense, sparse, adam and optimum.
 
 Run it with a Python that has PyTorch, SciPy and h5py. LOCKSTEP names the command in a build with
--DLOCKSTEP_TESTS=ON, whose tests/tools/time_gradient times single gradients. Missing workloads (14 GB) are made.
+-DLOCKSTEP_TESTS=ON, whose tests/tools/time_gradient times single gradients. Workloads that are missing
+are made, and take 14 GB.
 """
 
 import statistics
@@ -42,7 +43,7 @@ def title(name: str) -> str:
 
 @dataclass
 class Logistic:
-    """A problem in PyTorch's fastest form: no autograd, 32-bit indices, and a stored transpose of sparse rows."""
+    """In PyTorch's fastest form: no autograd, 32-bit indices, and a stored transpose of sparse rows."""
 
     rows: torch.Tensor
     transposed: torch.Tensor
@@ -105,7 +106,7 @@ def time_gradients(name: str, problem: Logistic) -> tuple[float, float, float]:
 
 def read_bandwidth() -> float:
     numbers = torch.rand(2**31 - 2**20, device="cuda")
-    return numbers.nbytes / queued_seconds(numbers.sum)
+    return float(numbers.nbytes) / queued_seconds(numbers.sum)
 
 
 def dense() -> None:

@@ -1,12 +1,17 @@
 # nvcc compiles the kernels into images that card.c embeds. The rest is plain C, which finds the driver and
 # cuBLAS at run time, so nothing is linked against CUDA.
-find_program(LOCKSTEP_NVCC nvcc HINTS ENV CUDA_HOME PATH_SUFFIXES bin)
-if(LOCKSTEP_NVCC)
-  set(found ON)
-else()
-  set(found OFF)
+if(NOT DEFINED LOCKSTEP_CUDA)
+  # nvcc may be there without cuBLAS, or without a C++ compiler that it accepts.
+  find_package(CUDAToolkit 11.5 QUIET)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/probe.cu "#include <cublas_v2.h>\n")
+  execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -E ${CMAKE_CURRENT_BINARY_DIR}/probe.cu
+                  RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(CUDAToolkit_FOUND AND status EQUAL 0)
+    set(usable ON)
+  endif()
 endif()
-option(LOCKSTEP_CUDA "Build the CUDA device (needs nvcc and cuBLAS)" OFF)
+option(LOCKSTEP_CUDA "Build the CUDA device (needs nvcc and cuBLAS)" ${usable})
+message(STATUS "CUDA device: ${LOCKSTEP_CUDA}")
 set(LOCKSTEP_CUDA_ARCHITECTURES "75;90" CACHE STRING
     "Compute capabilities, oldest first; the driver compiles the kernels itself for any other from the first on")
 if(NOT LOCKSTEP_CUDA)
@@ -28,7 +33,7 @@ foreach(arithmetic narrow mixed wide)
   add_custom_command(
     OUTPUT ${image}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -arch=compute_${oldest} -code=compute_${oldest},sm_${targets}
-            -fmad=false -Xfatbin=-compress-all $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror=all-warnings>
+            -fmad=false -prec-div=false -Xfatbin=-compress-all $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror=all-warnings>
             ${${arithmetic}_types} -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX ${includes} -MD -MF ${image}.d -o ${image}
             ${CMAKE_CURRENT_SOURCE_DIR}/kernels/program.cu
     DEPFILE ${image}.d

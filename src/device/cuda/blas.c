@@ -6,8 +6,9 @@
 
 #define EACH_BLAS_CALL(CALL)                                                                                 \
   CALL(cublasCreate)                                                                                         \
-  CALL(cublasDestroy) CALL(cublasSetStream) CALL(cublasGetStatusString) CALL(cublasSgemmStridedBatched)      \
-      CALL(cublasDgemmStridedBatched)
+  CALL(cublasDestroy)                                                                                        \
+  CALL(cublasSetStream)                                                                                      \
+  CALL(cublasGetStatusString) CALL(cublasSgemmStridedBatched) CALL(cublasDgemmStridedBatched)
 
 struct blas {
   EACH_BLAS_CALL(DECLARE_SYMBOL)
@@ -35,12 +36,25 @@ static bool load(struct blas *blas, lockstep_error *error) {
   return !failed(error);
 }
 
+/* cuBLAS reads most of itself from disk only at its first product, in each precision. */
+static void finish_loading(struct gpu *gpu, lockstep_error *error) {
+  struct gram_job job = {.lead = 32, .depth = 128, .parts = 64};
+  int64_t bytes = (int64_t)job.lead * job.depth * job.parts * (int64_t)sizeof(double);
+  job.panel = gpu_scratch(gpu, USE_ENTRIES, bytes, error);
+  job.products = gpu_scratch(gpu, USE_PARTIALS, bytes, error);
+  card_zero(&gpu->card, job.panel, bytes, error);
+  for (lockstep_precision arithmetic = LOCKSTEP_F32; arithmetic <= LOCKSTEP_F64; arithmetic++)
+    blas_multiply(gpu, card_program(&gpu->card, arithmetic), &job, error);
+  card_wait(&gpu->card, error);
+}
+
 bool blas_open(struct gpu *gpu, lockstep_error *error) {
   if (gpu->blas || failed(error)) return !failed(error);
   struct blas *blas = pool_array(&gpu->pool, struct blas, 1, error);
   if (!blas || !load(blas, error) || !check(blas, blas->cublasCreate(&blas->handle), error)) return false;
   gpu->blas = blas;
-  return check(blas, blas->cublasSetStream(blas->handle, gpu->card.stream), error);
+  if (check(blas, blas->cublasSetStream(blas->handle, gpu->card.stream), error)) finish_loading(gpu, error);
+  return !failed(error);
 }
 
 void blas_close(struct blas *blas) {
@@ -50,7 +64,7 @@ void blas_close(struct blas *blas) {
 /* cuBLAS reads a part, stored by rows, as its transpose A, so the product is A A'. */
 void blas_multiply(struct gpu *gpu, const struct program *program, const struct gram_job *job,
                    lockstep_error *error) {
-  if (!blas_open(gpu, error)) return;
+  if (failed(error)) return;
   const struct blas *blas = gpu->blas;
   int lead = job->lead;
   long long part = (long long)lead * job->depth;

@@ -68,8 +68,9 @@ static void load_program(struct card *card, struct program *program, const char 
                THREADS, 0);
     program->resident[kernel] = blocks * card->processors;
   }
-  (void)CALL(card, error, cuFuncSetAttribute, program->functions[KERNEL_sparse_fused],
-             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, card->table_bytes);
+  for (int kernel = KERNEL_dense_batch; kernel <= KERNEL_sparse_logistic; kernel++)
+    (void)CALL(card, error, cuFuncSetAttribute, program->functions[kernel],
+               CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, card->table_bytes);
 }
 
 bool card_open(struct card *card, int place, lockstep_precision rows, lockstep_error *error) {
@@ -81,7 +82,7 @@ bool card_open(struct card *card, int place, lockstep_precision rows, lockstep_e
       !CALL(card, error, cuDevicePrimaryCtxRetain, &card->context, card->device))
     return false;
   /* The L1 cache shares this memory, and reads in flight need room there. */
-  card->table_bytes = card->table_bytes / 16 * 11;
+  card->table_bytes = card->table_bytes / 20 * 17;
   card_enter(card);
   (void)CALL(card, error, cuStreamCreate, &card->stream, CU_STREAM_NON_BLOCKING);
   if (rows == LOCKSTEP_F32) load_program(card, &card->programs[0], narrow_image, sizeof(float), error);

@@ -19,14 +19,16 @@ void load_symbol(void *library, const char *name, void *function, lockstep_error
 
 #define EACH_DRIVER_CALL(CALL)                                                                               \
   CALL(cuInit)                                                                                               \
-  CALL(cuGetErrorString) CALL(cuDeviceGetCount) CALL(cuDeviceGet) CALL(cuDeviceGetName)                      \
-      CALL(cuDeviceGetAttribute) CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease)              \
-          CALL(cuCtxPushCurrent) CALL(cuCtxPopCurrent) CALL(cuStreamCreate) CALL(cuStreamDestroy)            \
-              CALL(cuStreamSynchronize) CALL(cuModuleLoadData) CALL(cuModuleUnload)                          \
-                  CALL(cuModuleGetFunction) CALL(cuFuncSetAttribute)                                         \
-                      CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) CALL(cuLaunchKernel)                 \
-                          CALL(cuMemGetInfo) CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemsetD8Async)          \
-                              CALL(cuMemcpyHtoDAsync) CALL(cuMemcpyDtoHAsync)
+  CALL(cuGetErrorString)                                                                                     \
+  CALL(cuDeviceGetCount)                                                                                     \
+  CALL(cuDeviceGet)                                                                                          \
+  CALL(cuDeviceGetName)                                                                                      \
+  CALL(cuDeviceGetAttribute) CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease)                  \
+      CALL(cuCtxPushCurrent) CALL(cuCtxPopCurrent) CALL(cuStreamCreate) CALL(cuStreamDestroy)                \
+          CALL(cuStreamSynchronize) CALL(cuModuleLoadData) CALL(cuModuleUnload) CALL(cuModuleGetFunction)    \
+              CALL(cuFuncSetAttribute) CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor)                     \
+                  CALL(cuLaunchKernel) CALL(cuMemGetInfo) CALL(cuMemAlloc) CALL(cuMemFree)                   \
+                      CALL(cuMemsetD8Async) CALL(cuMemcpyHtoDAsync) CALL(cuMemcpyDtoHAsync)
 
 #define KERNEL_NUMBER(name) KERNEL_##name,
 enum kernel { EACH_KERNEL(KERNEL_NUMBER) KERNEL_COUNT };
@@ -48,7 +50,7 @@ struct card {
   CUstream stream;
   char name[128];
   int processors;
-  int table_bytes;            /* shared memory that a block of sparse_fused may ask for */
+  int table_bytes;            /* shared memory that a block may ask for */
   struct program programs[2]; /* float32 arithmetic, if the rows are float32; float64 */
 };
 

@@ -9,6 +9,7 @@ struct job {
   const struct program *program;
   struct pass pass;
   int64_t count, outputs; /* of the pass */
+  bool whole;             /* the pass is the request's only one */
   lockstep_error *error;
 };
 
@@ -28,6 +29,10 @@ static void launch(struct job *job, enum kernel kernel, int64_t blocks) {
 
 static void cover(struct job *job, enum kernel kernel, int64_t count) {
   card_cover(&job->gpu->card, job->program, kernel, count, &job->pass, job->error);
+}
+
+static int64_t sum_count(const struct job *job) {
+  return (job->pass.matrix.columns + (int64_t)1) * job->outputs;
 }
 
 static void keep_entries(struct job *job) {
@@ -111,7 +116,28 @@ static void dense_sum(struct job *job) {
   launch(job, KERNEL_dense_collect, divide_up(partial_length(job), COLLECTED));
 }
 
+/* False unless the request is a step's, with few enough rows that every tile has a multiprocessor. */
+static bool dense_batch(struct job *job) {
+  struct pass *pass = &job->pass;
+  const struct request *request = &pass->request;
+  struct gpu *gpu = job->gpu;
+  int64_t tiles = divide_up(job->count, BATCH_HEIGHT);
+  int64_t bytes =
+      (BATCH_THREADS + job->outputs + pass->matrix.columns + 1) * BATCH_HEIGHT * job->program->real_bytes;
+  if (!job->whole || !request->parameters || !request->gradient || request->squares || request->sums ||
+      tiles == 0 || tiles > gpu->card.processors || job->outputs > BATCH_THREADS / BATCH_HEIGHT ||
+      bytes > gpu->card.table_bytes)
+    return false;
+  pass->partials = reals(job, USE_PARTIALS, tiles * sum_count(job));
+  card_launch(&gpu->card, (struct launch){job->program, KERNEL_dense_batch, tiles, BATCH_THREADS, (int)bytes},
+              pass, job->error);
+  gpu->parts = (struct gradient_parts){pass->partials, request->gradient, sum_count(job), (int32_t)tiles};
+  gpu->parts_program = job->program;
+  return true;
+}
+
 static void dense_pass(struct job *job) {
+  if (dense_batch(job)) return;
   struct pass *pass = &job->pass;
   const struct request *request = &pass->request;
   bool fused = request->parameters && dense_fuses(job);
@@ -128,32 +154,29 @@ static void dense_pass(struct job *job) {
 
 /* ---- Sparse rows ---- */
 
-static int64_t sum_count(const struct job *job) {
-  return (job->pass.matrix.columns + (int64_t)1) * job->outputs;
-}
-
 /* A team holds most rows whole. A block's table is no larger than its rows can repay. */
-static void sparse_fused(struct job *job) {
+static void sparse_sweep(struct job *job, enum kernel kernel) {
   struct pass *pass = &job->pass;
   const struct card *card = &job->gpu->card;
   int64_t real_bytes = job->program->real_bytes;
-  pass->team = power_of_two_from(job->gpu->row_values * 3 / 2 * real_bytes / HELD_BYTES, 2, WARP);
+  pass->team = power_of_two_from((job->gpu->row_values + GROUP) * 5 / 4 * real_bytes / HELD_BYTES, 2, WARP);
   int64_t blocks = least(divide_up(job->count * pass->team, SPARSE_THREADS), card->processors);
-  int64_t slot_bytes = real_bytes * (pass->summing ? 3 : 1);
+  int64_t slot_bytes =
+      real_bytes * ((kernel != KERNEL_sparse_terms) + 2 * (kernel != KERNEL_sparse_derivatives));
   int64_t repaid = job->count * job->gpu->row_values / greatest(blocks, 1) / 4;
-  pass->hot = (int32_t)clamp(repaid, 1, least(sum_count(job), card->table_bytes / slot_bytes));
+  pass->hot = (int32_t)clamp(repaid, 1, least(sum_count(job), card->table_bytes / slot_bytes - WARP));
   keep_tallies(job, blocks);
-  card_launch(card,
-              (struct launch){job->program, KERNEL_sparse_fused, blocks, SPARSE_THREADS,
-                              (int)(pass->hot * slot_bytes)},
-              pass, job->error);
+  card_launch(
+      card,
+      (struct launch){job->program, kernel, blocks, SPARSE_THREADS, (int)((pass->hot + WARP) * slot_bytes)},
+      pass, job->error);
   pass->settled = true;
 }
 
 static void sparse_sum(struct job *job) {
-  job->pass.summing = true;
+  job->pass.totals = gpu_totals(job->gpu, job->program, sum_count(job), job->error);
   if (job->outputs == 1)
-    sparse_fused(job);
+    sparse_sweep(job, job->pass.settled ? KERNEL_sparse_terms : KERNEL_sparse_logistic);
   else
     cover(job, KERNEL_sparse_gradient, job->count * job->outputs);
   cover(job, KERNEL_sparse_collect, sum_count(job));
@@ -165,20 +188,21 @@ static void sparse_pass(struct job *job) {
   struct pass *pass = &job->pass;
   const struct request *request = &pass->request;
   bool at_once = request->gradient && request->parameters && request->loss.kind == LOCKSTEP_LOGISTIC &&
-                 !request->baseline;
+                 !request->squares && !request->baseline && !request->derivatives && !request->margins &&
+                 !request->curvatures;
   if (request->gradient) {
-    pass->totals = gpu_totals(job->gpu, job->program, sum_count(job), job->error);
+
     pass->peaks = gpu_scratch(job->gpu, USE_PEAKS, job->outputs * (int64_t)sizeof *pass->peaks, job->error);
     pass->bound = at_once ? 1.001 * job->gpu->heaviest : 0; /* rounding to float32 may raise a weight */
   }
-  if (!at_once || request->squares) keep_entries(job);
+  if (!at_once) keep_entries(job);
   if (request->parameters) pass->coefficients = reals(job, USE_COEFFICIENTS, sum_count(job));
   cover(job, KERNEL_sparse_pack, request->parameters ? sum_count(job) : job->outputs);
   if (request->parameters && job->outputs > 1) cover(job, KERNEL_sparse_margins, job->count * job->outputs);
   if (!request->parameters || job->outputs > 1)
     settle(job);
   else if (!at_once)
-    sparse_fused(job);
+    sparse_sweep(job, KERNEL_sparse_derivatives);
   if (request->gradient) sparse_sum(job);
   pass->squaring = request->squares;
   if (request->squares) sparse_sum(job);
@@ -262,13 +286,16 @@ void gpu_evaluate(struct device *device, const struct request *request, lockstep
                     .outputs = request->outputs,
                     .error = error};
   card_enter(&gpu->card);
-  struct request whole = mirror_whole(&job, request);
+  gpu_add_parts(gpu, error);
+  struct request mirrored = mirror_whole(&job, request);
   int32_t begin = 0;
   do { /* even a pass over no rows, which writes the zeros */
     job.count = least(request->rows.count - begin, divide_up(gpu->entry_limit, job.outputs));
-    run_pass(&job, request, whole, begin);
+    job.whole = job.count == request->rows.count;
+    run_pass(&job, request, mirrored, begin);
     begin += (int32_t)job.count;
   } while (begin < request->rows.count && !failed(error));
+  if (gpu->mirrors[USE_GRADIENT].written) gpu_add_parts(gpu, error);
   gpu_fetch(gpu, USE_PARAMETERS, error);
   card_leave(&gpu->card);
 }

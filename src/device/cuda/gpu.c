@@ -1,5 +1,6 @@
 #include "device/cuda/gpu.h"
 
+#include "base/clock.h"
 #include "device/cuda/open.h"
 
 static void gpu_update(struct device *device, const struct update *host, lockstep_error *error) {
@@ -14,8 +15,12 @@ static void gpu_update(struct device *device, const struct update *host, lockste
   update.first = gpu_doubles(gpu, USE_FIRST, host->first, host->count, READ | WRITE, error);
   update.second = gpu_doubles(gpu, USE_SECOND, host->second, host->count, READ | WRITE, error);
   update.total = gpu_doubles(gpu, USE_TOTAL, host->total, host->count, READ | WRITE, error);
-  card_cover(&gpu->card, card_program(&gpu->card, LOCKSTEP_F64), KERNEL_apply_update, host->count, &update,
+  if (gpu->parts.gradient != update.gradient || gpu->parts.count != update.count) gpu_add_parts(gpu, error);
+  const struct program *program =
+      gpu->parts.parts ? gpu->parts_program : card_program(&gpu->card, LOCKSTEP_F64);
+  card_cover(&gpu->card, program, KERNEL_apply_update, update.count, &(struct step){update, gpu->parts},
              error);
+  gpu->parts.parts = 0;
   gpu_fetch(gpu, USE_PARAMETERS, error);
   card_leave(&gpu->card);
 }
@@ -54,6 +59,7 @@ static bool covers(const struct shard *shard, const lockstep_options *options, l
 struct device *gpu_open(struct device host, int host_rank, int64_t entry_limit,
                         const lockstep_options *options, lockstep_error *error) {
   if (!covers(host.shard, options, error)) return NULL;
+  double start = clock_now();
   struct pool pool = {0};
   struct gpu *gpu = pool_array(&pool, struct gpu, 1, error);
   if (!gpu) return NULL;
@@ -63,11 +69,12 @@ struct device *gpu_open(struct device host, int host_rank, int64_t entry_limit,
   gpu->pool = pool;
   gpu->entry_limit = entry_limit;
   if (card_open(&gpu->card, host_rank, host.shard->precision, error)) {
-    bool curved = options->method == LOCKSTEP_METHOD_AUTO || options->method == LOCKSTEP_LBFGS;
+    bool curved = options->method == LOCKSTEP_METHOD_AUTO && !gram_by_pairs(host.shard);
     card_enter(&gpu->card);
     if (gpu_load_rows(gpu, options, error) && curved) blas_open(gpu, error);
     card_leave(&gpu->card);
   }
+  host.shard->load_seconds += clock_now() - start;
   if (!failed(error)) return &gpu->device;
   gpu_close(&gpu->device);
   return NULL;

@@ -30,7 +30,7 @@ enum use {
   USE_PARTIALS,
   USE_TALLIES,
   USE_PEAKS,
-  USE_TOTALS, /* all zeros between operations */
+  USE_TOTALS,
   /* Arrays of the caller's that serve a whole operation. */
   USE_PARAMETERS,
   USE_GRADIENT,
@@ -72,10 +72,20 @@ struct gpu {
   int64_t row_values; /* in this rank's mean row */
   double heaviest;    /* weight */
   int64_t entry_limit;
+  struct gradient_parts parts; /* of a held gradient, left for the next update to add */
+  const struct program *parts_program;
   struct mirror mirrors[USE_COUNT];
   struct mirror holds[MAX_HOLDS];
   int hold_count;
 };
+
+/* Makes the last gradient whole. Every operation that could see it, or reuse its partials, starts with this.
+ */
+static inline void gpu_add_parts(struct gpu *gpu, lockstep_error *error) {
+  if (gpu->parts.parts)
+    card_cover(&gpu->card, gpu->parts_program, KERNEL_add_parts, gpu->parts.count, &gpu->parts, error);
+  gpu->parts.parts = 0;
+}
 
 /* ---- memory.c ---- */
 

@@ -69,6 +69,7 @@ static void multiply_panel(struct gpu *gpu, const struct program *program, struc
 
 static void multiply_panels(struct gpu *gpu, const struct gram_request *host, struct gram_job *job,
                             lockstep_error *error) {
+  if (!blas_open(gpu, error)) return;
   job->lead = (int32_t)round_up(job->size, 4); /* cuBLAS's fast kernels want aligned rows */
   job->request.columns = gpu_mirror(gpu, USE_COLUMNS, host->columns,
                                     host->column_count * (int64_t)sizeof *host->columns, READ, error);
@@ -90,6 +91,7 @@ void gpu_gram(struct device *device, const struct gram_request *request, lockste
   struct gram_job job = {
       .matrix = gpu->matrix, .request = *request, .size = (request->column_count + 1) * request->outputs};
   card_enter(&gpu->card);
+  gpu_add_parts(gpu, error);
   job.request.gram = gpu_doubles(gpu, USE_GRAM, request->gram, (int64_t)job.size * job.size, WRITE, error);
   if (device->shard->sparse) mirror_choice(gpu, request, &job, error);
   (by_pairs ? multiply_pairs : multiply_panels)(gpu, request, &job, error);

@@ -70,6 +70,17 @@ static void assign_slots(struct gpu *gpu, const uint32_t *counts, const uint32_t
   gpu->units[columns] = 1;
 }
 
+/* Zeros fill the last group. */
+static void *load_entries(struct gpu *gpu, enum use use, const void *entries, int64_t count, size_t size,
+                          lockstep_error *error) {
+  int64_t bytes = count * (int64_t)size;
+  char *memory = gpu_scratch(gpu, use, bytes + GROUP * (int64_t)size, error);
+  if (!memory) return NULL;
+  card_upload(&gpu->card, memory, entries, bytes, error);
+  card_zero(&gpu->card, memory + bytes, GROUP * (int64_t)size, error);
+  return memory;
+}
+
 static void load_sparse(struct gpu *gpu, const row_block *block, int64_t values, lockstep_error *error) {
   const struct card *card = &gpu->card;
   const struct program *program = card_program(card, LOCKSTEP_F64);
@@ -77,10 +88,9 @@ static void load_sparse(struct gpu *gpu, const row_block *block, int64_t values,
   int64_t columns = matrix->columns;
   matrix->starts =
       gpu_mirror(gpu, USE_STARTS, block->starts, (block->count + 1) * (int64_t)sizeof(int64_t), READ, error);
-  matrix->indices =
-      gpu_mirror(gpu, USE_INDICES, block->indices, values * (int64_t)sizeof(int32_t), READ, error);
-  matrix->values = gpu_mirror(gpu, USE_VALUES, block->values,
-                              values * (int64_t)precision_bytes(block->precision), READ, error);
+  matrix->indices = load_entries(gpu, USE_INDICES, block->indices, values, sizeof(int32_t), error);
+  matrix->values =
+      load_entries(gpu, USE_VALUES, block->values, values, precision_bytes(block->precision), error);
   gpu->slots = pool_array(&gpu->pool, int32_t, columns + 1, error);
   gpu->units = pool_array(&gpu->pool, double, columns + 1, error);
 

@@ -16,11 +16,10 @@ void *gpu_scratch(struct gpu *gpu, enum use use, int64_t bytes, lockstep_error *
 }
 
 fixed *gpu_totals(struct gpu *gpu, const struct program *program, int64_t count, lockstep_error *error) {
-  struct mirror *totals = &gpu->mirrors[USE_TOTALS];
-  int64_t before = totals->capacity;
-  reserve(&gpu->card, totals, count * 2 * program->real_bytes, error);
-  if (totals->capacity != before) card_zero(&gpu->card, totals->memory, totals->capacity, error);
-  return totals->memory;
+  int64_t bytes = count * 2 * program->real_bytes;
+  fixed *totals = gpu_scratch(gpu, USE_TOTALS, bytes, error);
+  card_zero(&gpu->card, totals, bytes, error);
+  return totals;
 }
 
 /* The array's place in a hold that contains it, or NULL. */
@@ -81,6 +80,7 @@ void gpu_hold(struct device *device, const void *array, int64_t bytes, bool writ
 void gpu_release(struct device *device, lockstep_error *error) {
   struct gpu *gpu = (struct gpu *)device;
   card_enter(&gpu->card);
+  gpu_add_parts(gpu, error);
   fetch(&gpu->card, gpu->holds, gpu->hold_count, error);
   card_wait(&gpu->card, error);
   card_leave(&gpu->card);

@@ -5,27 +5,32 @@
 #include "kernels/request.h"
 #include "kernels/rules.h"
 
-/* Each takes one argument: a struct pass, layout, gram_job or update. */
-#define EACH_KERNEL(KERNEL)                                                                                  \
-  KERNEL(dense_fused_1)                                                                                      \
-  KERNEL(dense_fused_2) KERNEL(dense_fused_4) KERNEL(dense_fused_8) KERNEL(dense_pack) KERNEL(dense_margins) \
-      KERNEL(dense_gradient) KERNEL(dense_collect) KERNEL(sparse_fused) KERNEL(sparse_pack)                  \
-          KERNEL(sparse_margins) KERNEL(sparse_gradient) KERNEL(sparse_collect) KERNEL(settle_rows)          \
-              KERNEL(add_tallies) KERNEL(pad_rows) KERNEL(survey_columns) KERNEL(renumber_columns)           \
-                  KERNEL(fill_panel) KERNEL(scatter_panel) KERNEL(add_products) KERNEL(add_pairs)            \
-                      KERNEL(collect_pairs) KERNEL(apply_update)
+/* Each takes one of the structs below. The first four ask for much shared memory. */
+// clang-format off
+#define EACH_KERNEL(KERNEL) \
+  KERNEL(dense_batch) KERNEL(sparse_derivatives) KERNEL(sparse_terms) KERNEL(sparse_logistic) \
+  KERNEL(dense_fused_1) KERNEL(dense_fused_2) KERNEL(dense_fused_4) KERNEL(dense_fused_8) \
+  KERNEL(dense_pack) KERNEL(dense_margins) KERNEL(dense_gradient) KERNEL(dense_collect) \
+  KERNEL(sparse_pack) KERNEL(sparse_margins) KERNEL(sparse_gradient) KERNEL(sparse_collect) \
+  KERNEL(settle_rows) KERNEL(add_tallies) KERNEL(add_parts) KERNEL(apply_update) \
+  KERNEL(pad_rows) KERNEL(survey_columns) KERNEL(renumber_columns) \
+  KERNEL(fill_panel) KERNEL(scatter_panel) KERNEL(add_products) KERNEL(add_pairs) KERNEL(collect_pairs)
+// clang-format on
 
 enum {
   WARP = 32,
-  THREADS = 256,         /* in a block */
-  SPARSE_THREADS = 1024, /* in a block of sparse_fused, which has a multiprocessor to itself */
-  PIECE_BYTES = 16,      /* what a thread reads of a dense row at once */
-  FUSED_PIECES = 8,      /* that a thread of dense_fused holds, over all its rows */
-  LEAST_TEAM = 8,        /* threads that share a dense row */
-  TILE_HEIGHT = 4,       /* rows that dense_margins and dense_gradient take at once */
-  TILE_OUTPUTS = 8,      /* and outputs */
-  COLLECTED = 8,         /* sums that a block of dense_collect makes */
-  HELD_BYTES = 32        /* of a sparse row's values that a thread of sparse_fused keeps, in its arithmetic */
+  THREADS = 256,        /* in a block */
+  SPARSE_THREADS = 768, /* in a block that sweeps sparse rows, which has a multiprocessor to itself */
+  BATCH_THREADS = 1024, /* in a block of dense_batch */
+  BATCH_HEIGHT = 4,     /* and its rows */
+  PIECE_BYTES = 16,     /* what a thread reads of a dense row at once */
+  FUSED_PIECES = 8,     /* that a thread of dense_fused holds, over all its rows */
+  LEAST_TEAM = 8,       /* threads that share a dense row */
+  TILE_HEIGHT = 4,      /* rows that dense_margins and dense_gradient take at once */
+  TILE_OUTPUTS = 8,     /* and outputs */
+  COLLECTED = 8,        /* sums that a block of dense_collect makes */
+  GROUP = 4,            /* entries of a sparse row that a thread reads at once */
+  HELD_BYTES = 32       /* of a sparse row's values that a thread keeps, in its arithmetic */
 };
 
 /* A rank's rows. Sparse ones are rewritten as they arrive: a column's number gives way to its slot, which
@@ -55,17 +60,30 @@ struct pass {
   void *entries;      /* [outputs][pitch]: margins, then derivatives; NULL if no later kernel needs them */
   void *partials;     /* dense: [parts][outputs][stride + a piece, which starts with the intercept] */
 
-  fixed *totals;        /* sparse: [slot][outputs][words], all zeros between passes */
+  fixed *totals;        /* sparse: [slot][outputs][words] */
   uint32_t *peaks;      /* sparse: [outputs]: the high word of a double that no derivative exceeds */
   double bound;         /* what the peaks start from */
   struct sums *tallies; /* [tally_count]: one for each block */
   int32_t pitch, parts, tally_count;
   int32_t team;  /* threads that share a row: a power of two */
-  int32_t hot;   /* slots that sparse_fused keeps in shared memory */
+  int32_t hot;   /* slots that a sparse sweep keeps in shared memory */
   bool settled;  /* the entries hold the derivatives */
-  bool summing;  /* a fused kernel also sums the gradient */
+  bool summing;  /* dense_fused also sums the gradient */
   bool squaring; /* the sums are of x^2 d, and go to request.squares */
   bool adding;   /* the request's sums hold those of earlier positions */
+};
+
+/* A gradient that dense_batch has left in parts. */
+struct gradient_parts {
+  const void *partials; /* [parts][count], in the arithmetic's precision */
+  double *gradient;
+  int64_t count;
+  int32_t parts; /* 0: it is whole */
+};
+
+struct step {
+  struct update update;
+  struct gradient_parts parts; /* of the update's gradient */
 };
 
 /* Rows on their way into a matrix. */

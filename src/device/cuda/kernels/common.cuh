@@ -16,6 +16,18 @@ constexpr unsigned WHOLE_WARP = ~0U;
 INLINE int64_t thread_number() { return (int64_t)blockIdx.x * blockDim.x + threadIdx.x; }
 INLINE int64_t thread_total() { return (int64_t)gridDim.x * blockDim.x; }
 
+/* Numbers that are read together. */
+template <typename number, int COUNT> struct alignas(PIECE_BYTES) run { number at[COUNT]; };
+
+/* For memory that no running kernel writes. */
+template <typename numbers> INLINE numbers read_run(const numbers *from) {
+  int4 bits[sizeof(numbers) / sizeof(int4)];
+  UNROLLED for (int i = 0; i < COUNT_OF(bits); i++) bits[i] = __ldg((const int4 *)from + i);
+  numbers copy;
+  memcpy(&copy, bits, sizeof copy);
+  return copy;
+}
+
 /* Every thread of the warp calls it, and each gets the sum over its run of `width` threads. */
 template <typename number> INLINE number team_sum(number value, int width) {
   for (int distance = width / 2; distance > 0; distance /= 2)
@@ -60,12 +72,9 @@ INLINE void fixed_add(fixed *total, real term) {
   UNROLLED for (int word = 0; word < WORDS; word++) atomicAdd(total + word, fixed_word(term, word));
 }
 
-/* Reads a sum, still shifted, and leaves zero in its place. */
-INLINE double fixed_take(fixed *total) {
-  double sum = (double)(long long)total[0];
-  if (WORDS > 1) sum += (double)(long long)total[WORDS - 1] / LOW_WORD_SCALE;
-  UNROLLED for (int word = 0; word < WORDS; word++) total[word] = 0;
-  return sum;
+/* A sum, still shifted. */
+INLINE double fixed_value(const fixed *total) {
+  return (double)(long long)total[0] + (WORDS > 1 ? (double)(long long)total[WORDS - 1] / LOW_WORD_SCALE : 0);
 }
 
 #endif

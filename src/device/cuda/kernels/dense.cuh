@@ -7,7 +7,6 @@
 
 constexpr int WIDTH = PIECE_BYTES / sizeof(stored);
 
-template <typename number, int COUNT> struct alignas(PIECE_BYTES) run { number at[COUNT]; };
 typedef run<stored, WIDTH> piece;
 typedef run<real, WIDTH> real_piece;
 
@@ -20,17 +19,12 @@ INLINE team_place place_in_team(const pass &p) {
   return {THREADS / p.team, (int)threadIdx.x / p.team, (int)threadIdx.x % p.team, p.matrix.stride / WIDTH};
 }
 
-/* Positions past the end repeat the last row, and are given derivatives of zero. */
-INLINE const piece *row_at(const pass &p, int64_t position) {
-  int32_t row = selected_row(&p.request.rows, (int32_t)least(position, p.request.rows.count - 1));
+INLINE const piece *pieces_of(const pass &p, int32_t row) {
   return (const piece *)((const stored *)p.matrix.values + (int64_t)row * p.matrix.stride);
 }
 
-INLINE piece read_piece(const piece *from) {
-  int4 bits = __ldg((const int4 *)from);
-  piece x;
-  memcpy(&x, &bits, sizeof x);
-  return x;
+INLINE const piece *row_at(const pass &p, uint32_t position) {
+  return pieces_of(p, row_or_last(p, position));
 }
 
 INLINE void add_product(const piece &x, const real_piece &w, real *sum) {
@@ -87,15 +81,18 @@ INLINE real_piece sum_over_teams(const pass &p, real_piece sum) {
 
 template <int PIECES> struct fused_tile {
   static constexpr int ROWS = FUSED_PIECES / PIECES; /* of a team */
+  int32_t rows[ROWS];
   piece x[ROWS][PIECES];
 
-  __device__ __forceinline__ void read(const pass &p, const team_place &place, int64_t first) {
-    const piece *rows[ROWS];
-    UNROLLED for (int r = 0; r < ROWS; r++) rows[r] = row_at(p, first + r * place.teams + place.team);
+  __device__ __forceinline__ void find(const pass &p, const team_place &place, uint32_t first) {
+    UNROLLED for (int r = 0; r < ROWS; r++) rows[r] = row_or_last(p, first + r * place.teams + place.team);
+  }
+
+  __device__ __forceinline__ void read(const pass &p, const team_place &place) {
     UNROLLED for (int r = 0; r < ROWS; r++) {
       UNROLLED for (int v = 0; v < PIECES; v++) {
         int index = place.member + v * p.team;
-        x[r][v] = index < place.pieces ? read_piece(rows[r] + index) : piece{};
+        x[r][v] = index < place.pieces ? read_run(pieces_of(p, rows[r]) + index) : piece{};
       }
     }
   }
@@ -150,15 +147,16 @@ template <int PIECES> INLINE void dense_fused(const pass &p) {
   sums tally = {};
   double derivative_sum = 0;
   int height = place.teams * ROWS;
-  for (int64_t first = (int64_t)blockIdx.x * height; first < p.request.rows.count;
-       first += (int64_t)gridDim.x * height) {
+  for (uint32_t first = blockIdx.x * height; first < p.request.rows.count; first += gridDim.x * height) {
     fused_tile<PIECES> tile;
-    tile.read(p, place, first);
-    bool settles = threadIdx.x < height && first + threadIdx.x < p.request.rows.count;
-    real derivative = settles && p.settled ? ((const real *)p.entries)[first + threadIdx.x] : 0;
-    row_facts facts = {};
+    uint32_t position = first + threadIdx.x;
+    bool settles = threadIdx.x < height && position < p.request.rows.count;
+    int32_t row = row_or_last(p, position);
+    tile.find(p, place, first);
+    row_facts facts = settles && !p.settled ? facts_of(p, position, row) : row_facts{};
+    real derivative = settles && p.settled ? ((const real *)p.entries)[position] : 0;
+    tile.read(p, place);
     if (!p.settled) {
-      if (settles) facts = facts_at(p, (int32_t)(first + threadIdx.x));
       real products[ROWS];
       tile.multiply(w, products);
       board.write(products, p.team);
@@ -212,7 +210,7 @@ KERNEL __launch_bounds__(THREADS) dense_margins(const pass p) {
   real products[COUNT] = {};
   for (int32_t index = place.member; index < place.pieces; index += p.team) {
     piece x[TILE_HEIGHT];
-    UNROLLED for (int r = 0; r < TILE_HEIGHT; r++) x[r] = read_piece(rows[r] + index);
+    UNROLLED for (int r = 0; r < TILE_HEIGHT; r++) x[r] = read_run(rows[r] + index);
     UNROLLED for (int k = 0; k < TILE_OUTPUTS; k++) {
       real_piece w =
           ((const real_piece *)p.coefficients)[least(first_output + k, outputs - 1) * place.pieces + index];
@@ -246,7 +244,7 @@ KERNEL __launch_bounds__(THREADS) dense_gradient(const pass p) {
     piece x[TILE_HEIGHT];
     UNROLLED for (int r = 0; r < TILE_HEIGHT; r++) rows[r] = row_at(p, first + r);
     UNROLLED for (int r = 0; r < TILE_HEIGHT; r++) x[r] =
-        index < place.pieces ? read_piece(rows[r] + index) : piece{{1}};
+        index < place.pieces ? read_run(rows[r] + index) : piece{{1}};
     UNROLLED for (int k = 0; k < TILE_OUTPUTS; k++) {
       const real *entries = (const real *)p.entries + least(first_output + k, outputs - 1) * p.pitch;
       derivative_run derivatives = *(const derivative_run *)(entries + first);

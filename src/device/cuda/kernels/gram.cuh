@@ -111,7 +111,7 @@ INLINE double unit_of_line(const gram_job &job, int64_t line) {
 KERNEL collect_pairs(const gram_job job) {
   int64_t size = job.size;
   for (int64_t i = thread_number(); i < size * size; i += thread_total()) {
-    double sum = ldexp(fixed_take(job.totals + i * WORDS), -fixed_shift(job.request.rows.count));
+    double sum = ldexp(fixed_value(job.totals + i * WORDS), -fixed_shift(job.request.rows.count));
     job.request.gram[i] = sum * unit_of_line(job, i / size) * unit_of_line(job, i % size);
   }
 }

@@ -19,8 +19,14 @@ struct row_facts {
   double label, weight, offset;
 };
 
-INLINE row_facts facts_at(const pass &p, int32_t position) {
-  row_facts facts = {position, selected_row(&p.request.rows, position), 0, 1, 0};
+/* Positions past the end repeat the last row. A kernel finds all its rows before it reads any, since waiting
+ * for a list would also wait for the reads that came before. */
+INLINE int32_t row_or_last(const pass &p, uint32_t position) {
+  return selected_row(&p.request.rows, min(position, p.request.rows.count - 1U));
+}
+
+INLINE row_facts facts_of(const pass &p, int32_t position, int32_t row) {
+  row_facts facts = {position, row, 0, 1, 0};
   if (!p.request.parameters || p.request.loss.kind == LOCKSTEP_LOSS_AUTO) return facts;
   if (p.matrix.labels) facts.label = __ldg(p.matrix.labels + facts.row);
   if (p.matrix.weights) facts.weight = __ldg(p.matrix.weights + facts.row);
@@ -68,6 +74,11 @@ INLINE real keep_terms(const pass &p, const row_facts &facts, int32_t k, const l
   return keep_derivative(p, facts, k, weigh((real)facts.weight, terms.derivative));
 }
 
+INLINE real keep_class(const pass &p, const row_facts &facts, int32_t k, real probability) {
+  if (p.request.couplings) report(p, p.request.couplings, facts, k, sqrt((real)facts.weight) * probability);
+  return keep_terms(p, facts, k, softmax_class(probability, k, (real)facts.label));
+}
+
 /* All of it for a row with one output, given x.w. */
 INLINE real settle_scalar(const pass &p, const row_facts &facts, real product, real intercept, sums *tally) {
   real margin = finish_margin(p, facts, 0, product, intercept);
@@ -81,16 +92,12 @@ INLINE void settle_softmax(const pass &p, const row_facts &facts, real *entries,
   real label = (real)facts.label;
   real weight = (real)facts.weight;
   count_row(p, weight, softmax_loss(entries, p.pitch, p.request.outputs, label, p.request.sums), tally);
-  for (int32_t k = 0; k < p.request.outputs; k++) {
-    real probability = entries[(int64_t)k * p.pitch];
-    report(p, p.request.couplings, facts, k, sqrt(weight) * probability);
-    keep_terms(p, facts, k, softmax_class(probability, k, label));
-  }
+  for (int32_t k = 0; k < p.request.outputs; k++) keep_class(p, facts, k, entries[(int64_t)k * p.pitch]);
 }
 
 INLINE void settle_entries(const pass &p, int32_t position, sums *tally) {
   const request &asked = p.request;
-  row_facts facts = facts_at(p, position);
+  row_facts facts = facts_of(p, position, row_or_last(p, position));
   real *entries = (real *)p.entries + position;
   if (!asked.parameters) {
     for (int32_t k = 0; k < asked.outputs; k++)
