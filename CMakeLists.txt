@@ -32,13 +32,19 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas sleef libxxhash ja
                   libutf8proc zlib)
 # LAPACKE is a library of its own on Debian, and elsewhere often a part of OpenBLAS with no pkg-config file.
 find_library(LAPACKE_LIBRARY NAMES lapacke openblas HINTS ${LIBRARIES_LIBRARY_DIRS} REQUIRED)
+set(other_libraries ${LAPACKE_LIBRARY})
+# Where GNU libiconv is installed, as with conda, its header hides the C library's.
+find_library(ICONV_LIBRARY iconv HINTS ${LIBRARIES_LIBRARY_DIRS})
+if(ICONV_LIBRARY)
+  list(APPEND other_libraries ${ICONV_LIBRARY})
+endif()
 
 # What every source of the library is compiled and linked with.
 add_library(lockstep_needs INTERFACE)
 target_include_directories(lockstep_needs INTERFACE include src)
 target_compile_definitions(lockstep_needs INTERFACE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lockstep_needs INTERFACE MPI::MPI_C OpenMP::OpenMP_C Threads::Threads HDF5::HDF5
-                                               ${LAPACKE_LIBRARY} PkgConfig::LIBRARIES m)
+                                               ${other_libraries} PkgConfig::LIBRARIES m)
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -14,7 +14,7 @@ add_custom_command(
 add_custom_target(lockstep_sealed DEPENDS ${sealed})
 
 # What a program that links the static library needs besides MPI, as this build found it.
-set(private_libraries ${HDF5_C_LIBRARIES} ${LAPACKE_LIBRARY} ${LIBRARIES_LINK_LIBRARIES} ${OpenMP_C_LIBRARIES} -lm)
+set(private_libraries ${HDF5_C_LIBRARIES} ${other_libraries} ${LIBRARIES_LINK_LIBRARIES} ${OpenMP_C_LIBRARIES} -lm)
 
 add_library(lockstep_shared SHARED ${sealed})
 add_library(lockstep_static STATIC ${sealed})
