@@ -175,8 +175,8 @@ static bool take_piece(struct table *table, const struct scan_piece *piece) {
 static void read_pieces(struct table *table) {
   struct scan *scan = &table->scan;
   int taken = 0;
-  int threads = scan_divide(scan, table->lines->cursor, table->lines->end);
-#pragma omp parallel for num_threads(threads) schedule(dynamic) ordered
+  scan_divide(scan, table->lines->cursor, table->lines->end);
+#pragma omp parallel for num_threads(scan->deserved) schedule(dynamic) ordered
   for (int index = 0; index < SCAN_PIECES; index++) {
     scan_piece(scan, &scan->pieces[index]);
 #pragma omp ordered

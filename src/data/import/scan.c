@@ -126,7 +126,7 @@ void scan_piece(const struct scan *scan, struct scan_piece *piece) {
   piece->whole = covered == piece->end;
 }
 
-int scan_divide(struct scan *scan, const char *text, const char *end) {
+void scan_divide(struct scan *scan, const char *text, const char *end) {
   for (struct scan_column *column = scan->columns; column < scan->columns + scan->count; column++) {
     column->place = column->field->place;
     column->content = column->field->content;
@@ -136,5 +136,5 @@ int scan_divide(struct scan *scan, const char *text, const char *end) {
     piece->start = text;
     piece->end = text = end - text > bytes ? after_line(text + bytes - 1, end) : end;
   }
-  return bytes > PIECE_BYTES / 8 ? scan->threads : 1;
+  scan->deserved = bytes > PIECE_BYTES / 8 ? scan->threads : 1;
 }

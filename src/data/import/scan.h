@@ -34,7 +34,7 @@ struct scan_piece {
 
 struct scan {
   const struct dialect *dialect;
-  int threads;
+  int threads, deserved;   /* at most, and for the pieces at hand */
   int32_t slots, capacity; /* values in a row; rows in a piece */
   /* The caller fills these in. */
   int32_t count;
@@ -48,9 +48,8 @@ struct scan {
 bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
                int threads, struct pool *pool, lockstep_error *error);
 
-/* Gives the pieces the first megabyte or so of the whole lines in [text, end). Returns how many threads they
- * deserve. */
-int scan_divide(struct scan *scan, const char *text, const char *end);
+/* Gives the pieces the first megabyte or so of the whole lines in [text, end). */
+void scan_divide(struct scan *scan, const char *text, const char *end);
 
 void scan_piece(const struct scan *scan, struct scan_piece *piece);
 
