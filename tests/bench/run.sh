@@ -16,7 +16,7 @@ here=$root/tests/bench
 export LOCKSTEP_BENCH=${LOCKSTEP_BENCH:-$root/build-bench}
 venv=$LOCKSTEP_BENCH/venv
 python=$venv/bin/python
-suites=(epochs optimum family loading converting predicting checkpointing)
+suites=(epochs optimum family torch_steps loading converting predicting checkpointing)
 
 if (($#)); then
   if [[ " ${suites[*]} calibration " != *" $1 "* ]]; then
@@ -38,7 +38,7 @@ set_up() {
     "$python" -m pip install --quiet --requirement "$here/requirements.txt"
     cp "$here/requirements.txt" "$venv"
   fi
-  if [[ " ${suites[*]} " == *" family "* && -z ${TORCH_PYTHON:-} ]]; then
+  if [[ ${suites[*]} =~ family|torch_steps && -z ${TORCH_PYTHON:-} ]]; then
     "$python" -m pip install --quiet torch==2.13.0
   fi
   [[ -n ${LOCKSTEP:-} ]] || build "$LOCKSTEP_BENCH/build"
@@ -51,6 +51,8 @@ unset OPENBLAS_CORETYPE
 pair=$("$python" -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2], sep=",")')
 status=0
 for suite in "${suites[@]}"; do
-  taskset --cpu-list "$pair" "$python" "$here/$suite.py" "$@" || status=$?
+  interpreter=$python
+  [[ $suite != torch_steps ]] || interpreter=${TORCH_PYTHON:-$python}
+  taskset --cpu-list "$pair" "$interpreter" "$here/$suite.py" "$@" || status=$?
 done
 exit "$status"
