@@ -162,8 +162,7 @@ static void the_start_is_rank_zeros(void **unused) {
   assert_no_error(&error);
   /* Starting at the optimum is no failure, and starting where F overflows is one. */
   for (options.method = LOCKSTEP_METHOD_AUTO; options.method <= LOCKSTEP_LBFGS; options.method++) {
-    if (options.method < LOCKSTEP_SVRG || options.method > LOCKSTEP_SAGA)
-      lockstep_minimize(MPI_COMM_WORLD, &sum, &options, (double[]){1, 1}, NULL, &error);
+    lockstep_minimize(MPI_COMM_WORLD, &sum, &options, (double[]){1, 1}, NULL, &error);
     assert_no_error(&error);
     lockstep_minimize(MPI_COMM_WORLD, &sum, &options, (double[]){1e200, 1}, NULL, &error);
     assert_error(&error, LOCKSTEP_FAILED, "not finite at the starting point");
