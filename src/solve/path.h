@@ -30,7 +30,8 @@ struct path {
   double *parameters;          /* [count][size] */
   double *values, *gaps;       /* [count] */
   int64_t *stops, *evidences;  /* [count] */
-  int64_t unconverged;         /* fits, in all sweeps */
+  double *previous, *move; /* [size]: the answer before the last, and how it differed from the one before */
+  int64_t unconverged;     /* fits, in all sweeps */
 };
 
 extern const struct method path_method;

@@ -32,10 +32,10 @@ expect 0 lockstep train four.csv -o first.h5 --method gd --validation opposite.c
 equal "$(logged first.jsonl end stop) $(logged first.jsonl end best_step)" "patience 1"
 
 # Streaming and other ranks make the same folds. A path stopped in mid-sweep ends with one set of events.
-job=(path data.h5 --penalties "0.001,0.1,0.01" --folds 3 --tol 1e-10)
+job=(path data.h5 --penalties "0.001,0.1,0.01,0.1" --folds 3 --tol 1e-10)
 expect 0 lockstep "${job[@]}" -o whole.h5 --log whole.jsonl
 contains out 'best$'
-equal "$(logged whole.jsonl path l2 | cut -c 1-5 | xargs)" "0.100 0.01 0.001"
+equal "$(logged whole.jsonl path l2 | cut -c 1-5 | xargs)" "0.100 0.100 0.01 0.001"
 [[ -s whole.path.h5 ]]
 saved=(-o model.h5 --path points.h5 --log path.jsonl --checkpoint state.h5 --resume)
 expect 75 lockstep "${job[@]}" "${saved[@]}" --time-limit 0.001

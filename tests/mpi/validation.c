@@ -262,7 +262,7 @@ static void check_resumed_path(const char *words, lockstep_path_options path) {
 
 static void paths_resume_to_the_bit(void **unused) {
   (void)unused;
-  check_resumed_path("eval-every=3", (lockstep_path_options){.count = 3, .folds = 2});
+  check_resumed_path("eval-every=3", (lockstep_path_options){.count = 4, .folds = 2});
   check_resumed_path("method=sgd batch=1 epochs=1 eval-every=100 validation-fraction=0.3",
                      (lockstep_path_options){.varies = LOCKSTEP_VARY_L1, .count = 3});
   check_resumed_path("max-steps=20 eval-every=9",
