@@ -52,6 +52,8 @@ agrees same_coefficients dense.h5 --method sgd --radius 1 --step 0.1 --sampling 
 agrees same_coefficients classes.h5 --method adam --step 0.01 --validation-fraction 0.2 "${steps[@]}"
 agrees same_coefficients sparse.h5 --method saga --step 0.1 --l1 1e-4 "${steps[@]}"
 agrees same_coefficients counts.h5 --method svrg --step 0.01 "${steps[@]}"
+agrees same_coefficients dense.h5 --method gd --step 0.5 --max-steps 20
+agrees same_objective classes.h5 --method lbfgs --standardize
 agrees same_objective classes.h5
 agrees same_objective counts.h5 --l1 1e-3
 repeats same_objective narrow.h5
@@ -69,6 +71,13 @@ fit gpu 1 "${run[@]}" --max-steps 300
 fit resumed 1 "${run[@]}" --max-steps 100 --checkpoint resumed.state
 fit resumed 1 "${run[@]}" --max-steps 300 --checkpoint resumed.state --resume
 cmp gpu.csv resumed.csv
+
+run=(narrow.h5 --checkpoint auto.state)
+fit cpu 1 narrow.h5
+fit moved 1 "${run[@]}" --max-steps 1
+fit moved 1 "${run[@]}" --max-steps 2 --resume --device cuda
+fit moved 2 "${run[@]}" --resume
+same_objective cpu moved
 
 expect 1 lockstep train counts.h5 -o diverged.h5 --method sgd --step 1000 --device cuda
 contains err diverge

@@ -10,7 +10,7 @@ lockstep generate -o data.h5 --rows 40000 --columns 100
 run=(train data.h5 -o model.h5 --device cuda)
 refused 'no GPU|no CUDA back end' on_ranks 2 "${run[@]}"
 if ! grep -q 'no CUDA back end' err; then
-  refused 'linear models only' lockstep "${run[@]}" --hidden 4
+  refused 'only on --device cpu' lockstep "${run[@]}" --hidden 4
   refused 'would be streamed' lockstep "${run[@]}" --memory 8M
 fi
 [[ ! -e model.h5 ]] || fail "a refused run wrote a model"

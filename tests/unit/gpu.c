@@ -133,22 +133,6 @@ static void problem_close(struct problem *p) {
   pool_free(&p->pool);
 }
 
-static void on_every_shape(void (*check)(struct problem *)) {
-  int mismatches = 0;
-  for (int index = 0; index < COUNT_OF(shapes); index++)
-    for (lockstep_precision stored = LOCKSTEP_F32; stored <= LOCKSTEP_F64; stored++) {
-      struct problem p;
-      problem_open(&p, shapes[index], stored);
-      for (p.arithmetic = stored; p.arithmetic <= LOCKSTEP_F64; p.arithmetic++) {
-        assert_no_error(&p.error);
-        check(&p);
-      }
-      mismatches += p.mismatches;
-      problem_close(&p);
-    }
-  assert_int_equal(mismatches, 0);
-}
-
 /* One output array, as the CPU made it and as the GPU did, twice. */
 struct answers {
   int64_t count;
@@ -390,12 +374,22 @@ static void check_divergence_shows(struct problem *p) {
   check_request(p, request, GRADIENT);
 }
 
-static void losses_match(void **state) { (void)state, on_every_shape(check_losses); }
-static void products_match(void **state) { (void)state, on_every_shape(check_products); }
-static void gram_matrices_match(void **state) { (void)state, on_every_shape(check_gram); }
-static void steps_match_held_or_not(void **state) { (void)state, on_every_shape(check_steps); }
-static void divergence_shows_and_leaves_no_trace(void **state) {
-  (void)state, on_every_shape(check_divergence_shows);
+static void matches_the_cpu(void **shape) {
+  for (lockstep_precision stored = LOCKSTEP_F32; stored <= LOCKSTEP_F64; stored++) {
+    struct problem p;
+    problem_open(&p, *(const struct shape *)*shape, stored);
+    assert_no_error(&p.error);
+    for (p.arithmetic = stored; p.arithmetic <= LOCKSTEP_F64; p.arithmetic++) {
+      check_losses(&p);
+      check_products(&p);
+      check_gram(&p);
+      check_steps(&p);
+      check_divergence_shows(&p);
+    }
+    int mismatches = p.mismatches;
+    problem_close(&p);
+    assert_int_equal(mismatches, 0);
+  }
 }
 
 static void a_shard_that_does_not_fit_is_refused(void **state) {
@@ -411,12 +405,9 @@ static void a_shard_that_does_not_fit_is_refused(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(losses_match),
-                                     cmocka_unit_test(products_match),
-                                     cmocka_unit_test(gram_matrices_match),
-                                     cmocka_unit_test(steps_match_held_or_not),
-                                     cmocka_unit_test(divergence_shows_and_leaves_no_trace),
-                                     cmocka_unit_test(a_shard_that_does_not_fit_is_refused)};
+  struct CMUnitTest tests[COUNT_OF(shapes) + 1] = {cmocka_unit_test(a_shard_that_does_not_fit_is_refused)};
+  for (int index = 0; index < COUNT_OF(shapes); index++)
+    tests[index + 1] = (struct CMUnitTest)cmocka_unit_test_prestate(matches_the_cpu, (void *)&shapes[index]);
   struct problem first; /* it stays open, so that the others need not start the driver again */
   problem_open(&first, shapes[0], LOCKSTEP_F32);
   bool absent = strstr(first.error.message, "no GPU") || strstr(first.error.message, "no CUDA back end");

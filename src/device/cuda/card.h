@@ -23,12 +23,13 @@ void load_symbol(void *library, const char *name, void *function, lockstep_error
   CALL(cuDeviceGetCount)                                                                                     \
   CALL(cuDeviceGet)                                                                                          \
   CALL(cuDeviceGetName)                                                                                      \
-  CALL(cuDeviceGetAttribute) CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease)                  \
-      CALL(cuCtxPushCurrent) CALL(cuCtxPopCurrent) CALL(cuStreamCreate) CALL(cuStreamDestroy)                \
-          CALL(cuStreamSynchronize) CALL(cuModuleLoadData) CALL(cuModuleUnload) CALL(cuModuleGetFunction)    \
-              CALL(cuFuncSetAttribute) CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor)                     \
-                  CALL(cuLaunchKernel) CALL(cuMemGetInfo) CALL(cuMemAlloc) CALL(cuMemFree)                   \
-                      CALL(cuMemsetD8Async) CALL(cuMemcpyHtoDAsync) CALL(cuMemcpyDtoHAsync)
+  CALL(cuDeviceGetAttribute)                                                                                 \
+  CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease) CALL(cuCtxPushCurrent)                      \
+      CALL(cuCtxPopCurrent) CALL(cuStreamCreate) CALL(cuStreamDestroy) CALL(cuStreamSynchronize)             \
+          CALL(cuModuleLoadData) CALL(cuModuleUnload) CALL(cuModuleGetFunction) CALL(cuFuncSetAttribute)     \
+              CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) CALL(cuLaunchKernel) CALL(cuMemGetInfo)      \
+                  CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemsetD8Async) CALL(cuMemcpyHtoDAsync)             \
+                      CALL(cuMemcpyDtoHAsync)
 
 #define KERNEL_NUMBER(name) KERNEL_##name,
 enum kernel { EACH_KERNEL(KERNEL_NUMBER) KERNEL_COUNT };

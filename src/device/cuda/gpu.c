@@ -45,9 +45,7 @@ static const struct device_operations operations = {.evaluate = gpu_evaluate,
                                                     .release = gpu_release,
                                                     .close = gpu_close};
 
-static bool covers(const struct shard *shard, const lockstep_options *options, lockstep_error *error) {
-  if (options->hidden[0])
-    return refuse(error, "--device cuda runs linear models only; train a network (--hidden) on the CPU");
+static bool covers(const struct shard *shard, lockstep_error *error) {
   if (!shard)
     return refuse(error, "--device cuda runs linear models only; minimise a sum of your own on the CPU");
   return !shard->streaming ||
@@ -58,7 +56,7 @@ static bool covers(const struct shard *shard, const lockstep_options *options, l
 
 struct device *gpu_open(struct device host, int host_rank, int64_t entry_limit,
                         const lockstep_options *options, lockstep_error *error) {
-  if (!covers(host.shard, options, error)) return NULL;
+  if (!covers(host.shard, error)) return NULL;
   double start = clock_now();
   struct pool pool = {0};
   struct gpu *gpu = pool_array(&pool, struct gpu, 1, error);
