@@ -153,9 +153,10 @@ static bool advance(void *context, int64_t limit, lockstep_error *error) {
   double factor = schedule_factor(options->schedule, run->step + 1, self->horizon, options->warmup);
   if (options->step > 0) self->length = options->step;
   struct trial trial;
-  for (;; self->length /= 2) {
+  for (;;) {
     if (!try_length(self, self->length * factor, &trial, error)) return false;
     if (trial.sound || (options->step > 0 && !options->backtrack)) break;
+    self->length /= 2;
   }
   if (trial.bend < 0.4 * factor && self->length < 1e100) self->length *= 2;
   vector_copy(run->threads, self->next, run->objective->size, run->point);

@@ -51,7 +51,7 @@ static void check_every_method(struct problem problem, bool sparse, const char *
 
 static void dense_rows(void **unused) {
   (void)unused;
-  check_every_method((struct problem){.loss = {LOCKSTEP_SOFTMAX},
+  check_every_method((struct problem){.loss.kind = LOCKSTEP_SOFTMAX,
                                       .rows = 401,
                                       .columns = 9,
                                       .outputs = 3,
@@ -64,7 +64,7 @@ static void sparse_rows(void **unused) {
   (void)unused;
   check_every_method(
       (struct problem){
-          .loss = {LOCKSTEP_LOGISTIC}, .rows = 401, .columns = 500, .zeros = 0.99, .offset = true},
+          .loss.kind = LOCKSTEP_LOGISTIC, .rows = 401, .columns = 500, .zeros = 0.99, .offset = true},
       true, "batch=32 epochs=3");
 }
 
@@ -72,7 +72,7 @@ static void sparse_rows(void **unused) {
 static void line_searched_methods(void **unused) {
   (void)unused;
   struct problem problem = {
-      .loss = {LOCKSTEP_POISSON}, .rows = 401, .columns = 30, .zeros = 0.7, .weighted = true};
+      .loss.kind = LOCKSTEP_POISSON, .rows = 401, .columns = 30, .zeros = 0.7, .weighted = true};
   problem_draw(&problem);
   const char *const names[] = {"auto", "lbfgs", "gd"};
   for (int index = 0; index < 2 * COUNT_OF(names); index++) {
@@ -91,7 +91,7 @@ static void line_searched_methods(void **unused) {
 /* Threads share a batch only when it is this large. */
 static void threads_and_repeats(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 6000, .columns = 60, .zeros = 0.5};
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 6000, .columns = 60, .zeros = 0.5};
   problem_draw(&problem);
   for (int sparse = 0; sparse < 2; sparse++) {
     lockstep_options options = options_from(&problem, "method=adam batch=3000 epochs=3");
@@ -108,7 +108,7 @@ static void threads_and_repeats(void **unused) {
 
 static void fewer_rows_than_ranks(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_SQUARED}, .rows = 3, .columns = 40, .zeros = 0.8};
+  struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 3, .columns = 40, .zeros = 0.8};
   problem_draw(&problem);
   for (int index = 0; index < COUNT_OF(methods); index++) {
     lockstep_options options =
@@ -120,7 +120,7 @@ static void fewer_rows_than_ranks(void **unused) {
 
 static void rows_sorted_by_label_train_as_well(void **unused) {
   (void)unused;
-  struct problem mixed = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 3000, .columns = 6};
+  struct problem mixed = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 3000, .columns = 6};
   struct problem sorted = mixed;
   problem_draw(&mixed);
   problem_draw(&sorted);
@@ -141,7 +141,7 @@ static void rows_sorted_by_label_train_as_well(void **unused) {
 
 static void split_messages_give_the_same_answer(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 60, .columns = 300, .zeros = 0.98};
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 60, .columns = 300, .zeros = 0.98};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "method=sgd step=0.3 batch=6 epochs=1");
   for (int sparse = 0; sparse < 2; sparse++) {
@@ -160,7 +160,7 @@ static void split_messages_give_the_same_answer(void **unused) {
 
 static void ranks_whose_parameters_differ_are_caught(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_SQUARED}, .rows = 20, .columns = 3};
+  struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 20, .columns = 3};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "method=sgd step=0.1");
   int rank = 0;

@@ -36,7 +36,7 @@ static void remember(int64_t step, const double *point, void *context) {
 
 static lockstep_sum draw_sum(struct terms *terms, int32_t columns, bool local) {
   *terms = (struct terms){
-      .problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 90, .columns = columns, .uneven = true}};
+      .problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 90, .columns = columns, .uneven = true}};
   problem_draw(&terms->problem);
   if (local) terms->first = uneven_share(MPI_COMM_WORLD, 90, 0);
   return (lockstep_sum){.parameters = terms->problem.size,
@@ -147,6 +147,15 @@ static const char *valley(const double *x, const int64_t *rows, int64_t count, d
   return NULL;
 }
 
+/* (x^2 - 2)^2, which no float64 makes 0. */
+static const char *root_of_two(const double *x, const int64_t *rows, int64_t count, double *value,
+                               double *gradient, void *context) {
+  (void)rows, (void)context;
+  *value = (double)count * pow(*x * *x - 2, 2);
+  if (gradient) *gradient = (double)count * 4 * *x * (*x * *x - 2);
+  return NULL;
+}
+
 static void the_start_is_rank_zeros(void **unused) {
   (void)unused;
   lockstep_sum sum = {.parameters = 2, .rows = 2, .evaluate = valley};
@@ -159,6 +168,10 @@ static void the_start_is_rank_zeros(void **unused) {
   assert_no_error(&error);
   assert_all_close(x, ((double[]){1, 1}), 2, 1e-9);
   lockstep_check_gradient(MPI_COMM_WORLD, &sum, x, &error);
+  assert_no_error(&error);
+  /* So close a start has a tiny F, which must not set the level of rounding. */
+  lockstep_sum shifted = {.parameters = 1, .rows = 1, .evaluate = root_of_two};
+  lockstep_minimize(MPI_COMM_WORLD, &shifted, &options, (double[]){1.414213}, NULL, &error);
   assert_no_error(&error);
   /* Starting at the optimum is no failure, and starting where F overflows is one. */
   for (options.method = LOCKSTEP_METHOD_AUTO; options.method <= LOCKSTEP_LBFGS; options.method++) {
@@ -285,17 +298,17 @@ static void check_noise(struct problem problem, bool sparse, const char *words) 
 static void the_gradients_variance_is_that_of_single_rows(void **unused) {
   (void)unused;
   struct problem problem = {
-      .loss = {LOCKSTEP_HUBER}, .rows = 50, .columns = 9, .zeros = 0.5, .weighted = true};
+      .loss.kind = LOCKSTEP_HUBER, .rows = 50, .columns = 9, .zeros = 0.5, .weighted = true};
   check_noise(problem, false, "");
   check_noise(problem, true, "no-intercept");
   /* More derivatives than one piece holds. */
-  check_noise((struct problem){.loss = {LOCKSTEP_SOFTMAX}, .rows = 7000, .columns = 2, .outputs = 60}, false,
-              "");
+  check_noise((struct problem){.loss.kind = LOCKSTEP_SOFTMAX, .rows = 7000, .columns = 2, .outputs = 60},
+              false, "");
 }
 
 static void the_gradients_norm_vanishes_at_a_constrained_optimum(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 50, .columns = 9, .uneven = true};
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 50, .columns = 9, .uneven = true};
   problem_draw(&problem);
   for (int bounded = 0; bounded < 2; bounded++) {
     lockstep_options options = options_from(&problem, "method=gd tol=1e-13 log-gradient standardize %s",

@@ -53,11 +53,11 @@ static void estimate_gradient(const struct walk *walk, int64_t first, int64_t st
     if (drawn && method != LOCKSTEP_SAG) add_row_gradient(problem, row, walk->w, spread * share, walk->g);
     if (method == LOCKSTEP_SVRG)
       add_row_gradient(problem, row, walk->snapshot, (1 - drawn * spread) * share, walk->g);
-    for (int64_t j = 0; method == LOCKSTEP_SAGA && j < size; j++)
+    for (int64_t j = 0; stored && method == LOCKSTEP_SAGA && j < size; j++)
       walk->g[j] += (1 - drawn * spread) * stored[j];
     if (drawn && stored)
       add_row_gradient(problem, row, walk->w, share, memset(stored, 0, (size_t)size * sizeof(double)));
-    for (int64_t j = 0; method == LOCKSTEP_SAG && j < size; j++) walk->g[j] += stored[j];
+    for (int64_t j = 0; stored && method == LOCKSTEP_SAG && j < size; j++) walk->g[j] += stored[j];
   }
 }
 

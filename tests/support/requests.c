@@ -57,7 +57,7 @@ static void answer_row(const struct problem *problem, const struct request *requ
       request->loss.kind == LOCKSTEP_LOSS_AUTO && problem->offsets ? problem->offsets[row] : 0;
   for (int64_t k = 0; k < outputs; k++) {
     int64_t at = position * outputs + k;
-    double derivative = request->parameters ? weight * terms.derivatives[k] : request->multipliers[at];
+    double derivative = request->multipliers ? request->multipliers[at] : weight * terms.derivatives[k];
     double excess = derivative - (request->baseline ? request->baseline[row * outputs + k] : 0);
     if (request->derivatives) request->derivatives[row * outputs + k] = derivative;
     if (request->margins) request->margins[at] = terms.margins[k] - unused_offset;

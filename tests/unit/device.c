@@ -44,21 +44,21 @@ static void on_devices(struct problem problem, bool sparse, checker *check) {
 static void threads_share_a_request(void **unused) {
   (void)unused;
   for (int sparse = 0; sparse < 2; sparse++) {
-    struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 3001, .columns = 37, .zeros = 0.6};
+    struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 3001, .columns = 37, .zeros = 0.6};
     on_devices(problem, sparse, check_requests);
     problem.loss.kind = LOCKSTEP_SOFTMAX;
     problem.outputs = 5;
     problem.weighted = true;
     on_devices(problem, sparse, check_requests);
   }
-  on_devices((struct problem){.loss = {LOCKSTEP_SQUARED}, .rows = 9, .columns = 50021, .offset = true}, false,
-             check_requests);
+  on_devices((struct problem){.loss.kind = LOCKSTEP_SQUARED, .rows = 9, .columns = 50021, .offset = true},
+             false, check_requests);
 }
 
 static void gram_matrices_by_blas_and_by_pairs(void **unused) {
   (void)unused;
   for (int variant = 0; variant < 6; variant++)
-    on_devices((struct problem){.loss = {variant % 2 ? LOCKSTEP_SOFTMAX : LOCKSTEP_SQUARED},
+    on_devices((struct problem){.loss.kind = variant % 2 ? LOCKSTEP_SOFTMAX : LOCKSTEP_SQUARED,
                                 .rows = 801,
                                 .columns = variant % 2 ? 14 : 41,
                                 .outputs = variant % 2 ? 3 : 1,
@@ -95,7 +95,7 @@ static void check_touched(struct problem *problem, const struct answerer *answer
 
 static void touched_columns_hold_the_whole_gradient(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_POISSON}, .rows = 2000, .columns = 300, .zeros = 0.97};
+  struct problem problem = {.loss.kind = LOCKSTEP_POISSON, .rows = 2000, .columns = 300, .zeros = 0.97};
   on_devices(problem, true, check_touched);
   problem.loss.kind = LOCKSTEP_SOFTMAX;
   problem.outputs = 3;
@@ -119,10 +119,10 @@ static void check_recovery(struct problem *problem, const struct answerer *answe
 static void an_overflow_does_not_spoil_later_requests(void **unused) {
   (void)unused;
   for (int sparse = 0; sparse < 2; sparse++) {
-    on_devices((struct problem){.loss = {LOCKSTEP_SQUARED}, .rows = 21, .columns = 5}, sparse,
+    on_devices((struct problem){.loss.kind = LOCKSTEP_SQUARED, .rows = 21, .columns = 5}, sparse,
                check_recovery);
-    on_devices((struct problem){.loss = {LOCKSTEP_SOFTMAX}, .rows = 21, .columns = 5, .outputs = 3}, sparse,
-               check_recovery);
+    on_devices((struct problem){.loss.kind = LOCKSTEP_SOFTMAX, .rows = 21, .columns = 5, .outputs = 3},
+               sparse, check_recovery);
   }
 }
 
@@ -154,7 +154,7 @@ static void check_differences(struct problem *problem, bool sparse, const char *
 static void gradients_match_finite_differences(void **unused) {
   (void)unused;
   for (lockstep_loss loss = LOCKSTEP_LOGISTIC; loss <= LOCKSTEP_SQUARED_HINGE; loss++) {
-    struct problem problem = {.loss = {loss, 0.6},
+    struct problem problem = {.loss = {.kind = loss, .delta = 0.6},
                               .rows = 43,
                               .columns = 7,
                               .outputs = loss == LOCKSTEP_SOFTMAX ? 4 : 1,

@@ -36,7 +36,7 @@ static void steepest_descent_follows_its_recurrence(void **unused) {
   (void)unused;
   const char *const norms[] = {"2", "1", "inf"};
   for (int index = 0; index < 12; index++) {
-    struct problem problem = {.loss = {index < 6 ? LOCKSTEP_POISSON : LOCKSTEP_LOGISTIC},
+    struct problem problem = {.loss.kind = index < 6 ? LOCKSTEP_POISSON : LOCKSTEP_LOGISTIC,
                               .rows = 40,
                               .columns = COLUMNS,
                               .weighted = true,
@@ -79,7 +79,7 @@ static void converged_means_the_optimum(void **unused) {
   const char *const ways[] = {"", "step=0.5", "step=100 backtrack", "norm=1", "norm=inf"};
   for (int index = 0; index < 6 * COUNT_OF(penalties); index++) {
     lockstep_loss loss = (lockstep_loss)(LOCKSTEP_LOGISTIC + index / 3);
-    struct problem problem = {.loss = {loss},
+    struct problem problem = {.loss.kind = loss,
                               .rows = 30,
                               .columns = 4,
                               .outputs = loss == LOCKSTEP_SOFTMAX ? 3 : 1,
@@ -100,7 +100,7 @@ static void converged_means_the_optimum(void **unused) {
 
 static void its_own_step_copes_with_raw_columns_in_float32(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 500, .columns = COLUMNS};
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 500, .columns = COLUMNS};
   problem_draw(&problem);
   for (int row = 0; row < problem.rows; row++) problem.x[row * COLUMNS] *= 0x1p17;
   lockstep_options options = options_from(&problem, "tol=1e-12");

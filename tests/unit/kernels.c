@@ -130,7 +130,7 @@ static void one_output_at_awkward_lengths(void **unused) {
   (void)unused;
   for (int index = 0; index < COUNT_OF(lengths) * COUNT_OF(scalar_losses); index++)
     in_every_variant(awkward(index, scalar_losses[index % COUNT_OF(scalar_losses)], 1), check_requests);
-  in_every_variant((struct problem){.loss = {LOCKSTEP_LOGISTIC}, .rows = 23, .columns = 4501},
+  in_every_variant((struct problem){.loss.kind = LOCKSTEP_LOGISTIC, .rows = 23, .columns = 4501},
                    check_requests);
 }
 
@@ -173,9 +173,9 @@ static void check_extreme_margins(struct problem *problem, const struct answerer
 
 static void classifiers_do_not_overflow(void **unused) {
   (void)unused;
-  in_every_variant((struct problem){.loss = {LOCKSTEP_LOGISTIC}, .rows = 9, .columns = 1},
+  in_every_variant((struct problem){.loss.kind = LOCKSTEP_LOGISTIC, .rows = 9, .columns = 1},
                    check_extreme_margins);
-  in_every_variant((struct problem){.loss = {LOCKSTEP_SOFTMAX}, .rows = 9, .columns = 1, .outputs = 3},
+  in_every_variant((struct problem){.loss.kind = LOCKSTEP_SOFTMAX, .rows = 9, .columns = 1, .outputs = 3},
                    check_extreme_margins);
 }
 
@@ -310,7 +310,7 @@ static void check_listed(struct problem *memory, const struct kernels *kernels, 
   double *got = problem_numbers(memory, 3 * count * outputs);
   double *truth = got + count * outputs;
   const struct row_kernels *variants[] = {kernels->narrow, kernels->mixed, kernels->wide};
-  for (int variant = 0; variant < COUNT_OF(variants); variant++) {
+  for (int variant = 0; variant < COUNT_OF(arithmetics); variant++) {
     void *packed = truth + count * outputs;
     variants[variant]->pack_listed(request, columns, count, packed);
     for (int32_t i = 0; i < count * outputs; i++) {

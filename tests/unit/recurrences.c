@@ -25,7 +25,7 @@ static void check_variants(const char *method, const char *const *variants, int 
     lockstep_loss loss = (lockstep_loss)(LOCKSTEP_LOGISTIC + (index / 2 + index / 12) % 6);
     /* Without weights, thirds cancel in softmax's first gradient, and an adaptive rule would stretch the
      * rounding that is left by 1 / epsilon. */
-    struct problem problem = {.loss = {loss},
+    struct problem problem = {.loss.kind = loss,
                               .rows = 29,
                               .columns = index % 2 ? 60 : 5,
                               .outputs = loss == LOCKSTEP_SOFTMAX ? 3 : 1,
@@ -110,7 +110,7 @@ static void lazy_steps_through_many_flushes(void **unused) {
   (void)unused;
   const char *const variants[] = {"l2=0.01",        "l2=1.5",          "l2=1.9999999",        "l2=2 average",
                                   "l2=0.3 average", "l2=0.1 l1=0.003", "l2=0 l1=0.01 average"};
-  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 101, .columns = 900, .zeros = 0.99};
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 101, .columns = 900, .zeros = 0.99};
   problem_draw(&problem);
   for (int index = 0; index < COUNT_OF(variants); index++)
     check(&problem, "method=sgd step=0.5 batch=1", variants[index], "");

@@ -30,7 +30,7 @@ static void senseless_combinations(void **unused) {
                                   {"method=gd step=0.5 l2=2.1", "flip the sign"},
                                   {"method=saga step=21", "flip the sign"},
                                   {"method=adam step=0.5 weight-decay=3", "flip the sign"}};
-  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 20, .columns = 3};
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 20, .columns = 3};
   problem_draw(&problem);
   for (int index = 0; index < COUNT_OF(cases); index++) {
     lockstep_options options = options_from(&problem, "%s", cases[index][0]);
@@ -44,7 +44,7 @@ static void senseless_combinations(void **unused) {
 /* Under a huge l2 the optimum is close to -gradient / l2, which a step of its own choosing must not pass. */
 static void a_chosen_step_never_flips_the_weights(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_LOGISTIC}, .rows = 200, .columns = 3};
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 200, .columns = 3};
   problem_draw(&problem);
   double gradient[4];
   plain_objective(&problem, 0, (double[4]){0}, gradient);
@@ -75,7 +75,7 @@ static void divergence_is_an_error_and_leaves_no_model(void **unused) {
                {LOCKSTEP_SQUARED, "method=svrg step=50"},
                {LOCKSTEP_SQUARED, "method=saga step=50"}};
   for (int index = 0; index < 2 * COUNT_OF(cases); index++) {
-    struct problem problem = {.loss = {cases[index / 2].loss}, .rows = 60, .columns = 40, .zeros = 0.9};
+    struct problem problem = {.loss.kind = cases[index / 2].loss, .rows = 60, .columns = 40, .zeros = 0.9};
     problem_draw(&problem);
     lockstep_options options = options_from(&problem, "l2=0 %s", cases[index / 2].words);
     options.output = "model.h5";
@@ -90,7 +90,7 @@ static void divergence_is_an_error_and_leaves_no_model(void **unused) {
 /* Warm-up makes the first steps short enough to be sound, and the later ones too long. */
 static void divergence_spares_the_last_good_checkpoint(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_SQUARED}, .rows = 60, .columns = 5};
+  struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 60, .columns = 5};
   problem_draw(&problem);
   lockstep_options options = options_from(
       &problem,

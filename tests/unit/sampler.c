@@ -213,7 +213,7 @@ static void samples_are_spread_and_ignore_the_split(void **unused) {
 static void single_rows_estimate_the_weighted_gradient(void **unused) {
   (void)unused;
   enum { ROWS = 6, SEEDS = 900 };
-  struct problem problem = {.loss = {LOCKSTEP_SQUARED}, .rows = ROWS, .columns = 2, .weighted = true};
+  struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = ROWS, .columns = 2, .weighted = true};
   problem_draw(&problem);
   problem.weights[2] = 1000;
   const double zeros[3] = {0};
