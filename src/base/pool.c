@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, SMALLEST_MAPPING = 128 << 10, HUGE_PAGE = 2 << 20 };
 
 /* Stands in the cache line before the memory that it describes. */
 struct allocation {
@@ -18,13 +18,15 @@ static struct allocation *from_heap(size_t bytes) {
   return posix_memalign(&memory, CACHE_LINE, bytes) ? NULL : memset(memory, 0, bytes);
 }
 
-/* Shuffled rows and scattered columns miss the TLB on small pages, and each small page costs a fault. */
-static struct allocation *from_huge_pages(size_t bytes, size_t stagger) {
-  size_t length = bytes + stagger + 2 * (size_t)HUGE_PAGE;
+/* Shuffled rows and scattered columns miss the TLB on small pages, and each small page costs a fault. The two
+ * ends stay on small pages, so that an array costs no more than is used of it. */
+static struct allocation *from_pages(size_t bytes, size_t lead) {
+  size_t length = bytes + lead + HUGE_PAGE;
   char *mapping = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return NULL;
-  (void)madvise(mapping, length, MADV_HUGEPAGE);
-  struct allocation *allocation = (void *)(mapping + (-(uintptr_t)mapping % HUGE_PAGE) + stagger);
+  char *boundary = mapping + lead + (-(uintptr_t)(mapping + lead) % HUGE_PAGE);
+  if (bytes >= HUGE_PAGE) (void)madvise(boundary, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  struct allocation *allocation = (void *)(boundary - lead);
   *allocation = (struct allocation){.mapping = mapping, .mapped_bytes = length};
   return allocation;
 }
@@ -34,9 +36,9 @@ void *pool_take(struct pool *pool, int64_t count, size_t size, lockstep_error *e
   size_t bytes = 0;
   if (count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes) && bytes < SIZE_MAX / 2) {
     /* Arrays that are walked side by side must not start in the same cache set. */
-    size_t stagger = ((uintptr_t)pool->newest + (size_t)67 * CACHE_LINE) % (64 << 10);
+    size_t stagger = ((uintptr_t)pool->newest + bytes / 1024 * CACHE_LINE + (size_t)17 * CACHE_LINE) % 8192;
     bytes += CACHE_LINE;
-    allocation = bytes < HUGE_PAGE / 2 ? from_heap(bytes) : from_huge_pages(bytes, stagger);
+    allocation = bytes < SMALLEST_MAPPING ? from_heap(bytes) : from_pages(bytes, stagger + CACHE_LINE);
   }
   if (!allocation) {
     error_record(error, LOCKSTEP_FAILED, "out of memory: %.3g GB more could not be allocated",

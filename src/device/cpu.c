@@ -5,7 +5,8 @@
 void *buffer_reserve(struct buffer *buffer, int64_t bytes, lockstep_error *error) {
   if (buffer->memory && bytes <= buffer->bytes) return buffer->memory;
   pool_free(&buffer->pool);
-  buffer->bytes = bytes + bytes / 4;
+  /* Sparse rows scatter over these, so all but the smallest get a whole huge page. */
+  buffer->bytes = bytes < 128 << 10 ? 2 * bytes : greatest(bytes + bytes / 4, 2100 << 10);
   buffer->memory = pool_take(&buffer->pool, buffer->bytes, 1, error);
   return buffer->memory;
 }

@@ -30,6 +30,7 @@ static void *create(struct run *run, lockstep_error *error) {
   state_integer(&run->state, "auto/failures", &self->failures, error);
   state_integer(&run->state, "auto/idle", &self->idle, error);
 
+  state_reals(&run->state, "auto/lowest", &self->lowest, 1, error);
   state_reals(&run->state, "auto/ceiling", &self->ceiling, 1, error);
   return self;
 }
@@ -44,7 +45,9 @@ static bool evaluate(struct automatic *self, lockstep_error *error) {
 }
 
 static void widen(struct automatic *self) {
-  self->evaluated &= self->run->objective->precision == LOCKSTEP_F64;
+  if (self->run->objective->precision == LOCKSTEP_F64) return;
+  self->evaluated = false;
+  self->lowest = INFINITY;
   self->run->objective->precision = LOCKSTEP_F64;
 }
 
@@ -57,6 +60,8 @@ static bool buy(struct automatic *self, const struct purchase *purchase, enum sh
 
   if (survey->moments.offset) widen(self);
   self->surveyed_loss = survey->loss;
+  /* Other columns are seldom bound tightly enough to make up for the noise in a sampled head. */
+  if (shape == SHAPE_HEAD && !survey->indicators && self->planner.builds < 2) shape = SHAPE_DIAGONAL;
   planner_record(&self->planner, purchase, self->evaluated ? self->descent.value : NAN);
 
   return preconditioner_build(&self->preconditioner, survey, shape, purchase->rows, error);
@@ -69,7 +74,8 @@ static bool rebuild(struct automatic *self, lockstep_error *error) {
   if (purchase.shape == SHAPE_FULL && purchase.survey.whole) widen(self);
   bool built = buy(self, &purchase, purchase.shape, &survey, error);
   survey_free(&survey);
-  if (shape_in_use(&self->preconditioner) == SHAPE_FULL) history_clear(&self->descent.history);
+  if (shape_in_use(&self->preconditioner) == SHAPE_FULL && !self->preconditioner.doubtful)
+    history_clear(&self->descent.history);
   return built;
 }
 
@@ -82,6 +88,7 @@ static bool start(void *context, lockstep_error *error) {
   self->evaluated = self->failures = self->idle = 0;
   self->sprinting = self->sprint.epochs = 0;
   self->ceiling = NAN;
+  self->lowest = INFINITY;
   run->value = run->gap = NAN;
   if (!certifier_start(&self->certifier, error)) return false;
   if (!run->objective->linear) return true;
@@ -173,7 +180,7 @@ static bool recover(struct automatic *self, lockstep_error *error) {
 }
 
 static bool finish_step(struct automatic *self, bool *moved, lockstep_error *error) {
-  enum { MOST_IDLE = 30 };
+
   struct run *run = self->run;
   struct descent *descent = &self->descent;
   struct objective *objective = run->objective;
@@ -187,21 +194,24 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
       !certify_by_solving(&self->certifier, descent_candidate(descent), decrease, error))
     return false;
   if (run->stop != LOCKSTEP_RUNNING) return true;
-  double before = descent->value;
+  self->lowest = fmin(self->lowest, descent->value);
   if (!descent_search(descent, &search, error)) return false;
   self->planner.spent += search.passes * pass_cost(objective);
   *moved = search.length > 0;
+  /* A step cut this short shows that the sample missed rows that matter. */
+  if (search.length < 0.1)
+    self->planner.effort = fmin(2 * self->planner.effort, (double)objective->rows.total);
   double *softening = &self->planner.softening;
   *softening = fmin(fmax(*softening * (search.length >= 1    ? 0.1
                                        : search.length < 0.1 ? 10
                                                              : 1),
                          LEAST_SOFTENING),
                     1);
-  bool measurable =
-      before - descent->value > (objective->precision == LOCKSTEP_F32 ? 1e-11 : 1e-15) * fabs(before);
+  bool narrow = objective->precision == LOCKSTEP_F32;
+  bool measurable = self->lowest - descent->value > (narrow ? 1e-10 : 1e-15) * fabs(self->lowest);
   self->idle = measurable ? 0 : self->idle + 1;
   if (measurable) self->failures = 0;
-  return (*moved && self->idle < MOST_IDLE) || recover(self, error);
+  return (*moved && self->idle < (narrow ? 3 : 30)) || recover(self, error);
 }
 
 static bool advance(void *context, int64_t limit, lockstep_error *error) {

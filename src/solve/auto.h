@@ -19,6 +19,7 @@ struct automatic {
   int64_t evaluated; /* the descent's value and gradient are those of run->point */
   int64_t failures;  /* searches in a row that found nothing */
   int64_t idle;      /* moves in a row that changed nothing measurable */
+  double lowest;     /* F so far */
   double ceiling;    /* F at the start, until the stochastic phase has been checked against it; else NaN */
 };
 

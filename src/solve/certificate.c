@@ -262,7 +262,7 @@ bool certify_by_solving(struct certifier *self, struct candidate candidate, doub
                           .direction = objective_vector(objective, &pool, error),
                           .product = objective_vector(objective, &pool, error),
                           .moved = objective_vector(objective, &pool, error),
-                          .stretch = objective->linear};
+                          .stretch = self->preconditioner->doubtful ? 1e4 : objective->linear};
   double decrease = INFINITY;
   bool solved = comm_agree(run->comm, error);
   for (int64_t j = 0; solved && j < objective->size; j++)

@@ -6,11 +6,15 @@
 #include "solve/ball.h"
 #include "solve/methods.h"
 
+#define TIGHTEST 1e-15
+enum { MOST_SOLVES = 100 };
+
 struct constrained {
   struct run *run;
   struct automatic *inner;
   double *projected;
   /* Declared state. */
+  int64_t solves, binds;
   double multiplier;
   double low, high; /* the multiplier lies between them */
   double tolerance; /* of the inner problem */
@@ -22,6 +26,8 @@ static void *create(struct run *run, lockstep_error *error) {
   *self = (struct constrained){
       .run = run, .inner = auto_method.create(run, error), .projected = run_vector(run, NULL, error)};
   state_reals(&run->state, "radius/multiplier", &self->multiplier, 1, error);
+  state_integer(&run->state, "radius/solves", &self->solves, error);
+  state_integer(&run->state, "radius/binds", &self->binds, error);
   state_reals(&run->state, "radius/low", &self->low, 1, error);
   state_reals(&run->state, "radius/high", &self->high, 1, error);
   state_reals(&run->state, "radius/tolerance", &self->tolerance, 1, error);
@@ -48,14 +54,24 @@ static bool start(void *context, lockstep_error *error) {
   self->multiplier = 1 / self->run->objective->total_weight;
   self->low = 0;
   self->high = INFINITY;
-  self->tolerance = fmax(self->run->options->tol / 4, 1e-15);
+  self->tolerance = fmax(self->run->options->tol / 4, TIGHTEST);
+  self->solves = self->binds = 0;
   return run_inner(self, true, error);
 }
 
+/* Scales the point onto the ball: from inside too, once the constraint is known to bind. Lets the intercepts
+ * make up for it at the centre of the data. */
 static const double *answer(void *context, double *scratch) {
   const struct constrained *self = context;
   vector_copy(self->run->threads, self->run->point, self->run->objective->size, scratch);
-  project_to_ball(self->run->objective, scratch);
+  const struct objective *objective = self->run->objective;
+  int64_t coefficients = objective->size - objective->outputs;
+  double factor = objective->radius / penalised_norm(objective, scratch);
+  if (!(factor < 1 || (self->binds && factor < 1.01))) return scratch;
+  for (int64_t j = 0; j < objective->size; j++) scratch[j] *= objective->penalty[j] > 0 ? factor : 1;
+  for (int64_t j = 0; objective_has_intercept(objective) && j < coefficients; j++)
+    scratch[coefficients + j % objective->outputs] +=
+        self->inner->preconditioner.centre[j / objective->outputs] * (self->run->point[j] - scratch[j]);
   return scratch;
 }
 
@@ -72,6 +88,13 @@ static double next_multiplier(struct constrained *self, double norm) {
   double rate = -vector_dot(run->threads, self->projected, descent->direction, objective->size);
   double next = self->multiplier + (norm / objective->radius - 1) * norm * norm / rate;
   if (next > self->low && next < self->high) return next;
+  if (self->low >
+      0.99 * self->high) { /* so near, Newton's method is right, and an inexact solve set the bracket */
+    self->low = 0;
+    self->high = INFINITY;
+    self->tolerance = fmax(self->tolerance / 100, TIGHTEST);
+    return fmax(next, self->multiplier / 2);
+  }
   return self->low == 0 ? self->high / 100 : fmin(sqrt(self->low * self->high), 10 * self->low);
 }
 
@@ -81,24 +104,25 @@ static bool judge(struct constrained *self, lockstep_error *error) {
   struct objective *objective = run->objective;
   double lagrangian = self->inner->descent.value;
   double bound = lagrangian - run->gap - self->multiplier * objective->radius * objective->radius / 2;
+  if (objective->shard) bound = fmax(bound, 0); /* no loss is negative */
   double norm = penalised_norm(objective, run->point);
+  self->binds |= norm > objective->radius * 0.99;
   double value = 0;
   if (!objective_at(objective, answer(self, self->projected), NULL, &value, error)) return false;
   self->inner->certifier.tolerance = run->options->tol;
   double target = certifier_target(&self->inner->certifier, value);
-  if (value - bound <= target) {
+  if (isfinite(value) && value - bound <= target) {
+    run->stop = LOCKSTEP_CONVERGED;
     run->value = value;
     run->gap = fmax(value - bound, 0);
     return true;
   }
-  self->tolerance = fmin(self->tolerance, target / (4 * fabs(lagrangian)));
+  if (isfinite(target))
+    self->tolerance =
+        fmax(fmin(self->tolerance, run->options->tol * fmax(fabs(value / lagrangian), 1e-2) / 4), TIGHTEST);
   self->multiplier = next_multiplier(self, norm);
-  if (self->high - self->low < 1e-9 * self->low) { /* inexact solutions have closed the bracket wrongly */
-    self->low = 0;
-    self->high = INFINITY;
-    self->tolerance /= 100;
-  }
-  run->stop = LOCKSTEP_RUNNING;
+
+  run->stop = ++self->solves < MOST_SOLVES ? LOCKSTEP_RUNNING : LOCKSTEP_STOP_STALLED;
   return run_inner(self, true, error);
 }
 
@@ -106,11 +130,10 @@ static bool advance(void *context, int64_t limit, lockstep_error *error) {
   (void)limit;
   struct constrained *self = context;
   struct run *run = self->run;
-  for (int64_t step = run->step;
-       run->step == step && run->stop == LOCKSTEP_RUNNING && self->tolerance > 1e-30;)
-    if (!run_inner(self, false, error) || (run->stop == LOCKSTEP_CONVERGED && !judge(self, error)))
+  for (int64_t step = run->step; run->step == step && run->stop == LOCKSTEP_RUNNING;)
+    if (!run_inner(self, false, error) || (run->stop != LOCKSTEP_RUNNING && !judge(self, error)))
       return false;
-  if (self->tolerance <= 1e-30) run->stop = LOCKSTEP_STOP_STALLED;
+
   if (run->stop != LOCKSTEP_CONVERGED) run->value = run->gap = NAN;
   return true;
 }

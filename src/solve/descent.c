@@ -75,6 +75,10 @@ static double interpolate(struct sounding low, struct sounding high, double nois
     double bend = low.slope + high.slope - 3 * (high.value - low.value) / width;
     double root = sqrt(bend * bend - low.slope * high.slope);
     share = 1 - (high.slope + root - bend) / (high.slope - low.slope + 2 * root);
+    /* Where a few rows turn the slope at once, the minimum is where the two tangents meet. */
+    double corner = (high.value - low.value - high.slope * width) / ((low.slope - high.slope) * width);
+    if (corner > 0 && corner < 0.25) return low.length + width * fmax(fmin(share, corner), 1e-4);
+    if (high.value > low.value) share = fmin(share, 0.5);
   }
   return low.length + width * (isfinite(share) ? fmin(fmax(share, 0.02), 0.9) : 0.3);
 }

@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 
+/* Softmax stays at zero, where it is most curved: from the classes' shares, Newton's steps overshoot on the
+ * rare. */
 static void from_class_totals(const struct objective *objective, double *intercepts) {
   const double *totals = objective->shard->class_totals;
   for (int32_t k = 0; k < objective->shard->schema.class_count; k++)
@@ -9,8 +11,6 @@ static void from_class_totals(const struct objective *objective, double *interce
   if (objective->loss.kind == LOCKSTEP_LOGISTIC) intercepts[0] = log(totals[1] / totals[0]);
   if (objective->loss.kind == LOCKSTEP_SQUARED_HINGE)
     intercepts[0] = (totals[1] - totals[0]) / (totals[1] + totals[0]);
-  for (int32_t k = 0; objective->loss.kind == LOCKSTEP_SOFTMAX && k < objective->outputs; k++)
-    intercepts[k] = log(totals[k]);
 }
 
 /* At zero, the sums of a sample's derivatives and curvatures give its mean label, net of the offsets. */
@@ -47,8 +47,9 @@ bool start_intercepts(struct run *run, bool *fresh, lockstep_error *error) {
     if (!loss_classifies(objective->loss.kind)) return from_labels(run, run->point + coefficients, error);
     from_class_totals(objective, run->point + coefficients);
   }
-  int64_t first = *fresh || objective->l1 > 0 ? coefficients : 0;
-  for (double *row = run->point + first; outputs > 1 && row < run->point + objective->size; row += outputs) {
+  int64_t first = objective->l1 > 0 ? coefficients : 0;
+  for (double *row = run->point + first; !*fresh && outputs > 1 && row < run->point + objective->size;
+       row += outputs) {
     double mean = 0;
     for (int64_t k = 0; k < outputs; k++) mean += row[k] / (double)outputs;
     for (int64_t k = 0; k < outputs; k++) row[k] -= mean;

@@ -39,6 +39,7 @@ static struct purchase purchase_of(const struct planner *self, enum shape shape,
                            .rows = (int64_t)fmin(rows, total),
                            .survey = {.rows = (int64_t)surveyed,
                                       .whole = whole && (shape == SHAPE_FULL || !objective->rows.streamed),
+                                      .leverages = shape >= SHAPE_BLOCKS && rows < surveyed && 1,
                                       .couplings = shape == SHAPE_FULL && objective->outputs > 1,
                                       .softening = self->softening},
                            .cost = cost + rows_cost(objective, 1.5 * surveyed)};
@@ -65,7 +66,7 @@ struct purchase planner_choose_hessian(const struct planner *self, int32_t colum
   while (rows < total && hessian_cost(objective, columns, objective->outputs, 2 * rows) < pass / 16)
     rows *= 2;
   rows *= self->effort;
-  if (2 * rows > total || hessian_cost(objective, columns, objective->outputs, total) < 1 * TRIFLING_COST)
+  if (2 * rows > total || hessian_cost(objective, columns, objective->outputs, total) < 5 * TRIFLING_COST)
     rows = total;
   return purchase_of(self, SHAPE_FULL, rows, hessian_cost(objective, columns, objective->outputs, rows));
 }

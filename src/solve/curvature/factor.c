@@ -126,6 +126,14 @@ static int64_t factor_full(const struct hessian *hessian, double rounding, doubl
   return 0;
 }
 
+/* True if some pivot has lost so much of its row that rounding, and the damping against it, decide its size.
+ */
+static bool is_doubtful(const double *factor, int64_t order) {
+  for (int64_t i = 0; i < order; factor += ++i)
+    if (factor[i] * factor[i] < 1e-11 * vector_dot(1, factor, factor, i + 1)) return true;
+  return false;
+}
+
 bool full_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
                 lockstep_error *error) {
   struct objective *objective = self->run->objective;
@@ -147,7 +155,8 @@ bool full_build(struct preconditioner *self, const struct survey *survey, int64_
   comm_broadcast(comm, 0, &attempt, sizeof attempt);
   comm_broadcast(comm, 0, self->factor, triangle(hessian.order) * (int64_t)sizeof(double));
   self->in_use[SHAPE_FULL] = attempt > 0;
-  self->exact = attempt > 0 && attempt <= 2 && hessian_is_exact(&hessian, survey, objective);
+  self->doubtful = attempt > 1 || (attempt == 1 && is_doubtful(self->factor, hessian.order));
+  self->exact = attempt == 1 && !self->doubtful && hessian_is_exact(&hessian, survey, objective);
   return built;
 }
 

@@ -80,6 +80,9 @@ double hessian_diagonal(const struct hessian *hessian, const struct survey *surv
   double variance = survey->moments.variance[column];
   double extra = objective->l2 * penalty * penalty + damping * curvature * variance;
 
+  /* With one output, the survey has seen more of this entry than the draw has. */
+  if (objective->outputs == 1 && (double)hessian->rows < survey->count)
+    extra += fmax(curvature * variance / 2 - entry, 0);
   bool spanned = variance > 0 || (hessian->centre[i / outputs] == 0 && entry > 0);
   extra += hessian_rounding(objective) * fabs(entry);
   return spanned ? extra : extra + curvature * survey_stand_in(survey, objective, column);
@@ -107,7 +110,9 @@ bool hessian_assemble(struct hessian *hessian, const struct survey *survey, stru
 
 bool hessian_is_exact(const struct hessian *hessian, const struct survey *survey,
                       const struct objective *objective) {
-  return survey->whole && hessian->rows >= objective->rows.total && !survey->softened &&
+  /* Uncentred, columns with large means round each other's spread away. */
+  bool resolved = objective_has_intercept(objective) || !survey->moments.offset;
+  return resolved && survey->whole && hessian->rows >= objective->rows.total && !survey->softened &&
          objective->precision == LOCKSTEP_F64;
 }
 

@@ -37,6 +37,7 @@ void preconditioner_create(struct preconditioner *self, struct run *run, bool an
                     .name = "curvature/in_use", .type = STATE_I64, .values = self->in_use, .count = SHAPES},
                 error);
   state_integer(&run->state, "curvature/exact", &self->exact, error);
+  state_integer(&run->state, "curvature/doubtful", &self->doubtful, error);
   state_reals(&run->state, "curvature/reach", &self->reach, 1, error);
   self->centre = declare(self, "curvature/centre", STATE_F64, columns, SHAPE_DIAGONAL, error);
   self->curvatures = declare(self, "curvature/means", STATE_F64, outputs, SHAPE_DIAGONAL, error);
@@ -59,7 +60,7 @@ void preconditioner_create(struct preconditioner *self, struct run *run, bool an
 bool preconditioner_build(struct preconditioner *self, const struct survey *survey, enum shape shape,
                           int64_t rows, lockstep_error *error) {
   for (int other = 0; other < SHAPES; other++) self->in_use[other] = other == SHAPE_DIAGONAL;
-  self->exact = false;
+  self->exact = self->doubtful = false;
   diagonal_build(self, survey);
   if (shape == SHAPE_SKETCH && !sketch_build(self, survey, rows, error)) return false;
   if (shape == SHAPE_HEAD && !head_build(self, survey, rows, error)) return false;

@@ -32,6 +32,7 @@ struct preconditioner {
   /* Declared state. */
   int64_t in_use[SHAPES]; /* which shapes' arrays hold something: the last of them is the one applied */
   int64_t exact;          /* it is the whole Hessian at the point of the last survey */
+  int64_t doubtful;       /* it may be far too stiff in some direction */
   double *centre;         /* [columns]: means weighted by curvature */
   double *curvatures;     /* [outputs]: the mean over the rows */
   double reach;           /* the rows' mean squared distance from the centre, in the penalty's units */

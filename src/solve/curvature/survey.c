@@ -70,6 +70,9 @@ static void grade_columns(struct survey *survey, const struct objective *objecti
   struct histogram histogram = {0};
   fill(&histogram, survey, objective);
   survey->typical_square = quantile(&histogram, histogram.values, 0.5);
+  double alike = 0;
+  for (int bin = histogram.lowest; bin <= histogram.highest; bin++) alike += histogram.values[bin];
+  survey->indicators = alike * (double)objective->rows.total > 0.95 * (double)objective->shard->total_values;
   survey->rare_square = quantile(&histogram, histogram.columns, 0.25);
   survey->crowding = crowding(&histogram, survey, objective);
 }
@@ -94,6 +97,46 @@ static void sum_curvatures(struct survey *survey, const struct run *run, double 
     *curvature = *curvature > 0 ? *curvature * survey->factor : 1 / (double)run->objective->rows.total;
     survey->curvature += *curvature;
   }
+}
+
+/* By a few random projections of the standardised rows. Half of each leverage is the mean, in case they
+ * mislead. */
+static bool measure_leverages(struct survey *survey, struct objective *objective, lockstep_error *error) {
+  enum { PROBES = 3 };
+  int64_t columns = objective->columns;
+  double *probes = pool_array(&survey->pool, double, (columns + 1) * PROBES, error);
+  double *margins = pool_array(&survey->pool, double, (int64_t)survey->rows.count *PROBES, error);
+  if (!comm_agree(objective->comm, error)) return false;
+  for (int64_t j = 0; j < columns; j++) {
+    double penalty = objective->penalty[j * objective->outputs];
+    double spread = survey->moments.variance[j] +
+                    objective->l2 * penalty * penalty * objective->outputs / survey->curvature;
+    double unit = survey->moments.variance[j] > 0 ? 1 / sqrt(spread) : 0;
+    uint64_t signs = random_bits(survey->key + 2, (uint64_t)j);
+    for (int r = 0; r < PROBES; r++) {
+      probes[j * PROBES + r] = signs >> r & 1 ? unit : -unit;
+      probes[columns * PROBES + r] -= survey->moments.mean[j] * probes[j * PROBES + r];
+    }
+  }
+  objective_evaluate(objective,
+                     &(struct request){.rows = survey->rows,
+                                       .outputs = PROBES,
+                                       .precision = objective->precision,
+                                       .parameters = probes,
+                                       .margins = margins},
+                     error);
+  double total = 0;
+  for (int64_t i = 0; i < survey->rows.count; i++) {
+    double square = 0;
+    for (int r = 0; r < PROBES; r++) square += margins[i * PROBES + r] * margins[i * PROBES + r];
+    margins[i] = square;
+    total += square * survey->row_curvatures[i];
+  }
+  comm_sum(objective->comm, &total, 1);
+  if (total > 0 && isfinite(total)) survey->leverages = margins;
+  for (int64_t i = 0; survey->leverages && i < survey->rows.count; i++)
+    margins[i] = (1 + margins[i] * survey->moments.weight / total) / 2;
+  return comm_agree(objective->comm, error);
 }
 
 bool survey_take(struct survey *survey, struct run *run, const double *point, struct survey_plan plan,
@@ -126,7 +169,7 @@ bool survey_take(struct survey *survey, struct run *run, const double *point, st
                       &survey->moments, error))
     return false;
   grade_columns(survey, objective);
-  return true;
+  return !plan.leverages || measure_leverages(survey, objective, error);
 }
 
 struct draw survey_draw(const struct survey *survey, const struct objective *objective, int32_t output,
@@ -144,7 +187,8 @@ struct draw survey_draw(const struct survey *survey, const struct objective *obj
     double curvature = output == ALL_OUTPUTS
                            ? survey->row_curvatures[position]
                            : survey->curvatures[(int64_t)position * objective->outputs + output];
-    double chance = every || rate * curvature > 1 ? 1 : rate * curvature;
+    double chance = rate * curvature * (survey->leverages ? survey->leverages[position] : 1);
+    chance = every || chance > 1 ? 1 : chance;
     int32_t row = selected_row(&survey->rows, position);
     if (!(curvature > 0) ||
         (chance < 1 && random_uniform(survey->key + 1, (uint64_t)(objective->rows.first + row)) >= chance))

@@ -11,6 +11,7 @@
 struct survey_plan {
   int64_t rows;     /* about this many, over all ranks */
   bool whole;       /* every row instead, even if they are streamed */
+  bool leverages;   /* for drawing from it */
   bool couplings;   /* between the classes of softmax */
   double softening; /* see struct loss; 0 means 1 */
 };
@@ -20,16 +21,20 @@ struct survey {
   struct selection rows;
   uint64_t key;
   bool whole;
-  bool softened;                  /* the curvatures are not the loss's own */
-  bool uniform;                   /* every row has the same margins */
-  double loss;                    /* the weighted mean */
-  double count;                   /* of the rows, over all ranks */
-  double factor;                  /* turns a sum over the sample into an estimate of a weighted mean */
+  bool softened;   /* the curvatures are not the loss's own */
+  bool indicators; /* sparse, and each column's values are all alike, as those of encoded categories are */
+  bool uniform;    /* every row has the same margins */
+  double loss;     /* the weighted mean */
+  double count;    /* of the rows, over all ranks */
+  double factor;   /* turns a sum over the sample into an estimate of a weighted mean */
   double *curvatures, *couplings; /* [position][outputs] */
   double *row_curvatures;         /* [position]: summed over the outputs */
-  double *output_curvatures;      /* [outputs]: mean over the rows; positive */
-  double curvature;               /* the sum of those */
-  struct moments moments;         /* weighted by row_curvatures */
+  /* [position], or NULL for ones: how far a row lies from the centre, in deviations squared, with a mean of 1
+   * under the curvature. A sample that missed the few far rows would take their directions for flat. */
+  double *leverages;
+  double *output_curvatures; /* [outputs]: mean over the rows; positive */
+  double curvature;          /* the sum of those */
+  struct moments moments;    /* weighted by row_curvatures */
   double typical_square; /* the median over the values that occur of their column's mean square; positive */
   double rare_square;    /* the lower quartile over the columns; positive */
   /* Where columns outnumber rows, the rare ones of a row move together, and stretching each by its own
@@ -52,8 +57,8 @@ struct draw {
   double *roots;      /* the boost times the root of the row's curvature */
 };
 
-/* Local. Draws about `rows` over all ranks, in proportion to one output's curvature or to the sum over all.
- * The pool owns the arrays; on failure the draw is empty. */
+/* Local. Draws about `rows` over all ranks, in proportion to leverage times one output's curvature or the sum
+ * over all. The pool owns the arrays; on failure the draw is empty. */
 struct draw survey_draw(const struct survey *survey, const struct objective *objective, int32_t output,
                         int64_t rows, struct pool *pool, lockstep_error *error);
 

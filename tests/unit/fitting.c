@@ -1,0 +1,174 @@
+/* Hard problems with known answers, and problems large enough to call on each of auto's parts. */
+#include "support/optimum.h"
+
+#include <string.h>
+
+#define ALONE MPI_COMM_NULL
+
+static double *entry(const struct problem *problem, int64_t row, int64_t column) {
+  return &problem->x[row * problem->columns + column];
+}
+
+static void raw_columns_need_no_options(void **state) {
+  (void)state;
+  for (lockstep_loss loss = LOCKSTEP_LOGISTIC; loss <= LOCKSTEP_SQUARED_HINGE; loss++) {
+    struct problem problem = {.loss = {.kind = loss},
+                              .rows = 500,
+                              .columns = 8,
+                              .outputs = loss == LOCKSTEP_SOFTMAX ? 3 : 1,
+                              .seed = 1};
+    problem_draw(&problem);
+    for (int64_t i = 0; i < problem.rows; i++) {
+      *entry(&problem, i, 0) = (float)(*entry(&problem, i, 0) * 1e5);
+      *entry(&problem, i, 1) = (float)(1e3 + *entry(&problem, i, 1) * 0.03);
+      *entry(&problem, i, 2) = 7;
+      *entry(&problem, i, 3) = *entry(&problem, i, 4);
+    }
+    for (int variant = 0; variant < 4; variant++) {
+      lockstep_options options = options_from(&problem, variant < 2 ? "seed=1" : "l2=0");
+      describe_case("%s, variant %d", lockstep_loss_name(loss), variant);
+      assert_reaches_optimum(&problem, ALONE, variant % 2, LOCKSTEP_F32, &options);
+    }
+    pool_free(&problem.pool);
+  }
+}
+
+static void elastic_net_on_three_rows(void **state) {
+  (void)state;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 3, .columns = 1};
+  problem_draw(&problem);
+  for (int i = 0; i < 3; i++) problem.x[i] = problem.labels[i] = i - 1;
+  for (int seed = 0; seed < 5; seed++) {
+    lockstep_options options = options_from(&problem, "l1=0.15 l2=0.35 no-intercept seed=%d", seed);
+    assert_close(fit(&problem, ALONE, false, &options).point[0], 0.508197, 1e-6);
+  }
+  pool_free(&problem.pool);
+}
+
+static void a_huge_penalty_leaves_the_log_odds(void **state) {
+  (void)state;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 10, .columns = 2};
+  problem_draw(&problem);
+  for (int i = 0; i < 10; i++) problem.labels[i] = i < 7;
+  lockstep_options options = options_from(&problem, "l2=1e6");
+  assert_close(fit(&problem, ALONE, false, &options).point[2], 0.847298, 1e-6);
+  pool_free(&problem.pool);
+}
+
+static void weights_repeat_and_drop_rows(void **state) {
+  (void)state;
+  struct problem weighted = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 50, .columns = 4, .weighted = true};
+  struct problem repeated = {.loss = weighted.loss, .rows = 1000 + 39, .columns = 4};
+  problem_draw(&weighted);
+  problem_draw(&repeated);
+  for (int64_t i = 0, copy = 0; i < weighted.rows; i++) {
+    int times = i == 0 ? 1000 : i < 40;
+    weighted.weights[i] = times;
+    for (; times > 0; times--, copy++) {
+      memcpy(entry(&repeated, copy, 0), entry(&weighted, i, 0), 4 * sizeof(double));
+      repeated.labels[copy] = weighted.labels[i];
+    }
+  }
+  lockstep_options options = options_from(&weighted, "tol=1e-14");
+  assert_all_close(fit(&weighted, ALONE, false, &options).point, fit(&repeated, ALONE, true, &options).point,
+                   5, 1e-6);
+  pool_free(&weighted.pool);
+  pool_free(&repeated.pool);
+}
+
+static void one_huge_count_does_not_overflow(void **state) {
+  (void)state;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_POISSON}, .rows = 400, .columns = 6, .offset = true};
+  problem_draw(&problem);
+  problem.labels[17] = 10000;
+  lockstep_options options = options_from(&problem, "seed=1");
+  assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F32, &options);
+  pool_free(&problem.pool);
+}
+
+static void separable_classes_have_no_optimum(void **state) {
+  (void)state;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 200, .columns = 3};
+  problem_draw(&problem);
+  for (int64_t i = 0; i < problem.rows; i++)
+    problem.labels[i] = *entry(&problem, i, 0) > *entry(&problem, i, 1);
+  lockstep_options options = options_from(&problem, "l2=0");
+  struct fit result = try_fit(&problem, ALONE, false, &options);
+  assert_error(&result.error, LOCKSTEP_FAILED, "no finite optimum");
+  assert_true(result.progress.passes < 200);
+  pool_free(&problem.pool);
+}
+
+static void l1_gives_exact_zeros(void **state) {
+  (void)state;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 300, .columns = 30};
+  problem_draw(&problem);
+  static const char *const methods[] = {"auto", "lbfgs", "saga", "svrg"};
+  for (int m = 0; m < COUNT_OF(methods); m++) {
+    lockstep_options options = options_from(&problem, "l1=0.015 method=%s", methods[m]);
+    describe_case("%s", methods[m]);
+    const double *point = assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F64, &options).point;
+    int zeros = 0;
+    for (int j = 0; j < problem.columns; j++) zeros += point[j] == 0;
+    assert_in_range(zeros, 5, 28);
+  }
+  pool_free(&problem.pool);
+}
+
+/* Between them these take the stochastic phase, every preconditioner, and both kinds of l1 step. */
+static void larger_shapes_reach_their_optima(void **state) {
+  (void)state;
+  static const struct {
+    lockstep_loss loss;
+    int32_t rows, columns, outputs;
+    double zeros;
+    const char *options;
+  } cases[] = {
+      {LOCKSTEP_LOGISTIC, 400000, 8, 1, 0, "seed=1"},
+      {LOCKSTEP_POISSON, 60000, 180, 1, 0, "seed=1"},
+      {LOCKSTEP_SOFTMAX, 3000, 120, 5, 0, "no-intercept"},
+      {LOCKSTEP_SQUARED, 1500, 1400, 1, 0, "seed=1"},
+      {LOCKSTEP_LOGISTIC, 1500, 1400, 1, 0, "no-intercept"},
+      {LOCKSTEP_LOGISTIC, 1500, 4200, 1, 0.99, "l2=1e-6"},
+      {LOCKSTEP_LOGISTIC, 1000, 4200, 1, 0.99, "l1=3e-4"},
+      {LOCKSTEP_SQUARED_HINGE, 2000, 200, 1, 0.5, "method=lbfgs"},
+  };
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    struct problem problem = {.loss = {.kind = cases[i].loss},
+                              .rows = cases[i].rows,
+                              .columns = cases[i].columns,
+                              .outputs = cases[i].outputs,
+                              .zeros = cases[i].zeros,
+                              .uneven = true,
+                              .seed = (uint64_t)i};
+    problem_draw(&problem);
+    lockstep_options options = options_from(&problem, "%s", cases[i].options);
+    describe_case("shape %d", i);
+    assert_reaches_optimum(&problem, ALONE, cases[i].zeros > 0, LOCKSTEP_F32, &options);
+    pool_free(&problem.pool);
+  }
+}
+
+static void float32_rows_reach_a_tolerance_beyond_float32(void **state) {
+  (void)state;
+  struct problem problem = {
+      .loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 800, .columns = 4200, .zeros = 0.995};
+  problem_draw(&problem);
+  lockstep_options options = options_from(&problem, "l2=1e-5 tol=1e-12");
+  struct fit result = assert_reaches_optimum(&problem, ALONE, true, LOCKSTEP_F32, &options);
+  assert_true(result.progress.passes < 500);
+  pool_free(&problem.pool);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(raw_columns_need_no_options),
+                                     cmocka_unit_test(elastic_net_on_three_rows),
+                                     cmocka_unit_test(a_huge_penalty_leaves_the_log_odds),
+                                     cmocka_unit_test(weights_repeat_and_drop_rows),
+                                     cmocka_unit_test(one_huge_count_does_not_overflow),
+                                     cmocka_unit_test(separable_classes_have_no_optimum),
+                                     cmocka_unit_test(l1_gives_exact_zeros),
+                                     cmocka_unit_test(larger_shapes_reach_their_optima),
+                                     cmocka_unit_test(float32_rows_reach_a_tolerance_beyond_float32)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
