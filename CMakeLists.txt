@@ -17,6 +17,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wconversion;-fno-math-errno>"
                     "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${LOCKSTEP_WERROR}>>:-Werror>")
+# Fields that an initializer leaves out are zero on purpose, which only clang remarks on.
+add_compile_options($<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-missing-field-initializers>)
 if(LOCKSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitizers};-fno-sanitize-recover=all;-fno-omit-frame-pointer;-O1;-g1>")
