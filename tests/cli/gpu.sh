@@ -26,8 +26,9 @@ same_coefficients() {
   } END { print distance " < 1e-18 * " size }')"
 }
 
-# same_objective A B: to the default tolerance.
-same_objective() { close_to "$(logged "$1.jsonl" end objective)" "$(logged "$2.jsonl" end objective)" 1e-6; }
+# same_objective A B: at the end of their last launches, to the default tolerance.
+objective() { logged "$1.jsonl" end objective | tail -n 1; }
+same_objective() { close_to "$(objective "$1")" "$(objective "$2")" 1e-6; }
 
 # agrees COMPARISON ARGUMENTS...: on one rank, and on two that share the GPU.
 agrees() {

@@ -349,7 +349,7 @@ static void check_steps(struct problem *p) {
     if (run == 2) device_hold(device, scale, count, false, &p->error);
     for (int step = 0; step < STEPS; step++) {
       for (int32_t i = 0; i < batch; i++)
-        list[i] = (int32_t)random_below(3, (uint64_t)(step * batch + i), p->shape.rows);
+        list[i] = (int32_t)random_below(3, (uint64_t)((int64_t)step * batch + i), p->shape.rows);
       device_evaluate(device, &request, &p->error);
       update.rule = (enum rule)(step / 3);
       device->operations->update(device, &update, &p->error);
