@@ -32,20 +32,42 @@ PORTABLE uint64_t scramble(uint64_t half, uint64_t key) {
   return (bits ^ (bits >> 32)) * 0x94d049bb133111ebU >> 32;
 }
 
-PORTABLE int64_t permuted(const struct permutation *permutation, int64_t number) {
+enum { SIDE_BY_SIDE = 16 };
+
+/* Once through the network, for up to SIDE_BY_SIDE values. Each is one long chain of multiplications, so
+ * several take little longer than one. */
+PORTABLE void through_network(const struct permutation *permutation, uint64_t *values, int count) {
   uint64_t mask = ((uint64_t)1 << permutation->bits) - 1;
-  uint64_t value = (uint64_t)number;
-  do { /* values past count are sent round again */
-    uint64_t high = value >> permutation->bits;
-    uint64_t low = value & mask;
-    for (int round = 0; round < permutation->rounds; round++) {
-      low ^= scramble(high, permutation->keys[round][0]) & mask;
-      high += scramble(low, permutation->keys[round][1]) * permutation->highs >> 32;
-      high -= high >= permutation->highs ? permutation->highs : 0;
+  uint64_t highs[SIDE_BY_SIDE];
+  for (int i = 0; i < count; i++) {
+    highs[i] = values[i] >> permutation->bits;
+    values[i] &= mask;
+  }
+  for (int round = 0; round < permutation->rounds; round++) {
+    for (int i = 0; i < count; i++) values[i] ^= scramble(highs[i], permutation->keys[round][0]) & mask;
+    for (int i = 0; i < count; i++) {
+      uint64_t high =
+          highs[i] + (scramble(values[i], permutation->keys[round][1]) * permutation->highs >> 32);
+      highs[i] = high - (permutation->highs & -(uint64_t)(high >= permutation->highs));
     }
-    value = high << permutation->bits | low;
-  } while (value >= permutation->count);
-  return (int64_t)value;
+  }
+  for (int i = 0; i < count; i++) values[i] |= highs[i] << permutation->bits;
+}
+
+/* The images of up to SIDE_BY_SIDE consecutive numbers. The few that land past the end are sent round again.
+ */
+PORTABLE void permuted_run(const struct permutation *permutation, int64_t first, int count,
+                           uint64_t *images) {
+  for (int i = 0; i < count; i++) images[i] = (uint64_t)(first + i);
+  through_network(permutation, images, count);
+  for (int i = 0; i < count; i++)
+    while (images[i] >= permutation->count) through_network(permutation, images + i, 1);
+}
+
+PORTABLE int64_t permuted(const struct permutation *permutation, int64_t number) {
+  uint64_t image = 0;
+  permuted_run(permutation, number, 1, &image);
+  return (int64_t)image;
 }
 
 #endif

@@ -6,7 +6,7 @@
 
 void column_set_create(struct column_set *set, struct pool *pool, int32_t width, lockstep_error *error) {
   *set = (struct column_set){.tickets = pool_array(pool, uint32_t, width, error),
-                             .columns = pool_array(pool, int32_t, (int64_t)width + 1, error),
+                             .columns = pool_array(pool, int32_t, width, error),
                              .base = 1,
                              .width = width};
 }
@@ -31,10 +31,12 @@ void column_set_add(struct column_set *set, const int32_t *columns, int64_t coun
     uint32_t is_new = slot >= next;
     slot = slot < next ? slot : next;
     tickets[column] = base + slot;
-    members[next] = column;
+
     next += is_new;
     slots[i] = (int32_t)slot;
   }
+  /* Apart, since a store whose address waits on a cache miss can hold up every later load. */
+  for (int64_t i = 0; i < count; i++) members[slots[i]] = columns[i];
   set->count = (int32_t)next;
 }
 

@@ -31,9 +31,10 @@ static void gather_lists(struct comm *comm, const struct sparse_exchange *exchan
   vector_copy(1, touched->values, count * outputs, list + outputs);
   memcpy(list + (count + 1) * outputs, touched->set.columns, (size_t)count * sizeof(int32_t));
   comm_gather(comm, exchange->message, exchange->starts);
-  /* Sums must be taken in rank order, and rank 0's own list is already the first term. */
-  if (comm->rank > 0) touched_clear(touched);
-  for (int64_t rank = comm->rank == 0; rank < comm->size; rank++) {
+  /* Sums must be taken in rank order. The first two terms commute, so those ranks keep their own in place. */
+  if (comm->rank > 1) touched_clear(touched);
+  for (int64_t rank = 0; rank < comm->size; rank++) {
+    if (rank == comm->rank && rank <= 1) continue;
     list = exchange->message + exchange->starts[rank] / (int64_t)sizeof(double);
     count = (int64_t)exchange->summaries[rank * SUMMARY];
     for (int64_t k = 0; k < outputs; k++) touched->intercepts[k] += list[k];

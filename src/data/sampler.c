@@ -29,10 +29,16 @@ static void tally_part(void *context, int part, int parts) {
   /* Half a position above a multiple, the product with the reciprocal rounds to the right side. */
   double reciprocal = 1 / (double)(sampler->batch << sampler->shift);
   int64_t end = share_start(sampler->rows.count, parts, part + 1);
-  for (int64_t row = share_start(sampler->rows.count, parts, part); row < end; row++) {
-    buckets[row] = (int32_t)(((double)permuted(&permutation, sampler->rows.first + row) + 0.5) * reciprocal);
-    tallies[buckets[row]]++;
+  int64_t begin = share_start(sampler->rows.count, parts, part);
+  int64_t first = sampler->rows.first;
+  for (int64_t row = begin; row < end; row += SIDE_BY_SIDE) {
+    uint64_t positions[SIDE_BY_SIDE];
+    int count = (int)least(end - row, SIDE_BY_SIDE);
+    permuted_run(&permutation, first + row, count, positions);
+    for (int i = 0; i < count; i++)
+      buckets[row + i] = (int32_t)(((double)(int64_t)positions[i] + 0.5) * reciprocal);
   }
+  for (int64_t row = begin; row < end; row++) tallies[buckets[row]]++;
 }
 
 static void place_part(void *context, int part, int parts) {

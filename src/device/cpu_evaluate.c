@@ -174,8 +174,8 @@ static void evaluate_all_columns(struct job *job, lockstep_error *error) {
 
 /* Renumbers the columns of a worker's rows from 0, so that the kernel works on small arrays that stay in
  * cache however wide the model is. */
-static bool number_columns(struct worker *worker, lockstep_error *error) {
-  enum { AHEAD = 6, LINE = 16 };
+static bool number_columns(struct worker *worker, struct column_set *columns, lockstep_error *error) {
+  enum { AHEAD = 8, LINE = 16 };
   struct sweep *sweep = &worker->sweep;
   const struct selection *rows = &sweep->request->rows;
   const int64_t *starts = sweep->block->starts;
@@ -188,30 +188,39 @@ static bool number_columns(struct worker *worker, lockstep_error *error) {
   int32_t *slots = reserve(worker, WORKER_SLOTS, count * (int64_t)sizeof *slots, error);
   if (!slots) return false;
   sweep->slots = slots;
-  column_set_clear(&worker->columns);
+
   for (int32_t position = sweep->begin; position < sweep->end; position++) {
     int32_t coming =
         selected_row(rows, (int32_t)least(position + AHEAD, sweep->end - 1)) - sweep->block_start;
     for (int64_t entry = starts[coming]; entry < starts[coming + 1] + LINE - 1; entry += LINE)
       __builtin_prefetch(indices + entry);
+    int32_t soon = selected_row(rows, (int32_t)least(position + 1, sweep->end - 1)) - sweep->block_start;
+    for (int64_t entry = starts[soon]; entry < starts[soon + 1]; entry++)
+      __builtin_prefetch(columns->tickets + indices[entry], 1);
     int32_t row = selected_row(rows, position) - sweep->block_start;
-    column_set_add(&worker->columns, indices + starts[row], starts[row + 1] - starts[row], slots);
+    column_set_add(columns, indices + starts[row], starts[row + 1] - starts[row], slots);
     slots += starts[row + 1] - starts[row];
   }
   return true;
 }
 
+/* The first worker adds straight to the request's list; the others' lists are merged into it afterwards. */
 static bool sweep_touched(const struct job *job, struct worker *worker, lockstep_error *error) {
-  if (!number_columns(worker, error)) return false;
-  struct packing packing = {worker->columns.count, job->packing.outputs, true};
+  struct touched *touched = job->request->touched;
+  bool first = worker == job->cpu->workers;
+  struct column_set *columns = first ? &touched->set : &worker->columns;
+  if (!first) column_set_clear(columns);
+  if (!number_columns(worker, columns, error)) return false;
+  struct packing packing = {columns->count, job->packing.outputs, true};
   void *coefficients = reserve(worker, WORKER_COEFFICIENTS, packed_bytes(job, packing), error);
-  double *sums = reserve(worker, WORKER_SUMS, packed_count(packing) * (int64_t)sizeof *sums, error);
+  double *sums = first ? touched->values
+                       : reserve(worker, WORKER_SUMS, packed_count(packing) * (int64_t)sizeof *sums, error);
   worker->sweep.gradient = reserve(worker, WORKER_GRADIENT, packed_bytes(job, packing), error);
   if (failed(error)) return false;
-  job->kernels->pack_listed(job->request, worker->columns.columns, packing.columns, coefficients);
+  job->kernels->pack_listed(job->request, columns->columns, packing.columns, coefficients);
   worker->sweep.coefficients = coefficients;
   job->kernels->sweep(&worker->sweep);
-  job->kernels->collect(packing, 0, packing.columns, worker->sweep.gradient, false, sums);
+  job->kernels->collect(packing, 0, packing.columns, worker->sweep.gradient, first, sums);
   return true;
 }
 
@@ -233,13 +242,13 @@ static void touched_part(void *context, int part, int parts) {
 static void evaluate_touched_columns(struct job *job, lockstep_error *error) {
   struct cpu *cpu = job->cpu;
   struct touched *touched = job->request->touched;
-  for (int index = 0; index < cpu->device.threads && !cpu->workers[index].columns.tickets; index++)
+  for (int index = 1; index < cpu->device.threads && !cpu->workers[index].columns.tickets; index++)
     column_set_create(&cpu->workers[index].columns, &cpu->pool, job->packing.columns, error);
   job->rounds = 1;
   while (next_stretch(cpu->device.shard, &job->request->rows, &job->stretch, error) &&
          prepare_workers(job, error)) {
     in_parallel(job->workers, touched_part, &(struct touched_job){job, error});
-    for (int index = 0; index < job->workers && !failed(error); index++) {
+    for (int index = 1; index < job->workers && !failed(error); index++) {
       const struct worker *worker = &cpu->workers[index];
       touched_add(touched, worker->columns.columns, worker->buffers[WORKER_SUMS].memory,
                   worker->columns.count);

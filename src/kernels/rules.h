@@ -38,7 +38,8 @@ PORTABLE double larger(double a, double b) { return a > b ? a : b; }
 
 /* The proximal map of threshold * |w|. NaN stays NaN, so that divergence shows. */
 PORTABLE double shrink(double w, double threshold) {
-  return w - (w > threshold ? threshold : larger(w, -threshold));
+  double raised = larger(w, -threshold);
+  return w - (raised < threshold ? raised : threshold);
 }
 
 PORTABLE struct move make_move(double rate, double direction) {

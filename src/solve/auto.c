@@ -6,6 +6,8 @@
 #include "solve/methods.h"
 #include "solve/proximal.h"
 
+enum { MOST_EPOCHS = 20 };
+
 /* As many pairs as cost a small part of a pass. */
 static int history_length(const struct objective *objective) {
   double affordable = rows_cost(objective, (double)objective->rows.total) / (60 * (double)objective->size);
@@ -112,7 +114,7 @@ static bool sprint_step(struct automatic *self, lockstep_error *error) {
   double enough = sprint->epochs > 0 ? 0.1 * certifier_target(&self->certifier, sprint->loss) : 0;
   if (!sprint_epoch(sprint, enough, &promising, error)) return false;
   self->planner.spent += 1.3 * pass_cost(objective);
-  self->sprinting = promising && sprint->epochs < 20;
+  self->sprinting = promising && sprint->epochs < MOST_EPOCHS;
   if (!self->sprinting) sprint->epochs = 0;
   return true;
 }

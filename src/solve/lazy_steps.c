@@ -64,6 +64,16 @@ static void step_intercepts(const struct lazy_steps *steps) {
   objective->device->kernels->steps->update(&update, 0, objective->outputs);
 }
 
+static void step_columns(void *context, int part, int parts) {
+  const struct lazy_steps *steps = context;
+  const struct touched *touched = &steps->touched;
+  struct lazy clock = lazy_clock(steps);
+  int64_t begin = share_start(touched->set.count, parts, part);
+  steps->run->objective->device->kernels->steps->update_listed(
+      steps->update, &clock, touched->set.columns + begin, touched->values + begin * touched->outputs,
+      share_start(touched->set.count, parts, part + 1) - begin, touched->outputs);
+}
+
 void lazy_step(struct lazy_steps *steps) {
   const struct update *update = steps->update;
   const struct touched *touched = &steps->touched;
@@ -73,9 +83,8 @@ void lazy_step(struct lazy_steps *steps) {
   next->time += update->length / next->decay;
   next->decay_sum += next->decay;
   next->product_sum += next->decay * next->time;
-  struct lazy clock = lazy_clock(steps);
-  steps->run->objective->device->kernels->steps->update_listed(
-      update, &clock, touched->set.columns, touched->values, touched->set.count, touched->outputs);
+  in_parallel(threads_for(steps->run->threads, 4 * (int64_t)touched->set.count * touched->outputs),
+              step_columns, steps);
   step_intercepts(steps);
   /* Differences of the running sums lose as many digits as the decay has fallen by. */
   if (++steps->now == steps->capacity || next->decay < (update->total ? 1e-2 : 1e-90)) lazy_flush(steps);

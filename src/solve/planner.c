@@ -39,7 +39,7 @@ static struct purchase purchase_of(const struct planner *self, enum shape shape,
                            .rows = (int64_t)fmin(rows, total),
                            .survey = {.rows = (int64_t)surveyed,
                                       .whole = whole && (shape == SHAPE_FULL || !objective->rows.streamed),
-                                      .leverages = shape >= SHAPE_BLOCKS && rows < surveyed && 1,
+                                      .leverages = shape >= SHAPE_BLOCKS && rows < surveyed,
                                       .couplings = shape == SHAPE_FULL && objective->outputs > 1,
                                       .softening = self->softening},
                            .cost = cost + rows_cost(objective, 1.5 * surveyed)};

@@ -146,7 +146,7 @@ static bool take_steps(struct sprint *self, bool reduced, double *next_mean, loc
   /* Logistic and softmax are most curved at the start, and their bounded derivatives forgive an overshoot. */
   lockstep_loss loss = run->objective->loss.kind;
   bool flattens = !reduced && (loss == LOCKSTEP_LOGISTIC || loss == LOCKSTEP_SOFTMAX);
-  double travel = reduced ? 7 : 10 * (shape_in_use(self->preconditioner) >= SHAPE_BLOCKS ? 3 : 1);
+  double travel = reduced ? 6.5 : (shape_in_use(self->preconditioner) >= SHAPE_BLOCKS ? 30 : 8);
   double longest = (flattens ? 3 : 1.3) / self->steepest;
   if (!plan(self, (int64_t)fmin((double)affordable_steps(self), fmax(travel / longest, 32)), error))
     return false;

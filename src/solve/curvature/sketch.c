@@ -116,13 +116,11 @@ static void sketch(struct sketching *task, const struct survey *survey, lockstep
   struct comm *comm = self->run->comm;
   int64_t bytes = (int64_t)task->columns * RANK * (int64_t)sizeof(double);
   prepare(task, survey);
-  bool sound = true;
-  for (int i = 0; i < 1; i++) {
-    multiply(task, error);
-    vector_copy(1, task->images, (int64_t)task->columns * RANK, task->probes);
-    sound = comm->rank == 0 && whiten(task, task->probes, task->probes);
-    comm_broadcast(comm, 0, task->probes, bytes);
-  }
+
+  multiply(task, error);
+  vector_copy(1, task->images, (int64_t)task->columns * RANK, task->probes);
+  bool sound = comm->rank == 0 && whiten(task, task->probes, task->probes);
+  comm_broadcast(comm, 0, task->probes, bytes);
   multiply(task, error);
   self->in_use[SHAPE_SKETCH] = sound && !failed(error) && decompose(task);
   comm_broadcast(comm, 0, &self->in_use[SHAPE_SKETCH], sizeof(int64_t));
