@@ -59,6 +59,17 @@ static void normalise_range(const void *context, int64_t begin, int64_t end, dou
   }
 }
 
+/* No curvature can be measured along such a column, so nothing could show that a run has converged. */
+static bool refuse_overflow(const struct objective *objective, const struct moments *moments,
+                            lockstep_error *error) {
+  int32_t column = 0;
+  while (column + 1 < objective->columns && isfinite(moments->variance[column])) column++;
+  return refuse(error,
+                "column %d (counted from 0) has values so large that their squares overflow: rescale it, or "
+                "take out any that stand for missing values",
+                column);
+}
+
 bool column_moments(struct objective *objective, struct selection rows, const double *weights,
                     lockstep_precision precision, struct pool *pool, struct moments *moments,
                     lockstep_error *error) {
@@ -78,8 +89,10 @@ bool column_moments(struct objective *objective, struct selection rows, const do
   exchange_dense(objective->comm, sums, 2 * columns + 1, &tally);
   if (tally.failures > 0) return comm_agree(objective->comm, error);
   *moments = (struct moments){.mean = sums, .variance = request.squares, .weight = sums[columns]};
-  if (precision == LOCKSTEP_F32 && !vector_is_finite(moments->variance, columns))
+  bool overflows = !vector_is_finite(moments->variance, columns);
+  if (overflows && precision == LOCKSTEP_F32)
     return column_moments(objective, rows, weights, LOCKSTEP_F64, pool, moments, error);
+  if (overflows && isfinite(moments->weight)) return refuse_overflow(objective, moments, error);
   over_range(objective_threads(objective), columns, 2, normalise_range, moments, NULL, 0);
   return remeasure_cancelled(objective, rows, weights, pool, moments, error);
 }
