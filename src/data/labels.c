@@ -131,6 +131,13 @@ static bool check_classes(const struct labels *labels, const struct schema *sche
   int32_t count = schema->class_count;
   if (schema->loss != LOCKSTEP_LOSS_AUTO && !loss_classifies(schema->loss)) return true;
   if (count == 0 && !labels->too_many) return true; /* no row has weight, which is refused later */
+  /* Numbers are held as float64, which would merge such classes or change their labels. */
+  bool numbered = !labels->text && !labels->too_many && (schema->loss != LOCKSTEP_LOSS_AUTO || count <= 2);
+  for (int32_t k = 0; numbered && k < count; k++)
+    if (fabs(schema->class_values[k]) >= 0x1p53)
+      return refuse(error,
+                    "%s: the label %.17g has too many digits to name a class exactly: renumber the classes",
+                    name, schema->class_values[k]);
   if (count == 1 && labels->text)
     return refuse(error, "%s has only one class: every label is \"%s\"", name, schema->class_names[0]);
   if (count == 1)
