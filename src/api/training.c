@@ -1,8 +1,10 @@
 #include "api/training.h"
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "base/random.h"
 #include "base/vector.h"
+#include "data/memory.h"
 #include "objective/model_file.h"
 #include "objective/network.h"
 
@@ -66,9 +68,23 @@ bool training_keep(void *context, const lockstep_progress *result, struct log *l
   return comm_agree(objective->comm, error);
 }
 
+/* Allocations succeed beyond the machine's memory, and the kernel kills the run once it fills them. Any
+ * method holds at least the point, the gradient, the penalties and the units. */
+static bool network_fits(const lockstep_data *data, const int *hidden, lockstep_error *error) {
+  struct layers layers = model_layers(&data->shard.schema, hidden);
+  double parameters = (double)layer_start(&layers, layers.count);
+  double bytes = 4.0 * sizeof(double) * parameters;
+  double limit = (double)greatest(data->shard.memory, memory_limit(&data->comm, &(lockstep_options){0}));
+  return bytes <= limit || refuse(error,
+                                  "--hidden: a network of %.3g parameters needs at least %.3g GB of memory, "
+                                  "and a rank has %.3g GB",
+                                  parameters, bytes / 1e9, limit / 1e9);
+}
+
 static bool open_objective(struct training *training, lockstep_data *data, lockstep_error *error) {
   const lockstep_options *options = &training->options;
-  training->model = model_create(&data->shard.schema, options->hidden, error);
+  if (!options->hidden[0] || network_fits(data, options->hidden, error))
+    training->model = model_create(&data->shard.schema, options->hidden, error);
   if (!comm_agree(&data->comm, error)) return false;
   return options->hidden[0] ? network_open(&training->objective, data, options, training->model, error)
                             : linear_open(&training->objective, data, options, error);

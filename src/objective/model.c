@@ -1,15 +1,20 @@
 #include "objective/model.h"
 
+struct layers model_layers(const struct schema *schema, const int *hidden) {
+  struct layers layers = {.widths = {schema->columns}};
+  for (; layers.count < LOCKSTEP_MAX_HIDDEN && hidden[layers.count]; layers.count++)
+    layers.widths[layers.count + 1] = hidden[layers.count];
+  layers.widths[++layers.count] = schema_outputs(schema);
+  return layers;
+}
+
 lockstep_model *model_create(const struct schema *schema, const int *hidden, lockstep_error *error) {
   struct pool pool = {0};
   lockstep_model *model = pool_array(&pool, lockstep_model, 1, error);
   if (!model) return NULL;
   model->pool = pool;
-  struct layers *layers = &model->layers;
-  layers->widths[0] = schema->columns;
-  for (; layers->count < LOCKSTEP_MAX_HIDDEN && hidden[layers->count]; layers->count++)
-    layers->widths[layers->count + 1] = hidden[layers->count];
-  layers->widths[++layers->count] = schema_outputs(schema);
+  model->layers = model_layers(schema, hidden);
+  const struct layers *layers = &model->layers;
   model->parameters = pool_array(&model->pool, double, layer_start(layers, layers->count), error);
   if (model->parameters && schema_copy(&model->schema, schema, error)) return model;
   lockstep_model_free(model);

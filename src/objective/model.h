@@ -34,6 +34,9 @@ struct lockstep_model {
   double objective;
 };
 
+/* Local. The layers of a model for this data; `hidden` ends with 0. */
+struct layers model_layers(const struct schema *schema, const int *hidden);
+
 /* Local. A model of zeros with its own copy of the schema; `hidden` ends with 0. NULL on failure. */
 lockstep_model *model_create(const struct schema *schema, const int *hidden, lockstep_error *error);
 
