@@ -6,6 +6,7 @@
 #include "data/open.h"
 #include "io/log.h"
 #include "io/output.h"
+#include "objective/model_file.h"
 
 #include <float.h>
 #include <math.h>
@@ -31,13 +32,16 @@ static bool check_locally(const char *const *paths, int path_count, int ranks,
                           const lockstep_options *options, lockstep_error *error) {
   bool saved = options->checkpoint && access(options->checkpoint, F_OK) == 0;
   bool replace = options->force || (options->resume && saved);
+  /* The run that is continued can have left only a model there. */
+  bool replace_model =
+      options->force || (replace && options->output && store_is(options->output, MODEL_KIND));
   /* A launch that was killed before its first checkpoint has left a log, and must not block the next. */
   bool restart = options->resume && options->log && !replace && log_is_unfinished(options->log);
   const struct {
     const char *option, *path;
     bool replace;
   } outputs[] = {{"--checkpoint", options->checkpoint, true},
-                 {"-o", options->output, replace},
+                 {"-o", options->output, replace_model},
                  {"--log", options->log, replace || restart}};
 
   for (int index = 0; index < COUNT_OF(outputs); index++) {

@@ -41,5 +41,19 @@ head -n 2 run.jsonl >killed.jsonl
 expect 0 lockstep train data.h5 -o new.h5 --log killed.jsonl --checkpoint state.h5 --resume --epochs 3 "${sgd[@]}"
 equal "$(logged killed.jsonl progress step)" "$(logged run.jsonl progress step)"
 
+# A continued run replaces its model, and no file of another kind.
+cp data.h5 other.h5
+refused 'other.h5 exists' lockstep train data.h5 -o other.h5 --checkpoint state.h5 --resume --epochs 4 "${sgd[@]}"
+cmp data.h5 other.h5
+expect 0 lockstep train data.h5 -o new.h5 --checkpoint state.h5 --resume --epochs 4 "${sgd[@]}"
+
+# What cannot be fitted is refused, and leaves no model.
+printf '%s\n' 1,1,0 2,1e300,1 3,2,0 1,3,1 >huge.csv
+refused 'column 1 .*squares overflow' on_ranks 2 train huge.csv -o none.h5
+printf '%s\n' 1,9007199254740992 2,9007199254740993 3,5 >codes.csv
+refused 'too many digits to name a class' lockstep train codes.csv -o none.h5
+refused 'network of 1e\+12 parameters needs' on_ranks 2 train data.h5 -o none.h5 --hidden 1000000,1000000
+[[ ! -e none.h5 ]] || fail "a refused run left a model"
+
 # Loading counts towards the time limit.
 expect 75 lockstep train data.h5 -o late.h5 --checkpoint late-state.h5 --time-limit 1e-6 "${sgd[@]}"
