@@ -7,7 +7,7 @@ include(CMakePackageConfigHelpers)
 set(sealed ${PROJECT_BINARY_DIR}/lockstep.o)
 add_custom_command(
   OUTPUT ${sealed}
-  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -no-pie -o ${sealed} -Wl,--force-group-allocation,-d,--whole-archive
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${sealed} -Wl,--force-group-allocation,-d,--whole-archive
           $<TARGET_FILE:lockstep_core>
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=lockstep_* ${sealed}
   DEPENDS lockstep_core

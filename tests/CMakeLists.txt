@@ -15,6 +15,7 @@ set(environment
     LOCKSTEP=$<TARGET_FILE:lockstep_command>
     TOOLS=${CMAKE_CURRENT_BINARY_DIR}/tools
     BUILD=${PROJECT_BINARY_DIR}
+    MPICC=${MPI_C_COMPILER}
     REAL_MPIEXEC=${MPIEXEC_EXECUTABLE})
 
 function(add_scratch_test name)

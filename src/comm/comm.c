@@ -71,6 +71,27 @@ static void account(struct comm *comm, double start, int64_t bytes) {
   comm->bytes_sent += (double)bytes;
 }
 
+#ifdef MPICH
+/* MPICH 4.0 crashes on a long MPI_Reduce in place when the root is not rank 0, so the root sends a copy. */
+static void reduce_to(struct comm *comm, int root, char *values, int count, MPI_Datatype type, MPI_Op op) {
+  int size = 0;
+  MPI_Type_size(type, &size);
+  double copy[1 << 15];
+  for (int done = 0, length = 0; done < count; done += length) {
+    length = (int)least(count - done, COUNT_OF(copy));
+    char *part = values + (int64_t)done * size;
+    if (root == comm->rank) memcpy(copy, part, (size_t)length * (size_t)size);
+    MPI_Reduce(root == comm->rank ? (char *)copy : part, root == comm->rank ? part : NULL, length, type, op,
+               root, comm->mpi);
+  }
+}
+#else
+static void reduce_to(struct comm *comm, int root, char *values, int count, MPI_Datatype type, MPI_Op op) {
+  MPI_Reduce(root == comm->rank ? MPI_IN_PLACE : values, root == comm->rank ? values : NULL, count, type, op,
+             root, comm->mpi);
+}
+#endif
+
 static void reduce(struct comm *comm, int root, void *values, int64_t count, MPI_Datatype type, MPI_Op op) {
   if (comm->size == 1) return;
   double start = clock_now();
@@ -81,10 +102,8 @@ static void reduce(struct comm *comm, int root, void *values, int64_t count, MPI
     int length = piece(comm, count - done);
     if (root == EVERY_RANK)
       MPI_Allreduce(MPI_IN_PLACE, part, length, type, op, comm->mpi);
-    else if (root == comm->rank)
-      MPI_Reduce(MPI_IN_PLACE, part, length, type, op, root, comm->mpi);
     else
-      MPI_Reduce(part, NULL, length, type, op, root, comm->mpi);
+      reduce_to(comm, root, part, length, type, op);
   }
   account(comm, start, count * size);
 }
