@@ -31,7 +31,6 @@ static void *create(struct run *run, lockstep_error *error) {
   state_integer(&run->state, "auto/evaluated", &self->evaluated, error);
   state_integer(&run->state, "auto/failures", &self->failures, error);
   state_integer(&run->state, "auto/idle", &self->idle, error);
-
   state_reals(&run->state, "auto/lowest", &self->lowest, 1, error);
   state_reals(&run->state, "auto/ceiling", &self->ceiling, 1, error);
   return self;
@@ -57,15 +56,12 @@ static void widen(struct automatic *self) {
 static bool buy(struct automatic *self, const struct purchase *purchase, enum shape shape,
                 struct survey *survey, lockstep_error *error) {
   struct run *run = self->run;
-
   if (!survey_take(survey, run, run->point, purchase->survey, error)) return false;
-
   if (survey->moments.offset) widen(self);
   self->surveyed_loss = survey->loss;
   /* Other columns are seldom bound tightly enough to make up for the noise in a sampled head. */
   if (shape == SHAPE_HEAD && !survey->indicators && self->planner.builds < 2) shape = SHAPE_DIAGONAL;
   planner_record(&self->planner, purchase, self->evaluated ? self->descent.value : NAN);
-
   return preconditioner_build(&self->preconditioner, survey, shape, purchase->rows, error);
 }
 
@@ -149,10 +145,11 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
     survey_free(&survey);
     if (settled) self->planner.effort *= 2;
     self->planner.spent += purchase.cost;
-    if (step.exact) certify_by_model(&self->certifier, descent->value, step.decrease);
+
     *search = step.search;
     *decrease = step.decrease;
-    return aimed;
+    return aimed && (!step.exact || certify_by_model(&self->certifier, descent_candidate(descent),
+                                                     descent->direction, step.decrease, error));
   }
   bool rebuilt = self->failures > 0 ? objective->linear : planner_wants_build(&self->planner, descent->value);
   if ((rebuilt && !rebuild(self, error)) || !evaluate(self, error)) return false;
@@ -162,8 +159,8 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
   if (exact) history_clear(&descent->history);
   *search = descent_aim(descent, &self->preconditioner);
   *decrease = -search->slope * search->length / 2;
-  if (exact) certify_by_model(&self->certifier, descent->value, *decrease);
-  return true;
+  return !exact ||
+         certify_by_model(&self->certifier, descent_candidate(descent), descent->direction, *decrease, error);
 }
 
 /* Each failure tries something stronger: float64, a fresh start with more rows, and at last the verdict. */
@@ -182,7 +179,6 @@ static bool recover(struct automatic *self, lockstep_error *error) {
 }
 
 static bool finish_step(struct automatic *self, bool *moved, lockstep_error *error) {
-
   struct run *run = self->run;
   struct descent *descent = &self->descent;
   struct objective *objective = run->objective;
@@ -198,17 +194,8 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   if (run->stop != LOCKSTEP_RUNNING) return true;
   self->lowest = fmin(self->lowest, descent->value);
   if (!descent_search(descent, &search, error)) return false;
-  self->planner.spent += search.passes * pass_cost(objective);
   *moved = search.length > 0;
-  /* A step cut this short shows that the sample missed rows that matter. */
-  if (search.length < 0.1)
-    self->planner.effort = fmin(2 * self->planner.effort, (double)objective->rows.total);
-  double *softening = &self->planner.softening;
-  *softening = fmin(fmax(*softening * (search.length >= 1    ? 0.1
-                                       : search.length < 0.1 ? 10
-                                                             : 1),
-                         LEAST_SOFTENING),
-                    1);
+  planner_learn(&self->planner, search.passes, search.length);
   bool narrow = objective->precision == LOCKSTEP_F32;
   bool measurable = self->lowest - descent->value > (narrow ? 1e-10 : 1e-15) * fabs(self->lowest);
   self->idle = measurable ? 0 : self->idle + 1;

@@ -3,7 +3,9 @@
 #include "base/random.h"
 #include "base/vector.h"
 #include "solve/ball.h"
+#include "solve/newton_system.h"
 #include "solve/orthant.h"
+#include "solve/settled.h"
 
 void certifier_create(struct certifier *self, struct run *run, const struct preconditioner *preconditioner,
                       lockstep_error *error) {
@@ -52,12 +54,13 @@ double certifier_target(const struct certifier *self, double value) {
   return self->tolerance * fabs(value) + rounding * fabs(self->origin);
 }
 
+static bool is_piecewise(const struct objective *objective) {
+  return objective->loss.kind == LOCKSTEP_HUBER || objective->loss.kind == LOCKSTEP_SQUARED_HINGE;
+}
+
 /* How far F - F* may exceed what the quadratic model shows. A piecewise quadratic loss can lose curvature
  * abruptly; Newton's method ends exactly on one, so a wide margin costs it little. */
-static double safety(const struct objective *objective) {
-  lockstep_loss loss = objective->loss.kind;
-  return loss == LOCKSTEP_HUBER || loss == LOCKSTEP_SQUARED_HINGE ? 1e4 : 4;
-}
+static double safety(const struct objective *objective) { return is_piecewise(objective) ? 1e4 : 4; }
 
 static void record(struct certifier *self, double value, double gap, lockstep_evidence evidence) {
   struct run *run = self->run;
@@ -167,86 +170,38 @@ bool certify_by_gap(struct certifier *self, struct candidate candidate, lockstep
   return true;
 }
 
-void certify_by_model(struct certifier *self, double value, double decrease) {
-  record(self, value, safety(self->run->objective) * fmax(decrease, 0), LOCKSTEP_NEWTON_DECREMENT);
-}
-
-/* Preconditioned conjugate gradients on H x = g, over the parameters that are free to move. */
-struct solver {
-  struct lagrangian at;
-  double *residual, *direction, *product, *moved;
-  double energy;  /* residual' M^-1 residual */
-  double stretch; /* the longest step so far: about 1 / (the least eigenvalue of M^-1 H) */
-};
-
-static void precondition_residual(struct solver *solver) {
-  const struct run *run = solver->at.self->run;
-  const struct candidate *candidate = &solver->at.candidate;
-  int64_t size = run->objective->size;
-  drop_held(run->objective, candidate->point, candidate->gradient, 0, size, solver->residual);
-  precondition(solver->at.self->preconditioner, whole_span(run), solver->residual, solver->product);
-  drop_held(run->objective, candidate->point, candidate->gradient, 0, size, solver->product);
-  solver->energy = vector_dot(run->threads, solver->residual, solver->product, size);
-}
-
-/* product = H direction, by a difference of gradients, so that it serves any objective. */
-static bool multiply(struct solver *solver, lockstep_error *error) {
-  const struct run *run = solver->at.self->run;
-  struct objective *objective = run->objective;
-  const struct candidate *candidate = &solver->at.candidate;
-  int64_t size = objective->size;
-  double level = fmax(fabs(*candidate->value), 1e-8 * fabs(solver->at.self->origin));
-  double nudge = objective->linear
-                     ? 1e-5 * sqrt(level / solver->energy)
-                     : 1e-6 * sqrt((1 + vector_dot(run->threads, candidate->point, candidate->point, size)) /
-                                   vector_dot(run->threads, solver->direction, solver->direction, size));
-  double value = 0;
-  vector_mix(run->threads, 1, candidate->point, nudge, solver->direction, size, solver->moved);
-  if (!objective_at(objective, solver->moved, solver->product, &value, error)) return false;
-  for (int64_t j = 0; j < size; j++)
-    solver->product[j] = (solver->product[j] - candidate->gradient[j]) / nudge +
-                         stiffening(&solver->at, j) * solver->direction[j];
+/* Rows that a column separates with no penalty never settle, but soon weigh nothing. A row that hides a real
+ * gain gives way first, unless it lies 1e20 deviations out. At a kink a row lets go all at once, so there any
+ * counts. */
+static bool check_settled(const struct certifier *self, struct candidate candidate, const double *step,
+                          bool *settled, lockstep_error *error) {
+  double target = certifier_target(self, *candidate.value);
+  double energy = 0;
+  if (!unsettled_energy(self->run, candidate.point, step, &energy, error)) return false;
+  *settled =
+      fabs(*candidate.value) <= target || energy <= (is_piecewise(self->run->objective) ? 0 : 1e-16 * target);
   return true;
 }
 
-/* Sets *decrease to g' H^-1 g / 2, or to infinity once that is seen to pass `allowed`. The sum grows from
- * below, so it counts only when the residual left could not matter even in a far softer direction. */
-static bool newton_decrease(struct solver *solver, double allowed, double *decrease, lockstep_error *error) {
-  enum { MOST_PRODUCTS = 300 };
-  const struct run *run = solver->at.self->run;
-  int64_t size = run->objective->size;
-  precondition_residual(solver);
-  vector_copy(run->threads, solver->product, size, solver->direction);
-  double first = solver->energy;
-  *decrease = 0;
-  for (int count = 0; solver->energy > 0; count++) {
-    double left = solver->energy * solver->stretch;
-    if (count > 0 && (left < 1e-10 * allowed || (left < 1e-3 * allowed && solver->energy < 1e-2 * first)))
-      break;
-    if (!multiply(solver, error)) return false;
-    double energy = solver->energy;
-    double step = energy / vector_dot(run->threads, solver->direction, solver->product, size);
-    *decrease += step * energy / 2;
-    if (!(step > 0 && *decrease <= allowed) || count == MOST_PRODUCTS) {
-      *decrease = INFINITY;
-      break;
-    }
-    solver->stretch = fmax(solver->stretch, step);
-    vector_mix(run->threads, 1, solver->residual, -step, solver->product, size, solver->residual);
-    precondition_residual(solver);
-    vector_mix(run->threads, solver->energy / energy, solver->direction, 1, solver->product, size,
-               solver->direction);
-  }
+bool certify_by_model(struct certifier *self, struct candidate candidate, const double *step, double decrease,
+                      lockstep_error *error) {
+  double gap = safety(self->run->objective) * fabs(decrease);
+  bool settled = true;
+  if (gap <= certifier_target(self, *candidate.value) &&
+      !check_settled(self, candidate, step, &settled, error))
+    return false;
+  if (settled) record(self, *candidate.value, gap, LOCKSTEP_NEWTON_DECREMENT);
   return true;
 }
 
-/* Solving costs about as many passes as gaining three more digits, so a gap within that reach is left to
+/* Solving costs as many passes as gaining several more digits, so a gap within that reach is left to
  * close. */
 static bool worth_solving(const struct certifier *self, double target, double estimate) {
   double allowed = target / safety(self->run->objective);
   if (self->tolerance == 0 || !self->run->objective->convex || !(estimate <= fmin(allowed / 4, self->wanted)))
     return false;
-  return !(self->run->gap < 1e4 * target) || estimate < 1e-6 * allowed;
+  double reach = shape_in_use(self->preconditioner) == SHAPE_FULL ? 1e7 : 1e4;
+  return !(self->run->gap < reach * target) || estimate < 1e-6 * allowed;
 }
 
 bool certify_by_solving(struct certifier *self, struct candidate candidate, double estimate,
@@ -257,20 +212,24 @@ bool certify_by_solving(struct certifier *self, struct candidate candidate, doub
   if (run->stop != LOCKSTEP_RUNNING || !worth_solving(self, target, estimate)) return true;
   if (!in_float64(self, candidate, error)) return false;
   struct pool pool = {0};
-  struct solver solver = {.at = lagrangian_at(self, candidate),
-                          .residual = objective_vector(objective, &pool, error),
-                          .direction = objective_vector(objective, &pool, error),
-                          .product = objective_vector(objective, &pool, error),
-                          .moved = objective_vector(objective, &pool, error),
-                          .stretch = self->preconditioner->doubtful ? 1e4 : objective->linear};
+  double *step = objective_vector(objective, &pool, error);
+  double *probe = objective_vector(objective, &pool, error);
+  struct lagrangian at = lagrangian_at(self, candidate);
+  struct newton_system system = {run,
+                                 self->preconditioner,
+                                 candidate.point,
+                                 candidate.gradient,
+                                 at.multiplier,
+                                 fmax(fabs(*candidate.value), 1e-8 * fabs(self->origin))};
   double decrease = INFINITY;
-  bool solved = comm_agree(run->comm, error);
-  for (int64_t j = 0; solved && j < objective->size; j++)
-    solver.residual[j] = least_slope(objective, j, candidate.point[j],
-                                     candidate.gradient[j] + stiffening(&solver.at, j) * candidate.point[j]);
-  solved = solved && newton_decrease(&solver, target / safety(objective), &decrease, error);
+  bool solved = newton_solve(&system, target / safety(objective), step, &decrease, error);
+  bool settled = true;
+  if (solved && isfinite(decrease) && objective->linear && objective->loss.kind != LOCKSTEP_SQUARED &&
+      at.multiplier == 0)
+    solved = coordinate_steps(run, candidate.point, candidate.gradient, probe, error) &&
+             check_settled(self, candidate, probe, &settled, error);
+  if (solved && settled) solved = certify_by_model(self, candidate, step, decrease + at.slack, error);
   pool_free(&pool);
-  if (solved) certify_by_model(self, *candidate.value, decrease + solver.at.slack);
   self->wanted = estimate > 0 ? estimate / 30 : self->wanted;
   return solved;
 }

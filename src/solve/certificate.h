@@ -41,7 +41,8 @@ bool certify_by_gap(struct certifier *self, struct candidate candidate, lockstep
 bool certify_by_solving(struct certifier *self, struct candidate candidate, double estimate,
                         lockstep_error *error);
 
-/* Local. The method has minimised the exact quadratic model in float64, and it fell by `decrease`. */
-void certify_by_model(struct certifier *self, double value, double decrease);
+/* The method has minimised the exact quadratic model in float64: `step` lowers it by `decrease`. */
+bool certify_by_model(struct certifier *self, struct candidate candidate, const double *step, double decrease,
+                      lockstep_error *error);
 
 #endif

@@ -124,3 +124,13 @@ void planner_record(struct planner *self, const struct purchase *purchase, doubl
   self->value_at_build = value;
   self->last_cost = purchase->cost;
 }
+
+void planner_learn(struct planner *self, int passes, double length) {
+  const struct objective *objective = self->run->objective;
+  self->spent += passes * pass_cost(objective);
+  if (length >= 1) self->softening = fmax(self->softening / 10, LEAST_SOFTENING);
+  if (length >= 0.1) return;
+  /* A step cut this short shows that the Hessian missed curvature that matters. */
+  self->effort = fmin(2 * self->effort, (double)objective->rows.total);
+  self->softening = fmin(10 * self->softening, 1);
+}

@@ -40,4 +40,7 @@ bool planner_wants_build(struct planner *self, double value);
 
 void planner_record(struct planner *self, const struct purchase *purchase, double value);
 
+/* Takes account of a line search: its passes, and the length that it took. */
+void planner_learn(struct planner *self, int passes, double length);
+
 #endif

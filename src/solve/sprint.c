@@ -140,7 +140,8 @@ bool sprint_calibrate(struct sprint *self, lockstep_error *error) {
 /* The step length falls linearly to nothing, so that the noise of the last batches dies away. `travel`, the
  * first length times the steps, is enough to settle a direction of typical curvature: more would only add
  * noise. */
-static bool take_steps(struct sprint *self, bool reduced, double *next_mean, lockstep_error *error) {
+static bool take_steps(struct sprint *self, bool reduced, double *table, double *next_mean,
+                       lockstep_error *error) {
   struct run *run = self->descent->run;
   double *direction = self->descent->direction;
   /* Logistic and softmax are most curved at the start, and their bounded derivatives forgive an overshoot. */
@@ -156,8 +157,8 @@ static bool take_steps(struct sprint *self, bool reduced, double *next_mean, loc
   struct sums sums = {0};
   struct request request = objective_request(run->objective, run->point);
   request.gradient = direction;
-  request.baseline = reduced ? self->table : NULL;
-  request.derivatives = self->table;
+  request.baseline = reduced ? table : NULL;
+  request.derivatives = table;
   request.sums = &sums;
   self->loss = 0;
   for (int64_t step = 0; step < steps; step++) {
@@ -189,6 +190,16 @@ static bool sample_improved(struct sprint *self, const double *start, bool *impr
   return judged;
 }
 
+/* The table is not resident until it is used. Beside streamed rows it could break the memory limit. */
+static bool table_fits(const struct sprint *self) {
+  const struct objective *objective = self->descent->run->objective;
+  const struct shard *shard = objective->shard;
+  double excess = 2 * (double)sizeof(double) * shard->rows * objective->outputs -
+                  (double)(shard->memory - shard->held_bytes);
+  comm_max(objective->comm, &excess, 1);
+  return excess <= 0;
+}
+
 bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_error *error) {
   struct descent *descent = self->descent;
   struct run *run = descent->run;
@@ -200,7 +211,8 @@ bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_
   double earlier_energy = self->energy;
   vector_copy(run->threads, run->point, size, start);
   vector_zero(next_mean, size);
-  if (!take_steps(self, reduced, next_mean, error)) return false;
+  double *table = reduced || table_fits(self) ? self->table : NULL;
+  if (!take_steps(self, reduced, table, next_mean, error)) return false;
   vector_mix(run->threads, 1, reduced ? self->mean : next_mean, reduced, next_mean, size, self->mean);
   over_range(run->threads, size, 2, estimate_range,
              &(struct estimating){run->objective, run->point, next_mean, 0, self->mean, NULL}, NULL, 0);
@@ -210,7 +222,7 @@ bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_
   if (!reduced && !sample_improved(self, start, &improved, error)) return false;
   if (!improved || !isfinite(self->energy)) vector_copy(run->threads, start, size, run->point);
   /* L-BFGS gains a factor of about 3 in a pass. The first epochs' energies are mostly noise. */
-  *promising = improved && self->table && self->energy > enough &&
-               (++self->epochs < 3 || self->energy < earlier_energy / 3);
+  *promising =
+      improved && table && self->energy > enough && (++self->epochs < 3 || self->energy < earlier_energy / 3);
   return true;
 }

@@ -16,6 +16,18 @@ static void scale_by_survey(const struct objective *objective, const struct surv
   }
 }
 
+/* Beside sparse columns, a column of ones would alone set the limit on the step. */
+static void match_intercepts(const struct objective *objective, const struct survey *survey, double *scale) {
+  double square = 0;
+  for (int64_t column = 0; column < objective->columns; column++) {
+    double unit = scale[column * objective->outputs];
+    double mean = survey->moments.mean[column];
+    square += unit * unit * (mean * mean + survey->moments.variance[column] / 64);
+  }
+  for (int64_t j = objective->size - objective->outputs; square > 0 && j < objective->movable; j++)
+    scale[j] = sqrt(square);
+}
+
 bool scale_columns(struct run *run, bool reluctant, double *scale, bool *rescaled, lockstep_error *error) {
   struct objective *objective = run->objective;
   for (int64_t j = 0; j < objective->size; j++)
@@ -31,6 +43,7 @@ bool scale_columns(struct run *run, bool reluctant, double *scale, bool *rescale
     largest = fmax(largest, survey_square(&survey, column));
   *rescaled = surveyed && (!reluctant || largest > 1e4 * survey.typical_square);
   if (*rescaled) scale_by_survey(objective, &survey, scale);
+  if (surveyed && !*rescaled) match_intercepts(objective, &survey, scale);
   survey_free(&survey);
   return surveyed;
 }
@@ -166,6 +179,23 @@ static bool climb(struct trials *trials, double *length, lockstep_error *error) 
   return true;
 }
 
+/* Near its fit, a Poisson row is as curved as its count, and a short trial may never meet the largest. Each
+ * of a row's values is taken to be about 1 in the units of the steps. */
+static double longest_for_counts(const struct stepper *stepper, lockstep_error *error) {
+  const struct objective *objective = stepper->run->objective;
+  struct shard *shard = objective->shard;
+  if (objective->loss.kind != LOCKSTEP_POISSON || stepper->update.rule >= RULE_ADAGRAD) return INFINITY;
+  double largest = 0;
+  for (struct stretch stretch = {0};
+       next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error);)
+    for (int64_t i = 0; i < stretch.block->count; i++)
+      largest =
+          fmax(largest, stretch.block->labels[i] * (stretch.block->weights ? stretch.block->weights[i] : 1));
+  comm_max(objective->comm, &largest, 1);
+  double values = (double)(shard->total_values + shard->total_rows);
+  return 4 * (double)stepper->batch * shard->total_weight / (largest * values);
+}
+
 bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   struct run *run = stepper->run;
   struct objective *objective = run->objective;
@@ -180,7 +210,8 @@ bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
                           .sampler = trial_sampler(run),
                           .start = objective_vector(objective, &pool, error),
                           .steps = greatest(TRIAL_STEPS, TRIAL_ROWS / batch) + run->options->warmup / 8,
-                          .longest = decay > 0 ? 1 / decay : INFINITY};
+                          .longest =
+                              fmin(decay > 0 ? 1 / decay : INFINITY, longest_for_counts(stepper, error))};
   trials.judges = sample_rows(objective->rows, JUDGING_ROWS, trials.sampler.key, &pool, error);
   sampler_plan(&trials.sampler, 0, batch, error);
   double length = exp2(floor(log2(1 / smoothness) + 0.3)); /* a power of two, which rounding cannot shift */

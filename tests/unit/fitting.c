@@ -83,6 +83,40 @@ static void one_huge_count_does_not_overflow(void **state) {
   problem.labels[17] = 10000;
   lockstep_options options = options_from(&problem, "seed=1");
   assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F32, &options);
+  options = options_from(&problem, "method=sgd");
+  assert_true(fit(&problem, ALONE, false, &options).progress.objective <
+              plain_objective(&problem, 0, problem_numbers(&problem, problem.size), NULL));
+  pool_free(&problem.pool);
+}
+
+/* The far row's curvature swamps the column at first, and makes the Newton decrement tiny. */
+static void one_sentinel_value_does_not_hide_a_column(void **state) {
+  (void)state;
+  static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_SQUARED_HINGE};
+  for (int variant = 0; variant < 8; variant++) {
+    struct problem problem = {.loss = {.kind = losses[variant % 2]}, .rows = 300, .columns = 5};
+    problem_draw(&problem);
+    for (int64_t i = 0; i < problem.rows; i++)
+      problem.labels[i] = *entry(&problem, i, 0) + 0.3 * sin((double)i) > 0.1;
+    problem.labels[7] = 1;
+    lockstep_options options = options_from(&problem, "method=%s", variant < 4 ? "auto" : "lbfgs");
+    *entry(&problem, 7, 0) = 1e3; /* already so far out that it costs nothing at the optimum */
+    double optimum = fit(&problem, ALONE, false, &options).progress.objective;
+    *entry(&problem, 7, 0) = variant % 4 < 2 ? 999999999 : 1e12;
+    struct fit result = try_fit(&problem, ALONE, false, &options);
+    if (options.method == LOCKSTEP_METHOD_AUTO) assert_no_error(&result.error);
+    if (result.progress.stop == LOCKSTEP_CONVERGED) assert_close(result.progress.objective, optimum, 1e-6);
+    pool_free(&problem.pool);
+  }
+}
+
+static void a_column_that_separates_a_few_rows_still_converges(void **state) {
+  (void)state;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 300, .columns = 5};
+  problem_draw(&problem);
+  for (int64_t i = 0; i < problem.rows; i++) *entry(&problem, i, 0) = i < 20 && problem.labels[i] == 0;
+  lockstep_options options = options_from(&problem, "l2=0");
+  assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F64, &options);
   pool_free(&problem.pool);
 }
 
@@ -167,6 +201,8 @@ int main(void) {
                                      cmocka_unit_test(weights_repeat_and_drop_rows),
                                      cmocka_unit_test(one_huge_count_does_not_overflow),
                                      cmocka_unit_test(separable_classes_have_no_optimum),
+                                     cmocka_unit_test(one_sentinel_value_does_not_hide_a_column),
+                                     cmocka_unit_test(a_column_that_separates_a_few_rows_still_converges),
                                      cmocka_unit_test(l1_gives_exact_zeros),
                                      cmocka_unit_test(larger_shapes_reach_their_optima),
                                      cmocka_unit_test(float32_rows_reach_a_tolerance_beyond_float32)};
