@@ -185,6 +185,8 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   struct search search = {0};
   double decrease = 0;
   if (!evaluate(self, error)) return false;
+  if (!isfinite(descent->value)) widen(self);
+  if (!evaluate(self, error)) return false;
   if (!isfinite(descent->value)) return fail(error, "the objective is not finite at the starting point");
   if (!certify_by_gap(&self->certifier, descent_candidate(descent), error)) return false;
   if (run->stop == LOCKSTEP_RUNNING && !aim(self, &search, &decrease, error)) return false;

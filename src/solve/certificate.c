@@ -44,6 +44,8 @@ bool certifier_start(struct certifier *self, lockstep_error *error) {
                   (objective->shard ? objective_estimate(objective, point, rows, &self->origin, error)
                                     : measure_user_sum(self, rows, point, error));
   pool_free(&pool);
+  if (!isfinite(self->origin))
+    self->origin = 0; /* float32 overflowed; no floor is better than an endless one */
   return measured;
 }
 

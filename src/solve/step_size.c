@@ -209,7 +209,8 @@ bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   struct trials trials = {.stepper = stepper,
                           .sampler = trial_sampler(run),
                           .start = objective_vector(objective, &pool, error),
-                          .steps = greatest(TRIAL_STEPS, TRIAL_ROWS / batch) + run->options->warmup / 8,
+                          .steps = least(greatest(TRIAL_STEPS, TRIAL_ROWS / batch) + run->options->warmup / 8,
+                                         stepper->schedule == LOCKSTEP_COSINE ? stepper->horizon : INT64_MAX),
                           .longest =
                               fmin(decay > 0 ? 1 / decay : INFINITY, longest_for_counts(stepper, error))};
   trials.judges = sample_rows(objective->rows, JUDGING_ROWS, trials.sampler.key, &pool, error);

@@ -120,6 +120,16 @@ static void a_column_that_separates_a_few_rows_still_converges(void **state) {
   pool_free(&problem.pool);
 }
 
+static void labels_beyond_float32_do_not_converge_falsely(void **state) {
+  (void)state;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 200, .columns = 3};
+  problem_draw(&problem);
+  for (int64_t i = 0; i < problem.rows; i++) problem.labels[i] *= 1e40;
+  lockstep_options options = options_from(&problem, "seed=1");
+  assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F32, &options);
+  pool_free(&problem.pool);
+}
+
 static void separable_classes_have_no_optimum(void **state) {
   (void)state;
   struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 200, .columns = 3};
@@ -165,6 +175,7 @@ static void larger_shapes_reach_their_optima(void **state) {
       {LOCKSTEP_LOGISTIC, 1500, 1400, 1, 0, "no-intercept"},
       {LOCKSTEP_LOGISTIC, 1500, 4200, 1, 0.99, "l2=1e-6"},
       {LOCKSTEP_LOGISTIC, 1000, 4200, 1, 0.99, "l1=3e-4"},
+      {LOCKSTEP_LOGISTIC, 600, 4200, 1, 0.99, "standardize epochs=300"},
       {LOCKSTEP_SQUARED_HINGE, 2000, 200, 1, 0.5, "method=lbfgs"},
   };
   for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -203,6 +214,7 @@ int main(void) {
                                      cmocka_unit_test(separable_classes_have_no_optimum),
                                      cmocka_unit_test(one_sentinel_value_does_not_hide_a_column),
                                      cmocka_unit_test(a_column_that_separates_a_few_rows_still_converges),
+                                     cmocka_unit_test(labels_beyond_float32_do_not_converge_falsely),
                                      cmocka_unit_test(l1_gives_exact_zeros),
                                      cmocka_unit_test(larger_shapes_reach_their_optima),
                                      cmocka_unit_test(float32_rows_reach_a_tolerance_beyond_float32)};

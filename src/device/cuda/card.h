@@ -17,19 +17,18 @@
 /* Stores the address of a library's function in the pointer at `function`. */
 void load_symbol(void *library, const char *name, void *function, lockstep_error *error);
 
-#define EACH_DRIVER_CALL(CALL)                                                                               \
-  CALL(cuInit)                                                                                               \
-  CALL(cuGetErrorString)                                                                                     \
-  CALL(cuDeviceGetCount)                                                                                     \
-  CALL(cuDeviceGet)                                                                                          \
-  CALL(cuDeviceGetName)                                                                                      \
-  CALL(cuDeviceGetAttribute)                                                                                 \
-  CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease) CALL(cuCtxPushCurrent)                      \
-      CALL(cuCtxPopCurrent) CALL(cuStreamCreate) CALL(cuStreamDestroy) CALL(cuStreamSynchronize)             \
-          CALL(cuModuleLoadData) CALL(cuModuleUnload) CALL(cuModuleGetFunction) CALL(cuFuncSetAttribute)     \
-              CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) CALL(cuLaunchKernel) CALL(cuMemGetInfo)      \
-                  CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemsetD8Async) CALL(cuMemcpyHtoDAsync)             \
-                      CALL(cuMemcpyDtoHAsync)
+/* clang-format off */
+#define EACH_DRIVER_CALL(CALL) \
+  CALL(cuInit) CALL(cuGetErrorString) CALL(cuDeviceGetCount) \
+  CALL(cuDeviceGet) CALL(cuDeviceGetName) CALL(cuDeviceGetAttribute) \
+  CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease) CALL(cuCtxPushCurrent) \
+  CALL(cuCtxPopCurrent) CALL(cuStreamCreate) CALL(cuStreamDestroy) \
+  CALL(cuStreamSynchronize) CALL(cuModuleLoadData) CALL(cuModuleUnload) \
+  CALL(cuModuleGetFunction) CALL(cuFuncSetAttribute) CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+  CALL(cuLaunchKernel) CALL(cuMemGetInfo) CALL(cuMemAlloc) \
+  CALL(cuMemFree) CALL(cuMemsetD8Async) CALL(cuMemcpyHtoDAsync) \
+  CALL(cuMemcpyDtoHAsync)
+/* clang-format on */
 
 #define KERNEL_NUMBER(name) KERNEL_##name,
 enum kernel { EACH_KERNEL(KERNEL_NUMBER) KERNEL_COUNT };

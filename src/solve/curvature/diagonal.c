@@ -36,7 +36,9 @@ void diagonal_build(struct preconditioner *self, const struct survey *survey) {
   const struct objective *objective = self->run->objective;
   vector_copy(1, survey->output_curvatures, objective->outputs, self->curvatures);
 
-  struct building task = {self, survey, objective->shard->sparse ? survey->crowding : 0};
+  /* A standardised penalty scales with each column's variance, so then the plain diagonal is the even one. */
+  struct building task = {self, survey,
+                          objective->shard->sparse && !objective->standardized ? survey->crowding : 0};
   over_range(self->run->threads, objective->columns, 4 * (int64_t)objective->outputs, build_range, &task,
              &self->reach, 1);
 }
