@@ -68,7 +68,7 @@ static void combine_range(const void *context, int64_t begin, int64_t end, doubl
     const double *so_far = operands->vectors[0] + begin;
     double factor = factors[0];
     /* Two vectors at a time halve the stores. A missing partner is one already read, times 0. */
-    for (int i = 1; i < greatest(operands->vector_count, 2); i += 2, so_far = out, factor = 1) {
+    for (int i = 1; i < greatest(operands->vector_count, 2); i += 2) {
       bool has_a = i < operands->vector_count;
       bool has_b = i + 1 < operands->vector_count;
       const double *a = has_a ? operands->vectors[i] + begin : so_far;
@@ -77,6 +77,8 @@ static void combine_range(const void *context, int64_t begin, int64_t end, doubl
       double times_b = has_b ? factors[i + 1] : 0;
 #pragma omp simd
       for (int64_t j = 0; j < count; j++) out[j] = factor * so_far[j] + (times_a * a[j] + times_b * b[j]);
+      so_far = out;
+      factor = 1;
     }
   }
 }

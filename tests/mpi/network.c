@@ -12,7 +12,7 @@ static const lockstep_loss LOSSES[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_SOFTMAX, LOCK
 
 /* Enough rows for several pieces. With half of the values zero, some columns are centred and some are not. */
 static struct problem drawn(lockstep_loss loss) {
-  struct problem problem = {.loss = {loss},
+  struct problem problem = {.loss = {.kind = loss},
                             .rows = 700,
                             .columns = 9,
                             .outputs = loss == LOCKSTEP_SOFTMAX ? 3 : 1,
@@ -144,7 +144,7 @@ static void first_steps_ignore_ranks_threads_and_sparsity(void **unused) {
  * other lies far from zero; the label is in large units too. */
 static void raw_columns_need_no_options(void **unused) {
   (void)unused;
-  struct problem problem = {.loss = {LOCKSTEP_SQUARED}, .rows = 3000, .columns = 3};
+  struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 3000, .columns = 3};
   problem_draw(&problem);
   for (uint64_t row = 0; row < 3000; row++) {
     double first = random_normal(1, row);

@@ -12,7 +12,7 @@ enum { ROWS = 120, FOLDS = 3, POINTS = 4 };
 
 /* So few rows for its columns that it overfits. */
 static struct problem drawn(lockstep_loss loss) {
-  struct problem problem = {.loss = {loss},
+  struct problem problem = {.loss = {.kind = loss},
                             .rows = ROWS,
                             .columns = 30,
                             .outputs = loss == LOCKSTEP_SOFTMAX ? 3 : 1,

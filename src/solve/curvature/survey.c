@@ -56,8 +56,8 @@ static double quantile(const struct histogram *histogram, const float *weights, 
 static double crowding(const struct histogram *histogram, const struct survey *survey,
                        const struct objective *objective) {
   double ridge = objective->standardized ? 0 : objective->l2 * objective->outputs / survey->curvature;
-  double level = survey->typical_square;
-  for (int halvings = 0; halvings < 20; halvings++, level /= 2) {
+  for (int halvings = 0; halvings < 20; halvings++) {
+    double level = ldexp(survey->typical_square, -halvings);
     double standing = 0;
     for (int bin = histogram->lowest; bin <= histogram->highest; bin++)
       standing += histogram->columns[bin] * bin_top(bin) / (bin_top(bin) + level / 2 + ridge);
