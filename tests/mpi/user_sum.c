@@ -216,10 +216,11 @@ static void a_run_resumes_from_its_checkpoint(void **unused) {
     assert_int_equal(minimize(&sum, options).error.status, LOCKSTEP_OK);
     options.max_steps *= 2;
     assert_memory_equal(minimize(&sum, options).point, unbroken, (size_t)sum.parameters * sizeof(double));
-    lockstep_sum other = sum;
-    other.parameters--;
+    struct terms fewer;
+    lockstep_sum other = draw_sum(&fewer, 3, true);
     struct fit refused = minimize(&other, options);
     assert_error(&refused.error, LOCKSTEP_INVALID, "4 parameters");
+    pool_free(&fewer.problem.pool);
   }
   pool_free(&terms.problem.pool);
 }

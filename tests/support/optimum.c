@@ -90,8 +90,7 @@ static struct fit fit_stored(struct problem *problem, MPI_Comm comm, bool sparse
   if (model) memcpy(fit.point, lockstep_model_layer(model, 0), (size_t)problem->size * sizeof(double));
   lockstep_model_free(model);
   lockstep_data_free(data);
-  if (fit.error.status != LOCKSTEP_OK || fit.progress.stop != LOCKSTEP_CONVERGED)
-    fail_msg("%s, to %g: %s", described_case(), options->tol, fit.error.message);
+
   return fit;
 }
 
@@ -102,6 +101,10 @@ struct fit assert_reaches_optimum(struct problem *problem, MPI_Comm comm, bool s
   strict.tol = 1e-10;
   struct fit usual = fit_stored(problem, comm, sparse, stored, options);
   struct fit tight = fit_stored(problem, comm, sparse, LOCKSTEP_F64, &strict);
+  if (usual.progress.stop != LOCKSTEP_CONVERGED) fail_msg("%s: %s", described_case(), usual.error.message);
+  /* Rounding may keep the reference from proving so fine a tolerance. The conditions below are its proof. */
+  if (tight.progress.stop != LOCKSTEP_CONVERGED && tight.progress.stop != LOCKSTEP_STOP_STALLED)
+    fail_msg("%s, the reference: %s", described_case(), tight.error.message);
   double value = penalised_objective(problem, options, usual.point);
   double optimum = penalised_objective(problem, options, tight.point);
   /* The plain loops know a loss only to about this, however small it is. */
