@@ -107,11 +107,13 @@ static bool sprint_step(struct automatic *self, lockstep_error *error) {
   if (stale) self->planner.value_at_build = sprint->loss;
   if ((stale || sprint->epochs == 0) && !sprint_calibrate(sprint, error)) return false;
   bool promising = false;
-  double enough = sprint->epochs > 0 ? 0.1 * certifier_target(&self->certifier, sprint->loss) : 0;
+  double enough = sprint->epochs > 0 ? certifier_target(&self->certifier, sprint->loss) : 0;
   if (!sprint_epoch(sprint, enough, &promising, error)) return false;
   self->planner.spent += 1.3 * pass_cost(objective);
+  self->planner.moves++;
   self->sprinting = promising && sprint->epochs < MOST_EPOCHS;
   if (!self->sprinting) sprint->epochs = 0;
+  if (sprint->energy <= enough) widen(self); /* the next pass may well be the proof */
   return true;
 }
 
@@ -153,9 +155,9 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
   }
   bool rebuilt = self->failures > 0 ? objective->linear : planner_wants_build(&self->planner, descent->value);
   if ((rebuilt && !rebuild(self, error)) || !evaluate(self, error)) return false;
-  bool fresh = self->planner.spent - self->planner.spent_at_build < 1.5 * pass_cost(objective) &&
-               descent->history.count == 0;
-  bool exact = self->preconditioner.exact && (fresh || objective->loss.kind == LOCKSTEP_SQUARED);
+
+  bool exact =
+      self->preconditioner.exact && (self->planner.moves == 0 || objective->loss.kind == LOCKSTEP_SQUARED);
   if (exact) history_clear(&descent->history);
   *search = descent_aim(descent, &self->preconditioner);
   *decrease = -search->slope * search->length / 2;

@@ -6,6 +6,7 @@ void planner_create(struct planner *self, struct run *run, const struct precondi
                     lockstep_error *error) {
   *self = (struct planner){.run = run, .preconditioner = preconditioner};
   state_integer(&run->state, "planner/builds", &self->builds, error);
+  state_integer(&run->state, "planner/moves", &self->moves, error);
   state_reals(&run->state, "planner/spent", &self->spent, 1, error);
   state_reals(&run->state, "planner/spent_at_build", &self->spent_at_build, 1, error);
   state_reals(&run->state, "planner/value_at_build", &self->value_at_build, 1, error);
@@ -106,6 +107,7 @@ bool planner_wants_build(struct planner *self, double value) {
   double since = self->spent - self->spent_at_build;
   bool curved = objective->loss.kind != LOCKSTEP_SQUARED;
   /* Newton's method proper: its last Hessian is also the certificate. */
+  if (self->preconditioner->exact && self->moves == 0) return false;
   if (self->preconditioner->exact &&
       (since + 2 * pass >= self->last_cost || self->last_cost < 2 * TRIFLING_COST))
     return curved;
@@ -120,6 +122,7 @@ bool planner_wants_build(struct planner *self, double value) {
 
 void planner_record(struct planner *self, const struct purchase *purchase, double value) {
   self->builds++;
+  self->moves = 0;
   self->spent_at_build = self->spent;
   self->value_at_build = value;
   self->last_cost = purchase->cost;
@@ -128,6 +131,7 @@ void planner_record(struct planner *self, const struct purchase *purchase, doubl
 void planner_learn(struct planner *self, int passes, double length) {
   const struct objective *objective = self->run->objective;
   self->spent += passes * pass_cost(objective);
+  self->moves += length > 0;
   if (length >= 1) self->softening = fmax(self->softening / 10, LEAST_SOFTENING);
   if (length >= 0.1) return;
   /* A step cut this short shows that the Hessian missed curvature that matters. */

@@ -11,6 +11,7 @@ struct planner {
   const struct preconditioner *preconditioner;
   /* Declared state. */
   int64_t builds;
+  int64_t moves;                /* since the last build */
   double spent, spent_at_build; /* the cost of the passes so far, and when the last build was made */
   double value_at_build;        /* F; NaN if it was not known */
   double last_cost;
