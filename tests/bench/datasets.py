@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -67,25 +68,40 @@ def public(name: str) -> Rows:
     return x, (classes >= 10 if name == "news20-binary" else classes).astype(np.int8)
 
 
+def generate(kind: str, folder: Path, *options: str) -> Path:
+    maker = SHARED / "workloads" / "make.py"
+    subprocess.run([sys.executable, maker, folder, kind, *options], check=True, stdout=sys.stderr)
+    return folder / f"{kind}.h5"
+
+
 def make(name: str, folder: Path) -> Path:
     if name in REFERENCE or name in RESEEDED:
         kind = name.removesuffix("-2")
         options = ["--seed", "2", "--scale", str(RESEEDED[name])] if name in RESEEDED else []
-        maker = SHARED / "workloads" / "make.py"
-        subprocess.run([sys.executable, maker, folder, kind, *options], check=True, stdout=sys.stderr)
-        return folder / f"{kind}.h5"
+        return generate(kind, folder, *options)
     made = folder / f"{name}.h5"
     write(made, *(with_counts(name.replace("-counts", "-2")) if name.endswith("-counts") else public(name)))
     return made
 
 
-def path(name: str) -> Path:
-    target = (WORKLOADS if name in REFERENCE else WORKLOADS / "untuned") / f"{name}.h5"
+def once(target: Path, maker: Callable[[Path], Path]) -> Path:
+    """The file, which a maker writes into a temporary folder if it is not there yet."""
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            make(name, Path(folder)).rename(target)
+            maker(Path(folder)).rename(target)
     return target
+
+
+def path(name: str) -> Path:
+    target = (WORKLOADS if name in REFERENCE else WORKLOADS / "untuned") / f"{name}.h5"
+    return once(target, lambda folder: make(name, folder))
+
+
+def scaled(kind: str, scale: float) -> Path:
+    """A generated workload with `scale` times its rows."""
+    target = WORKLOADS / f"scale{scale:g}" / f"{kind}.h5"
+    return once(target, lambda folder: generate(kind, folder, "--scale", str(scale)))
 
 
 if __name__ == "__main__":

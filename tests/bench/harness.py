@@ -28,15 +28,19 @@ Event = dict[str, Any]
 Result = TypeVar("Result")
 
 
-def lockstep(*arguments: object, ranks: int = 1) -> str:
-    """Runs the command, under mpirun for more than one rank, and returns its standard output."""
-    launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
-    command = [*launcher, str(LOCKSTEP), *map(str, arguments)]
+def run(*words: object) -> str:
+    """Runs a program that must succeed, and returns its standard output."""
+    command = list(map(str, words))
     as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | as_root, check=False)
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stderr}")
     return done.stdout
+
+
+def lockstep(*arguments: object, ranks: int = 1) -> str:
+    """Runs the command, under mpirun for more than one rank, and returns its standard output."""
+    return run(*(("mpirun", "-n", ranks) if ranks > 1 else ()), LOCKSTEP, *arguments)
 
 
 def read_log(path: Path) -> list[Event]:

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Sets up the peers, builds Lockstep, makes the workloads and prints benchmark tables in Markdown.
 #
-#   tests/bench/run.sh                      every suite
+#   tests/bench/run.sh                      every suite but network and simulated
 #   tests/bench/run.sh SUITE [ARGUMENT...]  one suite; `--help` after its name lists what it takes
 #
 # LOCKSTEP_BENCH      the folder for the environment, the build and the calibration (default: build-bench)
@@ -17,10 +17,11 @@ export LOCKSTEP_BENCH=${LOCKSTEP_BENCH:-$root/build-bench}
 venv=$LOCKSTEP_BENCH/venv
 python=$venv/bin/python
 suites=(epochs optimum family torch_steps loading converting predicting checkpointing)
+on_request=(network simulated calibration)
 
 if (($#)); then
-  if [[ " ${suites[*]} calibration " != *" $1 "* ]]; then
-    echo "usage: $0 [SUITE [ARGUMENT...]], where SUITE is one of: ${suites[*]} calibration" >&2
+  if [[ " ${suites[*]} ${on_request[*]} " != *" $1 "* ]]; then
+    echo "usage: $0 [SUITE [ARGUMENT...]], where SUITE is one of: ${suites[*]} ${on_request[*]}" >&2
     exit 2
   fi
   suites=("$1")
@@ -32,7 +33,7 @@ if [[ ! -f $root/../shared/workloads/make.py ]]; then
 fi
 
 set_up() {
-  provide build bench
+  provide build bench "${suites[@]}"
   [[ -x $python ]] || python3 -m venv "$venv"
   if ! cmp -s "$here/requirements.txt" "$venv/requirements.txt"; then
     "$python" -m pip install --quiet --requirement "$here/requirements.txt"
