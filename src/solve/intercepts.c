@@ -1,6 +1,7 @@
 #include "solve/intercepts.h"
 
 #include "base/random.h"
+#include "solve/curvature/preconditioner.h"
 
 /* Softmax stays at zero, where it is most curved: from the classes' shares, Newton's steps overshoot on the
  * rare. */
@@ -48,11 +49,6 @@ bool start_intercepts(struct run *run, bool *fresh, lockstep_error *error) {
     from_class_totals(objective, run->point + coefficients);
   }
   int64_t first = objective->l1 > 0 ? coefficients : 0;
-  for (double *row = run->point + first; !*fresh && outputs > 1 && row < run->point + objective->size;
-       row += outputs) {
-    double mean = 0;
-    for (int64_t k = 0; k < outputs; k++) mean += row[k] / (double)outputs;
-    for (int64_t k = 0; k < outputs; k++) row[k] -= mean;
-  }
+  if (!*fresh && outputs > 1) balance_classes(run, run->point + first, objective->size - first);
   return true;
 }

@@ -54,7 +54,6 @@ static struct purchase diagonal(const struct planner *self) {
 }
 
 struct purchase planner_choose_hessian(const struct planner *self, int32_t columns) {
-  enum { LARGEST_ORDER = 4096 };
   const struct objective *objective = self->run->objective;
   double order = ((double)columns + 1) * objective->outputs;
   double total = (double)objective->rows.total;

@@ -50,9 +50,9 @@ struct pass {
   int64_t outputs, width;
 };
 
-PORTABLE void scale_columns(const struct pass *pass, int64_t begin, int64_t end, double *restrict sums,
-                            int64_t outputs, int64_t width) {
-  const struct pass p = *pass;
+static void scale_range(const void *context, int64_t begin, int64_t end, double *restrict sums) {
+  const struct pass p = *(const struct pass *)context;
+  int64_t outputs = p.outputs;
   if (outputs == 1) {
     double sum = 0;
     double pull = p.pulls[0];
@@ -66,17 +66,12 @@ PORTABLE void scale_columns(const struct pass *pass, int64_t begin, int64_t end,
   }
   for (int64_t j = begin; j < end; j++) {
 #pragma omp simd
-    for (int64_t k = 0; k < width; k++) {
+    for (int64_t k = 0; k < p.width; k++) {
       p.out[j * outputs + k] =
           p.inverse[j * outputs + k] * (p.in[j * outputs + k] - p.centre[j] * p.pulls[k]);
       sums[k] += p.centre[j] * p.out[j * outputs + k];
     }
   }
-}
-
-static void scale_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  const struct pass *pass = context;
-  scale_columns(pass, begin, end, sums, pass->outputs, pass->width);
 }
 
 static void correct_range(const void *context, int64_t begin, int64_t end, double *sums) {

@@ -2,7 +2,7 @@
 
 #include "base/vector.h"
 
-enum { LARGEST_ORDER = 4096, MOST_BLOCK_ENTRIES = 1 << 26 };
+enum { MOST_BLOCK_ENTRIES = 1 << 26 };
 
 static void *declare(struct preconditioner *self, const char *name, enum state_type type, int64_t count,
                      enum shape shape, lockstep_error *error) {
@@ -98,9 +98,14 @@ static void balance_range(const void *context, int64_t begin, int64_t end, doubl
   }
 }
 
+void balance_classes(const struct run *run, double *values, int64_t count) {
+  int64_t outputs = run->objective->outputs;
+  over_range(run->threads, count / outputs, outputs, balance_range, &(struct balancing){values, outputs},
+             NULL, 0);
+}
+
 void precondition(const struct preconditioner *self, struct span span, const double *in, double *out) {
   const struct run *run = self->run;
-  int64_t outputs = run->objective->outputs;
   if (!run->objective->linear) {
     if (in != out) vector_copy(run->threads, in, span.count, out);
     return;
@@ -109,7 +114,5 @@ void precondition(const struct preconditioner *self, struct span span, const dou
     factor_apply(self, in, out);
   else
     diagonal_apply(self, span, in, out);
-  if (self->balanced)
-    over_range(run->threads, span.count / outputs, outputs, balance_range, &(struct balancing){out, outputs},
-               NULL, 0);
+  if (self->balanced) balance_classes(run, out, span.count);
 }

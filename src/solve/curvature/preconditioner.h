@@ -15,7 +15,7 @@ enum shape {
   SHAPES
 };
 
-enum { SKETCH_RANK = 64, LARGEST_HEAD = 1024 };
+enum { SKETCH_RANK = 64, LARGEST_HEAD = 1024, LARGEST_ORDER = 4096 };
 
 /* The parameters that this rank works on: whole columns, and on the last rank the intercepts. */
 struct span {
@@ -67,6 +67,9 @@ bool preconditioner_refresh(struct preconditioner *self, const double *point, in
 /* Collective if the span is split, which only the diagonal and the head allow. `in` and `out` begin at the
  * span, and may be the same. */
 void precondition(const struct preconditioner *self, struct span span, const double *in, double *out);
+
+/* Local. Makes each whole column of values[count] sum to zero over the classes. */
+void balance_classes(const struct run *run, double *values, int64_t count);
 
 static inline struct span whole_span(const struct run *run) {
   return (struct span){.count = run->objective->size};
