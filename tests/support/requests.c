@@ -1,6 +1,7 @@
 #include "support/requests.h"
 
 #include "base/permutation.h"
+#include "device/device.h"
 
 #include <string.h>
 
@@ -14,6 +15,18 @@ enum output {
   EVERYTHING = 63,
   IN_PLACE = 64 /* the derivatives replace the baseline */
 };
+
+void evaluate_on_device(void *device, const struct request *request) {
+  lockstep_error error = {0};
+  device_evaluate(device, request, &error);
+  assert_no_error(&error);
+}
+
+void gram_on_device(void *device, const struct gram_request *request) {
+  lockstep_error error = {0};
+  ((struct device *)device)->operations->gram(device, request, &error);
+  assert_no_error(&error);
+}
 
 struct selection scattered_rows(struct problem *problem) {
   int32_t *list = (int32_t *)problem_numbers(problem, problem->rows);
@@ -106,6 +119,7 @@ void check_requests(struct problem *problem, const struct answerer *answerer) {
                             .precision = answerer->precision,
                             .parameters = problem_noise(problem, problem->size, 1, 1)};
   check(problem, answerer, request, EVERYTHING);
+  check(problem, answerer, request, GRADIENT | SUMS);
   request.rows = (struct selection){.first = problem->rows / 3, .count = problem->rows / 2};
   check(problem, answerer, request, SUMS);
   request.baseline = problem_noise(problem, entries, 1, 2);
@@ -118,9 +132,13 @@ void check_requests(struct problem *problem, const struct answerer *answerer) {
   request.mask = (struct fold_mask){folds, 0xbdef7bdef7bdef7bU};
   request.rows = scattered_rows(problem);
   check(problem, answerer, request, EVERYTHING | IN_PLACE);
+  request.baseline = NULL;
+  struct request step = request;
+  step.rows.count = (int32_t)least(step.rows.count, 99);
+  check(problem, answerer, step, GRADIENT);
+  check(problem, answerer, step, GRADIENT | DERIVATIVES | IN_PLACE);
 
   request.mask = (struct fold_mask){0};
-  request.baseline = NULL;
   request.loss.kind = LOCKSTEP_LOSS_AUTO;
   check(problem, answerer, request, MARGINS);
   request.parameters = NULL;

@@ -12,6 +12,10 @@ struct answerer {
   lockstep_precision precision; /* of the arithmetic */
 };
 
+/* An answerer's functions, where its context is a device. */
+void evaluate_on_device(void *device, const struct request *request);
+void gram_on_device(void *device, const struct gram_request *request);
+
 /* Between them, these use every field of both kinds of request but `lazy` and `touched`. */
 void check_requests(struct problem *problem, const struct answerer *answerer);
 void check_grams(struct problem *problem, const struct answerer *answerer);

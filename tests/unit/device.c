@@ -5,19 +5,6 @@
 #include "support/fit.h"
 #include "support/requests.h"
 
-static void evaluate(void *device, const struct request *request) {
-  lockstep_error error = {0};
-  device_evaluate(device, request, &error);
-  assert_no_error(&error);
-}
-
-static void gram(void *context, const struct gram_request *request) {
-  struct device *device = context;
-  lockstep_error error = {0};
-  device->operations->gram(device, request, &error);
-  assert_no_error(&error);
-}
-
 typedef void checker(struct problem *problem, const struct answerer *answerer);
 
 static void on_devices(struct problem problem, bool sparse, checker *check) {
@@ -33,8 +20,9 @@ static void on_devices(struct problem problem, bool sparse, checker *check) {
     struct device *device = device_open(&data->comm, &data->shard, &options, &error);
     assert_no_error(&error);
     /* One device serves both arithmetics in turn, from the same buffers. */
-    check(&problem, &(struct answerer){evaluate, gram, device, LOCKSTEP_F64});
-    if (variant != 1) check(&problem, &(struct answerer){evaluate, gram, device, LOCKSTEP_F32});
+    check(&problem, &(struct answerer){evaluate_on_device, gram_on_device, device, LOCKSTEP_F64});
+    if (variant != 1)
+      check(&problem, &(struct answerer){evaluate_on_device, gram_on_device, device, LOCKSTEP_F32});
     device_close(device);
     lockstep_data_free(data);
   }
