@@ -108,7 +108,7 @@ static bool convert(struct conversion *job, const char *const *given, int given_
   bool opened = !import_wanted(paths[0], &job->options, job->like)
                     ? open_hdf5(job, paths, count, error)
                     : import_open(&job->import, paths, count, &job->options, job->like, job->files.paths[0],
-                                  &job->source, error);
+                                  job->files.count == 1, &job->source, error);
   return opened && shard_files_write(&job->files, &job->alone, &job->source, &job->options, error);
 }
 

@@ -1,7 +1,8 @@
 /* Files that are not HDF5: LIBSVM, tables, .npy and IDX. Every function is local.
  *
  * The files are read once, into a draft on disk. Only then are the width, the levels, the means and the index
- * base known, and a second step encodes the draft. So memory is bounded and standard input can be read. */
+ * base known, and a second step encodes the draft. So memory is bounded and standard input can be read. Where
+ * encoding would change nothing, the draft itself becomes the matrix of the data file. */
 #ifndef DATA_IMPORT_H
 #define DATA_IMPORT_H
 
@@ -16,9 +17,10 @@ bool import_wanted(const char *path, const lockstep_options *options, const stru
 
 /* Reads the files, and describes their encoded rows in `source` until import_close. With a schema in `like`
  * (else NULL), its recipe and columns apply. Temporary files go in the folder of the path `beside`.
- * Call import_close even if this fails. */
+ * `lasting` says that the rows will go to one file there, which will be synced. Call import_close even if
+ * this fails. */
 bool import_open(struct import **import, const char *const *paths, int count, const lockstep_options *options,
-                 const struct schema *like, const char *beside, struct row_source *source,
+                 const struct schema *like, const char *beside, bool lasting, struct row_source *source,
                  lockstep_error *error);
 void import_close(struct import *import);
 

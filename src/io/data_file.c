@@ -3,8 +3,6 @@
 #include "base/numbers.h"
 #include "io/h5.h"
 
-#include <fcntl.h>
-
 enum { VALUES, INDICES, STARTS, LABELS, WEIGHTS, OFFSETS, IDS, ARRAY_COUNT };
 enum { PAGE_BYTES = 4096, STARTS_AT_ONCE = 8192 };
 
@@ -14,6 +12,7 @@ struct writer {
   lockstep_error *error;
   hid_t file, text, creation;
   hid_t arrays[ARRAY_COUNT]; /* 0 for those that the file lacks */
+  int64_t gap;               /* where the source's tape will go in place of the values; or 0 */
 };
 
 static hid_t checked(struct writer *writer, hid_t result) {
@@ -89,7 +88,17 @@ static hid_t value_type(const struct row_source *source) {
   return source->stored == ELEMENT_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 
+/* Being the first thing in the file, a matrix that is large enough to be aligned starts at TAPE_LEAD. */
+static void leave_gap(struct writer *writer, const struct row_source *source) {
+  H5Pset_alloc_time(writer->creation, H5D_ALLOC_TIME_EARLY);
+  hid_t matrix = create_array(writer, "X", value_type(source), source->rows, source->columns);
+  H5Pset_alloc_time(writer->creation, H5D_ALLOC_TIME_DEFAULT);
+  if (matrix > 0) writer->gap = checked(writer, (int64_t)H5Dget_offset(matrix));
+  close_array(writer, matrix);
+}
+
 static void lay_out(struct writer *writer, const struct row_source *source, const struct data_part *part) {
+  if (source->matrix && part->rows == source->rows && part->rows) leave_gap(writer, source);
   put_attribute(writer, writer->file, "lockstep_data", H5T_NATIVE_INT, 0, &(int){DATA_FILE_VERSION});
   put_text(writer, writer->file, "recipe", source->recipe);
   put_text(writer, writer->file, "loss", source->loss ? lockstep_loss_name(source->loss) : NULL);
@@ -103,7 +112,7 @@ static void lay_out(struct writer *writer, const struct row_source *source, cons
     arrays[INDICES] = create_array(writer, "X/indices", H5T_NATIVE_INT32, part->nonzeros, 0);
     arrays[STARTS] = create_array(writer, "X/indptr", H5T_NATIVE_INT64, part->rows + 1, 0);
     put_range(writer, arrays[STARTS], H5T_NATIVE_INT64, 0, 1, &(int64_t){0});
-  } else {
+  } else if (!writer->gap) {
     arrays[VALUES] = create_array(writer, "X", value_type(source), part->rows, source->columns);
   }
   if (source->label_names) {
@@ -138,11 +147,9 @@ static void put_sparse(struct writer *writer, const row_block *rows, hid_t type,
 
 static void put_rows(struct writer *writer, const struct row_source *source, const struct data_part *part) {
   const hid_t *arrays = writer->arrays;
-  struct row_piece piece = {0};
+  struct row_piece piece = {.bare = writer->gap};
   const row_block *rows = &piece.rows;
   int64_t entry = 0;
-  int *descriptor = NULL;
-  if (part->lasting) H5Fget_vfd_handle(writer->file, H5P_DEFAULT, (void **)&descriptor);
   for (int64_t row = 0; row < part->rows && !failed(writer->error); row += rows->count) {
     if (!source->read(source->context, part->first + row, part->rows - row, &piece, writer->error)) return;
     if (source->sparse) {
@@ -155,7 +162,6 @@ static void put_rows(struct writer *writer, const struct row_source *source, con
     put_range(writer, arrays[WEIGHTS], H5T_NATIVE_DOUBLE, row, rows->count, rows->weights);
     put_range(writer, arrays[OFFSETS], H5T_NATIVE_DOUBLE, row, rows->count, rows->offsets);
     put_range(writer, arrays[IDS], writer->text, row, rows->count, (const void *)piece.ids);
-    if (descriptor) (void)sync_file_range(*descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
   }
 }
 
@@ -183,12 +189,16 @@ bool data_file_write(const struct row_source *source, const struct data_part *pa
   H5Pset_obj_track_times(writer.creation, false);
 
   lay_out(&writer, source, part);
+  struct flusher *flusher = part->lasting && !writer.gap ? flusher_start(h5_descriptor(writer.file)) : NULL;
   put_rows(&writer, source, part);
+  if (!flusher_stop(&flusher)) (void)fail(error, "cannot write %s: %m", part->name);
 
   for (int index = 0; index < ARRAY_COUNT; index++) close_array(&writer, writer.arrays[index]);
   H5Pclose(writer.creation);
   H5Tclose(writer.text);
-  return h5_close_written(writer.file, part->name, error);
+  int64_t bytes = part->rows * source->columns * (int64_t)element_bytes(source->stored);
+  return h5_close_written(writer.file, part->name, error) &&
+         (!writer.gap || tape_graft(source->matrix, bytes, part->path, writer.gap, error));
 }
 
 bool data_file_measure(const struct row_source *source, struct data_part *parts, int count,

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/rows.h"
 #include "io/element.h"
+#include "io/tape.h"
 
 enum { DATA_FILE_VERSION = 1 };
 
@@ -13,6 +14,7 @@ enum { DATA_FILE_VERSION = 1 };
 struct row_piece {
   row_block rows;
   char *const *ids; /* [rows.count], if the source is identified */
+  bool bare;        /* the caller's word that it does not need the values */
 };
 
 /* Rows that can be written. Every pointer is borrowed. */
@@ -34,6 +36,7 @@ struct row_source {
   /* Sparse sources: the non-zeros in `count` rows. NULL: count by reading. */
   int64_t (*nonzeros)(void *context, int64_t first, int64_t count);
   void *context;
+  struct tape *matrix; /* dense sources: one that holds just the stored values, or NULL */
 };
 
 /* One file's share of a source. */

@@ -33,6 +33,11 @@ struct h5_cause h5_cause(void) {
   return cause;
 }
 
+int h5_descriptor(hid_t file) {
+  int *descriptor = NULL;
+  return H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) >= 0 ? *descriptor : -1;
+}
+
 bool h5_close_written(hid_t file, const char *path, lockstep_error *error) {
   if (H5Fclose(file) < 0) return fail(error, "cannot write %s: %s", path, h5_cause().text);
   return !failed(error);

@@ -19,4 +19,7 @@ struct h5_cause h5_cause(void);
 /* Closes a file being written, whose objects are all closed. Reports a failure under the name `path`. */
 bool h5_close_written(hid_t file, const char *path, lockstep_error *error);
 
+/* The one that HDF5 holds for an open file, or -1. */
+int h5_descriptor(hid_t file);
+
 #endif

@@ -3,14 +3,20 @@
 #define IO_TAPE_H
 
 #include "base/pool.h"
-
-#include <stdio.h>
+#include "io/flusher.h"
 
 /* A zeroed struct is closed. */
 struct tape {
   struct pool pool;
   const char *beside;
-  FILE *file;
+  int descriptor;
+  bool lasting;     /* it may be grafted into a file that will be synced, so the disk starts now */
+  int64_t position; /* of the next byte to write or read */
+
+  char *buffer;       /* NULL while closed */
+  int64_t start, end; /* the positions that the buffer stands for */
+  bool reading;
+  struct flusher *flusher;
 };
 
 /* The file lies in the folder of the path `beside`, which stays borrowed. */
@@ -22,8 +28,13 @@ bool tape_write(struct tape *tape, const void *bytes, size_t count, lockstep_err
 /* Ends the writing, or starts the reading again. */
 bool tape_rewind(struct tape *tape, lockstep_error *error);
 
-/* The next bytes; or, after a rewind, those at any offset. */
+/* After a rewind: the next bytes, or those at any offset. */
 bool tape_read(struct tape *tape, void *bytes, size_t count, lockstep_error *error);
 bool tape_read_at(struct tape *tape, int64_t offset, void *bytes, size_t count, lockstep_error *error);
+
+/* Puts the first `count` bytes of a rewound tape into a gap in the file at `path`. Where the gap starts at
+ * TAPE_LEAD, the rest of the file moves to the tape instead, which then takes its name. */
+enum { TAPE_LEAD = 4096 };
+bool tape_graft(struct tape *tape, int64_t count, const char *path, int64_t gap, lockstep_error *error);
 
 #endif

@@ -77,3 +77,15 @@ numbered() {
 }
 equal "$(numbered)" "2 3 4"
 equal "$(numbered --x 4,2)" "column4 column2"
+
+# A table of numbers becomes its file's matrix as it is read, also when a late value needs a wider type.
+awk 'BEGIN { for (row = 1; row <= 40000; row++) print row % 251 "," (row == 30000 ? 0.5 : row % 7) "," (row == 35000 ? 0.1 : row % 3) "," row % 2 }' >long.csv
+(umask 027 && lockstep convert long.csv -o long.h5)
+equal "$(stat -c %a long.h5) $(find . -name '.long*')" "640 "
+lockstep convert long.csv -o halves.h5 --shards 2
+lockstep train halves-*.h5 -o model.h5 "${steps[@]}"
+lockstep predict model.h5 halves-*.h5 -o halves.csv
+for same in long.h5 long.csv; do
+  lockstep predict model.h5 "$same" -o same.csv --force
+  cmp halves.csv same.csv
+done

@@ -34,7 +34,7 @@ static lockstep_options choose_options(const uint8_t *bytes) {
 static uint64_t read_all(const struct row_source *source) {
   uint64_t hash = 1;
   lockstep_error error = {0};
-  struct row_piece piece;
+  struct row_piece piece = {0};
   for (int64_t row = 0; row < source->rows; row += piece.rows.count) {
     if (!source->read(source->context, row, source->rows - row, &piece, &error)) return 0;
     const row_block *rows = &piece.rows;
@@ -64,11 +64,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct import *imports[2] = {0};
   struct row_source first;
   struct row_source second;
-  if (import_open(&imports[0], paths, 1, &options, NULL, "spool", &first, &error)) {
+  if (import_open(&imports[0], paths, 1, &options, NULL, "spool", false, &first, &error)) {
     struct schema like = {.columns = first.columns, .recipe = (char *)first.recipe};
     uint64_t hash = read_all(&first);
     /* Known names can turn a doubtful first row into a header. */
-    if (import_open(&imports[1], paths, 1, &options, &like, "spool", &second, &error) &&
+    if (import_open(&imports[1], paths, 1, &options, &like, "spool", false, &second, &error) &&
         second.rows == first.rows)
       require(read_all(&second) == hash, "the recipe gives the same values");
   }

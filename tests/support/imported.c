@@ -50,7 +50,7 @@ static void copy_source(struct imported *imported, const struct row_source *sour
   imported->offsets = pool_array(pool, double, source->rows, error);
   imported->words = pool_array(pool, char *, source->rows, error);
   imported->ids = pool_array(pool, char *, source->rows, error);
-  struct row_piece piece;
+  struct row_piece piece = {0};
   while (imported->rows < source->rows &&
          source->read(source->context, imported->rows, source->rows - imported->rows, &piece, error))
     for (int64_t slot = 0; slot < piece.rows.count; slot++) copy_row(imported, source, &piece, slot);
@@ -66,7 +66,7 @@ struct imported *import_files(const char *const *paths, lockstep_options options
   while (paths[count]) count++;
   struct import *import = NULL;
   struct row_source source;
-  if (import_open(&import, paths, count, &options, like ? &like->schema : NULL, "spool", &source,
+  if (import_open(&import, paths, count, &options, like ? &like->schema : NULL, "spool", false, &source,
                   &imported->error))
     copy_source(imported, &source);
   import_close(import);

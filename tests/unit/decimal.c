@@ -1,6 +1,6 @@
 /* The number readers give strtod's bits. */
-#include "io/text/decimal.h"
 #include "base/random.h"
+#include "io/text/numeral.h"
 #include "support/test.h"
 
 #include <stdio.h>
@@ -9,17 +9,23 @@
 enum { ROOM = 2048 };
 
 static void check(const char *text) {
-  char padded[ROOM] = {0};
-  size_t length = (size_t)snprintf(padded, sizeof padded, "%s", text);
+  char room[NUMERAL_LOOK_BACK + ROOM] = "1.2e3,4567890123,4.567890123456789-1e+0,";
+  char *padded = room + NUMERAL_LOOK_BACK;
+  size_t length = (size_t)snprintf(padded, ROOM, "%s", text);
   double truth = strtod(padded, NULL);
   for (const char *mark = ".,"; *mark; mark++) {
     if (strchr(padded, '.')) *strchr(padded, '.') = *mark;
     /* A far limit reads 8 digits at once, and a near one digit by digit. */
-    double values[3] = {0, 0, truth};
+    double values[] = {0, 0, truth, truth};
+    struct numeral numerals[2] = {{.value = &values[3]}};
+    bool spelled = numeral_spell(padded, padded + length, *mark, numerals);
+    assert_true(spelled || length > 16 || strpbrk(padded, "+eE"));
+    numerals_evaluate(numerals, spelled);
     assert_ptr_equal(decimal_read(padded, padded + length, *mark, &values[0]), padded + length);
     assert_ptr_equal(decimal_read(padded, padded + ROOM - 1, *mark, &values[1]), padded + length);
-    (void)decimal_read_short(padded, padded + length, *mark, &values[2]);
-    for (int way = 0; way < 3; way++)
+    bool quick = numeral_read_long(padded, padded + length, *mark, &values[2]);
+    assert_true(quick || length > 19 || strpbrk(padded, "+eE"));
+    for (int way = 0; way < COUNT_OF(values); way++)
       if (values[way] != truth || signbit(values[way]) != signbit(truth))
         fail_msg("%s gave %a, not %a", padded, values[way], truth);
   }
@@ -98,13 +104,17 @@ static void midpoints(void **unused) {
 
 static void other_text_is_no_number(void **unused) {
   (void)unused;
-  static const char TEXTS[][24] = {"",    "-",    ".",   "-.",  "e5",  "1e", "1e+",   "--1", "1.2.3",
-                                   "1,5", "0x10", "inf", "nan", "1 2", "1-", "1\xB2", "1/2", "1:2"};
+  static const char TEXTS[][24] = {
+      "",    "-",   ".",   "-.", "e5",    "1e",  "1e+", "--1",   "1.2.3", "1,5",   "0x10",
+      "inf", "nan", "1 2", "1-", "1\xB2", "1/2", "1:2", "1e,05", "1e+0x", ".e+05", "1.2345678901234567.8"};
   for (int index = 0; index < COUNT_OF(TEXTS); index++) {
-    const char *end = strchr(TEXTS[index], '\0');
+    char room[NUMERAL_LOOK_BACK + sizeof *TEXTS] = {0};
+    const char *text = memcpy(room + NUMERAL_LOOK_BACK, TEXTS[index], sizeof *TEXTS);
+    const char *end = strchr(text, '\0');
     double value = 0;
-    assert_ptr_not_equal(decimal_read(TEXTS[index], TEXTS[index] + 23, '.', &value), end);
-    assert_false(decimal_read_short(TEXTS[index], end, '.', &value));
+    assert_ptr_not_equal(decimal_read(text, text + 23, '.', &value), end);
+    assert_false(numeral_spell(text, end, '.', &(struct numeral){0}));
+    assert_false(numeral_read_long(text, end, '.', &value));
   }
 }
 

@@ -88,6 +88,42 @@ bool values_narrow(const double *restrict values, int64_t count, void *restrict 
   return !changed;
 }
 
+bool draft_is_verbatim(const struct draft *draft) {
+  const struct plan *plan = &draft->plan;
+  bool verbatim = plan->format != FORMAT_LIBSVM && plan->divide == 1;
+  for (int32_t index = 0; verbatim && index < plan->count; index++)
+    verbatim = !plan->features[index].levels && (draft->dropped || !draft->missing[ROLE_COUNT + index]);
+  return verbatim;
+}
+
+/* Copies the values so far to a tape of the next wider type. */
+static bool widen(struct draft *draft, lockstep_error *error) {
+  enum { AT_ONCE = 1024 };
+  struct tape narrow = draft->values;
+  enum element before = draft->element;
+  int64_t total = narrow.position / (int64_t)element_bytes(before);
+  draft->element = before == ELEMENT_U8 ? ELEMENT_F32 : ELEMENT_F64;
+  if (!total) return true;
+  if (tape_open(&draft->values, narrow.beside, error)) tape_rewind(&narrow, error);
+  draft->values.lasting = narrow.lasting;
+  float old[AT_ONCE];
+  double wide[AT_ONCE];
+  for (int64_t done = 0; done < total && !failed(error); done += AT_ONCE) {
+    int64_t count = least(AT_ONCE, total - done);
+    if (!tape_read(&narrow, old, (size_t)count * element_bytes(before), error)) break;
+    elements_convert(old, before, count, wide, draft->element, 1);
+    tape_write(&draft->values, wide, (size_t)count * element_bytes(draft->element), error);
+  }
+  tape_close(&narrow);
+  return !failed(error);
+}
+
+/* The disk should not write what encoding will change. */
+static bool may_be_kept(const struct draft *draft) {
+  return draft_is_verbatim(draft) &&
+         (draft->options->precision != LOCKSTEP_F32 || draft->element != ELEMENT_F64);
+}
+
 bool draft_write(struct draft *draft, struct draft_head head, const double *values, lockstep_error *error) {
   if (head.count > draft->packed_count) {
     draft->packed_count = 2 * head.count;
@@ -96,10 +132,10 @@ bool draft_write(struct draft *draft, struct draft_head head, const double *valu
   }
   draft->longest = (int32_t)greatest(draft->longest, head.count);
   while (!values_narrow(values, head.count, draft->packed, draft->element))
-    draft->element = draft->element == ELEMENT_U8 ? ELEMENT_F32 : ELEMENT_F64;
-  head.element = (uint8_t)draft->element;
-  return tape_write(&draft->tape, &head, sizeof head, error) &&
-         tape_write(&draft->tape, draft->element == ELEMENT_F64 ? (const void *)values : draft->packed,
+    if (!widen(draft, error)) return false;
+  if (draft->values.lasting && draft->rows % 64 == 1) draft->values.lasting = may_be_kept(draft);
+  return tape_write(&draft->heads, &head, sizeof head, error) &&
+         tape_write(&draft->values, draft->element == ELEMENT_F64 ? (const void *)values : draft->packed,
                     (size_t)head.count * element_bytes(draft->element), error);
 }
 
@@ -122,14 +158,14 @@ bool draft_add(struct draft *draft, const struct place *place, const char *id, l
                                       (draft->present[ROLE_EXPOSURE] ? log(row[ROLE_EXPOSURE]) : 0),
                             .number = ++draft->rows + draft->dropped,
                             .count = count,
-                            .id_bytes = (int16_t)id_bytes};
+                            .id_bytes = (int32_t)id_bytes};
   draft->label_sum += head.label;
 
   const double *values = row + ROLE_COUNT;
   double *restrict sums = draft->sums;
   for (int32_t index = 0; index < count; index++)
     sums[index] += values[index] == values[index] ? values[index] : 0;
-  return draft_write(draft, head, values, error) && tape_write(&draft->tape, id, id_bytes, error);
+  return draft_write(draft, head, values, error) && tape_write(&draft->heads, id, id_bytes, error);
 }
 
 static bool report_gaps(const struct draft *draft, lockstep_error *error) {

@@ -9,13 +9,12 @@
 
 enum { LONGEST_ID = 4096 };
 
-/* Each row in the tape is this, `count` values, as many indices for LIBSVM, and then its id. */
+/* Each row in the tape of heads is this, `count` indices for LIBSVM, and then its id. */
 struct draft_head {
   double label, weight, offset;
-  int64_t number; /* among all rows, dropped ones too, from 1 */
-  int32_t count;
-  int16_t id_bytes; /* with the NUL; 0 for no id */
-  uint8_t element;  /* of the values */
+  int64_t number;   /* among all rows, dropped ones too, from 1 */
+  int32_t count;    /* of its values */
+  int32_t id_bytes; /* with the NUL; 0 for no id */
 };
 
 struct draft {
@@ -23,7 +22,8 @@ struct draft {
   const lockstep_options *options;
   const struct schema *like; /* or NULL */
   struct plan plan;
-  struct tape tape;
+  struct tape heads;
+  struct tape values; /* of one type and end to end, so that a table of numbers is already its matrix */
 
   bool present[ROLE_COUNT];
   bool wide;            /* some file is text or has a type that needs doubles */
@@ -51,6 +51,9 @@ bool draft_expect(struct draft *draft, const bool present[ROLE_COUNT], const cha
 
 /* For a row with a NaN: whether to keep it. False with the error set if the user has to choose. */
 bool draft_admits_gaps(struct draft *draft, const struct place *place, lockstep_error *error);
+
+/* Whether the values so far are as they will be stored, but for their type. */
+bool draft_is_verbatim(const struct draft *draft);
 
 /* Writes a row's head and values, as narrow as all so far allow. */
 bool draft_write(struct draft *draft, struct draft_head head, const double *values, lockstep_error *error);

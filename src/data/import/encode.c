@@ -27,7 +27,6 @@ struct encoder {
   struct row_source source;
   struct expansion *expansions; /* [plan.count] */
   bool words;                   /* some feature has them */
-  bool verbatim;                /* encoding changes no value */
   int32_t base;                 /* of LIBSVM indices */
   int64_t longest;              /* values in an encoded row */
   double *drafted, *numbers;    /* [draft->longest] */
@@ -113,29 +112,30 @@ static int64_t encode_libsvm(const struct encoder *encoder, int32_t count, doubl
   return count;
 }
 
-static bool read_values(struct encoder *encoder, const struct draft_head *head, lockstep_error *error) {
+static bool read_values(struct encoder *encoder, int32_t count, lockstep_error *error) {
   struct draft *draft = encoder->draft;
-  size_t bytes = (size_t)head->count * element_bytes(head->element);
-  if (head->element == ELEMENT_F64) return tape_read(&draft->tape, encoder->drafted, bytes, error);
-  if (!tape_read(&draft->tape, draft->packed, bytes, error)) return false;
-  elements_convert(draft->packed, head->element, head->count, encoder->drafted, ELEMENT_F64, 1);
+  size_t bytes = (size_t)count * element_bytes(draft->element);
+  if (draft->element == ELEMENT_F64) return tape_read(&draft->values, encoder->drafted, bytes, error);
+  if (!tape_read(&draft->values, draft->packed, bytes, error)) return false;
+  elements_convert(draft->packed, draft->element, count, encoder->drafted, ELEMENT_F64, 1);
   return true;
 }
 
 /* Puts a row's values in the block from `start` on. Returns their count, or -1. */
 static int64_t encode_values(struct encoder *encoder, const struct draft_head *head, int64_t start,
                              lockstep_error *error) {
-  struct tape *tape = &encoder->draft->tape;
+  struct draft *draft = encoder->draft;
   enum element stored = encoder->source.stored;
   void *place = (char *)encoder->stored + (size_t)start * element_bytes(stored);
-  if (encoder->verbatim && head->element == stored)
-    return tape_read(tape, place, (size_t)head->count * element_bytes(stored), error) ? head->count : -1;
+  if (encoder->source.matrix)
+    return tape_read(&draft->values, place, (size_t)head->count * element_bytes(stored), error) ? head->count
+                                                                                                : -1;
 
   double *values = stored == ELEMENT_F64 ? place : encoder->wide;
   int32_t *indices = encoder->indices + start;
-  bool libsvm = encoder->draft->plan.format == FORMAT_LIBSVM;
-  if (!read_values(encoder, head, error) ||
-      (libsvm && !tape_read(tape, indices, (size_t)head->count * sizeof *indices, error)))
+  bool libsvm = draft->plan.format == FORMAT_LIBSVM;
+  if (!read_values(encoder, head->count, error) ||
+      (libsvm && !tape_read(&draft->heads, indices, (size_t)head->count * sizeof *indices, error)))
     return -1;
   int64_t count = libsvm                   ? encode_libsvm(encoder, head->count, values, indices)
                   : encoder->source.sparse ? encode_sparse(encoder, values, indices)
@@ -145,12 +145,12 @@ static int64_t encode_values(struct encoder *encoder, const struct draft_head *h
 }
 
 /* Advances `id` past the row's. */
-static bool encode_row(struct encoder *encoder, int64_t slot, char **id, lockstep_error *error) {
-  struct tape *tape = &encoder->draft->tape;
+static bool encode_row(struct encoder *encoder, int64_t slot, bool bare, char **id, lockstep_error *error) {
+  struct tape *tape = &encoder->draft->heads;
   struct draft_head head;
   if (!tape_read(tape, &head, sizeof head, error)) return false;
   encoder->starts[slot + 1] =
-      encoder->starts[slot] + encode_values(encoder, &head, encoder->starts[slot], error);
+      encoder->starts[slot] + (bare ? 0 : encode_values(encoder, &head, encoder->starts[slot], error));
   if (failed(error)) return false;
   encoder->labels[slot] = head.label;
   encoder->weights[slot] = head.weight;
@@ -165,12 +165,13 @@ static bool read_block(void *context, int64_t first, int64_t limit, struct row_p
                        lockstep_error *error) {
   struct encoder *encoder = context;
   const struct row_source *source = &encoder->source;
-  if (!first && !tape_rewind(&encoder->draft->tape, error)) return false;
+  if (!first && !(tape_rewind(&encoder->draft->heads, error) && tape_rewind(&encoder->draft->values, error)))
+    return false;
   int64_t count = 0;
   for (char *id = encoder->id_text; count < least(limit, BLOCK_ROWS) &&
                                     encoder->starts[count] < BLOCK_VALUES && id - encoder->id_text < ID_BYTES;
        count++)
-    if (!encode_row(encoder, count, &id, error)) return false;
+    if (!encode_row(encoder, count, piece->bare, &id, error)) return false;
   piece->ids = encoder->ids;
   piece->rows = (row_block){.count = count,
                             .columns = source->columns,
@@ -306,7 +307,8 @@ static enum element narrowest(const struct encoder *encoder) {
   const struct draft *draft = encoder->draft;
   enum element full = element_of(encoder->source.precision);
   bool unchanged =
-      draft->plan.divide == 1 && draft->plan.missing != LOCKSTEP_MISSING_MEAN && !draft->plan.hash;
+      draft_is_verbatim(draft) ||
+      (draft->plan.divide == 1 && draft->plan.missing != LOCKSTEP_MISSING_MEAN && !draft->plan.hash);
   return unchanged && draft->element < full ? draft->element : full;
 }
 
@@ -334,8 +336,8 @@ bool encode_draft(struct draft *draft, struct row_source *source, lockstep_error
       !make_room(encoder, error))
     return false;
   encoder->source.stored = narrowest(encoder);
-  encoder->verbatim = !encoder->source.sparse && !encoder->words && draft->plan.divide == 1 &&
-                      draft->plan.missing <= LOCKSTEP_MISSING_DROP;
+  if (draft_is_verbatim(draft) && encoder->source.stored == draft->element)
+    encoder->source.matrix = &draft->values;
   *source = encoder->source;
   source->recipe = plan_to_recipe(&draft->plan, present, error);
   return source->recipe;

@@ -100,7 +100,7 @@ static bool start_plan(struct plan *plan, const lockstep_options *options, const
 }
 
 bool import_open(struct import **import, const char *const *paths, int count, const lockstep_options *options,
-                 const struct schema *like, const char *beside, struct row_source *source,
+                 const struct schema *like, const char *beside, bool lasting, struct row_source *source,
                  lockstep_error *error) {
   struct pool pool = {0};
   *import = pool_array(&pool, struct import, 1, error);
@@ -108,14 +108,18 @@ bool import_open(struct import **import, const char *const *paths, int count, co
   struct draft *draft = &(*import)->draft;
   *draft = (struct draft){
       .pool = pool, .options = options, .like = like, .element = ELEMENT_U8, .least_index = INT32_MAX};
-  return start_plan(&draft->plan, options, like, error) && tape_open(&draft->tape, beside, error) &&
-         read_files(draft, paths, count, error) && draft_finish(draft, error) &&
+  if (!start_plan(&draft->plan, options, like, error) || !tape_open(&draft->heads, beside, error) ||
+      !tape_open(&draft->values, beside, error))
+    return false;
+  draft->values.lasting = lasting;
+  return read_files(draft, paths, count, error) && draft_finish(draft, error) &&
          encode_draft(draft, source, error);
 }
 
 void import_close(struct import *import) {
   if (!import) return;
-  tape_close(&import->draft.tape);
+  tape_close(&import->draft.heads);
+  tape_close(&import->draft.values);
   plan_free(&import->draft.plan);
   pool_free(&import->draft.pool);
 }
@@ -124,7 +128,7 @@ bool import_text(const char *const *paths, int count, const lockstep_options *op
                  const struct schema *like, bool needs_labels, const char *spool, lockstep_error *error) {
   struct import *import = NULL;
   struct row_source source;
-  if (import_open(&import, paths, count, options, like, spool, &source, error)) {
+  if (import_open(&import, paths, count, options, like, spool, false, &source, error)) {
     struct data_part whole = {.path = spool, .name = spool, .rows = source.rows};
     if (needs_labels && !source.labelled)
       (void)refuse(error, "%s has no labels%s", paths[0],

@@ -34,7 +34,7 @@ static bool open_file(struct array_file *file, const char *path, const struct dr
   if (path && !inflow_open(&file->input, path, error)) return false;
   if (!tensor_recognise(&file->input))
     return refuse(error, "%s is not a .npy or IDX file, unlike the one before it", file->input.name);
-  if (!tensor_open(&file->tensor, &file->input, draft->tape.beside, error)) return false;
+  if (!tensor_open(&file->tensor, &file->input, draft->heads.beside, error)) return false;
   file->values = pool_array(&file->input.pool, double, file->tensor.width, error);
   return file->values;
 }

@@ -31,7 +31,7 @@ static bool add_row(struct draft *draft, const struct libsvm_row *row, const cha
 
   struct draft_head head = {.label = row->label, .number = ++draft->rows, .count = row->count};
   return draft_write(draft, head, row->values, error) &&
-         tape_write(&draft->tape, row->indices, (size_t)row->count * sizeof *row->indices, error);
+         tape_write(&draft->heads, row->indices, (size_t)row->count * sizeof *row->indices, error);
 }
 
 bool read_libsvm(struct draft *draft, struct lines *lines, lockstep_error *error) {

@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <math.h>
 #include <omp.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -170,17 +171,32 @@ static bool take_piece(struct table *table, const struct scan_piece *piece) {
   return read_up_to(table, piece->end);
 }
 
-/* Taking a whole piece changes nothing that scanning reads, so it goes on beside the scanning of later ones.
- */
+/* Takes the pieces that are next in order, scanned and whole. */
+static void take_ready(struct table *table, const atomic_bool *scanned, int *taken) {
+  const struct scan_piece *pieces = table->scan.pieces;
+  while (*taken < SCAN_PIECES && scanned[*taken] && pieces[*taken].whole && !failed(table->error))
+    take_piece(table, &pieces[(*taken)++]);
+}
+
+/* Taking a whole piece changes nothing that scanning reads, so it goes on beside the scanning of later ones,
+ * as does reading the file. A thread that finds another taking pieces leaves its own to that one. */
 static void read_pieces(struct table *table) {
   struct scan *scan = &table->scan;
   int taken = 0;
+  atomic_bool scanned[SCAN_PIECES] = {0};
+  atomic_flag taking = ATOMIC_FLAG_INIT;
   scan_divide(scan, table->lines->cursor, table->lines->end);
-#pragma omp parallel for num_threads(scan->deserved) schedule(dynamic) ordered
-  for (int index = 0; index < SCAN_PIECES; index++) {
-    scan_piece(scan, &scan->pieces[index]);
-#pragma omp ordered
-    taken += taken == index && scan->pieces[index].whole && take_piece(table, &scan->pieces[index]);
+#pragma omp parallel for num_threads(scan->deserved) schedule(dynamic)
+  for (int index = -1; index < SCAN_PIECES; index++) {
+    if (index < 0) {
+      lines_read_ahead(table->lines);
+      continue;
+    }
+    scan_piece(scan, omp_get_thread_num(), &scan->pieces[index]);
+    scanned[index] = true;
+    if (atomic_flag_test_and_set(&taking)) continue;
+    take_ready(table, scanned, &taken);
+    atomic_flag_clear(&taking);
   }
   while (taken < SCAN_PIECES && !failed(table->error) && take_piece(table, &scan->pieces[taken])) taken++;
 }

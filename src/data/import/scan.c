@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PIECE_BYTES = 144 << 10 };
+enum { PIECE_BYTES = 72 << 10, MEMORY_BITS = 11 };
 
 bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
                int threads, struct pool *pool, lockstep_error *error) {
@@ -20,65 +20,124 @@ bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, 
   for (struct scan_piece *piece = scan->pieces; values && piece < scan->pieces + SCAN_PIECES; piece++) {
     piece->rows = pool_array(pool, struct scanned_row, scan->capacity, error);
     piece->values = values + (piece - scan->pieces) * scan->capacity * slots;
-    piece->ends = pool_array(pool, int32_t, width + 66, error);
-    if (piece->ends) piece->ends[0] = -1;
-    record_open(&piece->record, width, dialect->mark, pool, error);
+  }
+  for (struct scanner *scanner = scan->scanners; scanner < scan->scanners + scan->threads; scanner++) {
+    scanner->ends = pool_array(pool, int32_t, width + 66, error);
+    if (scanner->ends) scanner->ends[0] = -1;
+    scanner->numerals = pool_array(pool, struct numeral, slots + 1, error);
+    scanner->memory = pool_array(pool, struct remembered, 1 << MEMORY_BITS, error);
+    record_open(&scanner->record, width, dialect->mark, pool, error);
   }
   return !failed(error);
 }
 
-/* Bit i is set if text[i] is the separator, for the first 64 bytes or up to `end`. */
-static inline uint64_t separator_bits(const char *text, const char *end, char separator) {
-  const uint64_t LOW = 0x7F7F7F7F7F7F7F7F;
+/* Bit i is set if text[i] is the letter, for the first 64 bytes or up to `end`. */
+static inline uint64_t letter_bits(const char *text, const char *end, char letter) {
   uint64_t bits = 0;
-  int count = (int)least(64, end - text);
-  int done = 0;
-  for (; done + 8 <= count; done += 8) {
-    uint64_t word = eight_bytes(text + done) ^ (unsigned char)separator * (uint64_t)0x0101010101010101;
-    uint64_t zeros = ~(((word & LOW) + LOW) | word | LOW);
-    bits |= (zeros * 0x0002040810204081) >> 56 << done;
-  }
-  for (; done < count; done++) bits |= (uint64_t)(text[done] == separator) << done;
-  return bits;
+  for (int done = 0; done < 64; done += 16)
+    bits |= (uint64_t)equal_bits(sixteen_bytes(text + done), letter) << done;
+  return end - text < 64 ? bits & ~(UINT64_MAX << (end - text)) : bits;
 }
 
-/* The offset of each cell's end in a line with no quotes, if it has the table's width. With the ends known,
+/* The offset of each cell's end, if the separators cut the line to the table's width. With the ends known,
  * the processor reads several cells at once, where otherwise each waits for the one before. */
 static bool find_ends(const char *line, const char *end, char separator, int32_t width, int32_t *ends) {
-  int32_t count = 0;
+  int64_t count = 0;
   for (const char *text = line; text < end && count < width; text += 64)
-    for (uint64_t bits = separator_bits(text, end, separator); bits; bits &= bits - 1)
+    for (uint64_t bits = letter_bits(text, end, separator); bits; bits &= bits - 1)
       ends[count++] = (int32_t)(text - line) + __builtin_ctzll(bits);
   ends[count] = (int32_t)(end - line);
   return count == width - 1;
 }
 
-/* The quick way, for a line of bare numbers and of levels as they are known. */
-static bool scan_bare(const struct scan *scan, const struct scan_piece *piece, struct scanned_row *row,
-                      double *restrict values) {
-  const char *line = row->start;
-  char separator = scan->dialect->separator;
-  char mark = scan->dialect->mark;
-  int32_t *ends = piece->ends + 1;
-  if (*line == '#' || memchr(line, '"', (size_t)(row->end - line)) ||
-      !find_ends(line, row->end - 1, separator, piece->record.capacity, ends))
-    return false;
-  const struct scan_column *last = scan->columns + scan->count;
-  for (const struct scan_column *column = scan->columns; column < last; column++) {
-    const char *text = line + ends[column->place - 1] + 1;
-    const char *end = line + ends[column->place];
-    double *value = &values[column->slot];
-    if (column->content == CONTENT_NUMBERS) {
-      if (!decimal_read_short(text, end, mark, value) &&
-          (decimal_read(text, piece->end - 1, mark, value) != end || isinf(*value)))
-        return false;
-    } else {
-      struct cell cell = cell_between(text, end);
-      *value = column->content == CONTENT_WORDS ? levels_find(column->field->levels, cell) : NO_WORD;
-      if (*value == NO_WORD) return false;
-    }
+/* Whether every quote is the first or the last byte of a cell that has both. */
+static bool quotes_enclose_cells(const char *line, int32_t width, const int32_t *ends) {
+  int64_t quotes = 0;
+  for (int32_t index = 0; index < ends[width - 1]; index++) quotes += line[index] == '"';
+  for (int32_t place = 0; place < width; place++)
+    if (line[ends[place - 1] + 1] == '"' && line[ends[place] - 1] == '"' && ends[place] - ends[place - 1] > 2)
+      quotes -= 2;
+  return !quotes;
+}
+
+/* A level's code never changes, and a table has few that are common. */
+static inline int32_t find_level(struct remembered *memory, const struct scan_column *column,
+                                 const char *text, const char *end) {
+  int64_t length = end - text;
+  if ((uint64_t)length - 1 >= 15) return levels_find(column->field->levels, cell_between(text, end));
+  halves key = (halves)(sixteen_bytes(end - 16) & last_bytes(length)) | (halves){(uint64_t)length};
+  uint64_t hash =
+      (key[0] * 0xD6E8FEB86659FD93 + (key[1] ^ key[1] >> 29) + (uint64_t)column->slot) * 0x9E3779B97F4A7C15;
+  struct remembered *entry = &memory[hash >> (64 - MEMORY_BITS)];
+  if (entry->text[0] == key[0] && entry->text[1] == key[1] && entry->slot == column->slot) return entry->code;
+  int32_t code = levels_find(column->field->levels, cell_between(text, end));
+  if (code != NO_WORD) *entry = (struct remembered){key, column->slot, code};
+  return code;
+}
+
+/* A line in which every separator ends a cell. */
+struct cut_line {
+  const char *text;
+  const int32_t *ends;
+  char mark;
+  struct remembered *memory;
+  int32_t gaps;
+};
+
+/* A cell that is no short number. Inlined, this would take the registers of the loop over those that are. */
+__attribute__((noinline)) static bool scan_other(struct cut_line *line, const struct scan_column *column,
+                                                 const char *text, const char *end, double *value) {
+  bool numeric = column->content == CONTENT_NUMBERS;
+  if (numeric && numeral_read_long(text, end, line->mark, value)) return true;
+  if (column->content == CONTENT_WORDS && (*value = find_level(line->memory, column, text, end)) >= 0)
+    return true;
+  struct cell cell = cell_between(text, end);
+  if (numeric && cell_number(cell, line->mark, value)) return !isinf(*value);
+  *value = NAN;
+  line->gaps++;
+  return cell_missing(cell);
+}
+
+/* `quoted` is a constant. */
+PORTABLE bool scan_cells(const struct scan *scan, struct cut_line *line, bool quoted,
+                         struct numeral *numerals, double *values) {
+  const char *start = line->text;
+  const int32_t *ends = line->ends;
+  char mark = line->mark;
+  struct numeral *numeral = numerals;
+  for (const struct scan_column *column = scan->columns, *last = column + scan->count; column < last;
+       column++) {
+    const char *text = start + ends[column->place - 1] + 1;
+    int quote = quoted && *text == '"';
+    const char *end = start + ends[column->place] - quote;
+    text += quote;
+    if (__builtin_expect(column->content == CONTENT_NUMBERS && numeral_spell(text, end, mark, numeral), true))
+      numeral++->value = &values[column->slot];
+    else if (!scan_other(line, column, text, end, &values[column->slot]))
+      return false;
   }
+  numerals_evaluate(numerals, numeral - numerals);
   return true;
+}
+
+static bool scan_simple(const struct scan *scan, const struct scanner *scanner, struct scanned_row *row,
+                        double *values) {
+  const char *text = row->start;
+  int32_t *ends = scanner->ends + 1;
+  int32_t width = scanner->record.capacity;
+  if (*text == '#' || !find_ends(text, row->end - 1, scan->dialect->separator, width, ends)) return false;
+  struct cut_line line = {text, ends, scan->dialect->mark, scanner->memory, .gaps = 0};
+  if (memchr(text, '"', (size_t)(row->end - text))
+          ? !quotes_enclose_cells(text, width, ends) ||
+                !scan_cells(scan, &line, true, scanner->numerals, values)
+          : !scan_cells(scan, &line, false, scanner->numerals, values))
+    return false;
+  if (scan->id_place != NOWHERE) {
+    const char *id = text + ends[scan->id_place - 1] + 1;
+    row->id = cell_between(id + (*id == '"'), text + ends[scan->id_place] - (*id == '"'));
+  }
+  row->gaps = line.gaps;
+  return line.gaps < scan->count; /* or it may be an empty row */
 }
 
 static bool scan_any(const struct scan *scan, struct record *record, struct scanned_row *row,
@@ -86,6 +145,7 @@ static bool scan_any(const struct scan *scan, struct record *record, struct scan
   if (!record_split(record, row->start, row->end, scan->dialect->separator) ||
       dialect_ignores(scan->dialect, record, row->start) || !record_fits(record))
     return false;
+  row->gaps = false;
   for (const struct scan_column *column = scan->columns; column < scan->columns + scan->count; column++) {
     const struct field *field = column->field;
     double value = record->numbers[field->place];
@@ -107,10 +167,10 @@ static const char *after_line(const char *text, const char *end) {
   return (const char *)memchr(text, '\n', (size_t)(end - text)) + 1;
 }
 
-void scan_piece(const struct scan *scan, struct scan_piece *piece) {
-  struct record record = piece->record;
-  bool bare = scan->id_place == NOWHERE && scan->dialect->separator != ' ' &&
-              scan->dialect->separator != scan->dialect->mark;
+void scan_piece(const struct scan *scan, int thread, struct scan_piece *piece) {
+  const struct scanner *scanner = &scan->scanners[thread];
+  struct record record = scanner->record;
+  bool simple = scan->dialect->separator != ' ';
   int32_t count = 0;
   const char *covered = piece->start;
   for (const char *text = piece->start, *next; text < piece->end && count < scan->capacity; text = next) {
@@ -118,7 +178,8 @@ void scan_piece(const struct scan *scan, struct scan_piece *piece) {
     struct scanned_row *row = &piece->rows[count];
     double *values = piece->values + (ptrdiff_t)count * scan->slots;
     *row = (struct scanned_row){.start = text, .end = next};
-    if (!(bare && scan_bare(scan, piece, row, values)) && !scan_any(scan, &record, row, values)) continue;
+    if (!(simple && scan_simple(scan, scanner, row, values)) && !scan_any(scan, &record, row, values))
+      continue;
     count++;
     if (covered == text) covered = next;
   }
@@ -131,7 +192,9 @@ void scan_divide(struct scan *scan, const char *text, const char *end) {
     column->place = column->field->place;
     column->content = column->field->content;
   }
-  int64_t bytes = least(divide_up(end - text, SCAN_PIECES), PIECE_BYTES);
+  /* Most levels come in the first lines, and scanning is of no use until they are known. */
+  scan->piece_bytes = clamp(8 * scan->piece_bytes, PIECE_BYTES / 512, PIECE_BYTES);
+  int64_t bytes = least(divide_up(end - text, SCAN_PIECES), scan->piece_bytes);
   for (struct scan_piece *piece = scan->pieces; piece < scan->pieces + SCAN_PIECES; piece++) {
     piece->start = text;
     piece->end = text = end - text > bytes ? after_line(text + bytes - 1, end) : end;

@@ -5,8 +5,9 @@
 #define DATA_IMPORT_SCAN_H
 
 #include "data/import/plan.h"
+#include "io/text/numeral.h"
 
-enum { SCAN_PIECES = 8 };
+enum { SCAN_PIECES = 16 };
 
 struct scan_column {
   struct field *field;
@@ -22,35 +23,49 @@ struct scanned_row {
   bool gaps;
 };
 
+/* A cell of up to 15 bytes whose level is known. */
+struct remembered {
+  halves text; /* at its end, with its length in the first byte */
+  int32_t slot, code;
+};
+
+/* One thread's. */
+struct scanner {
+  struct record record;
+  int32_t *ends;            /* of the cells of one line, after a -1 */
+  struct numeral *numerals; /* of that line */
+  struct remembered *memory;
+};
+
 struct scan_piece {
   const char *start, *end;
   bool whole; /* every line is one of the rows */
   int32_t count;
   struct scanned_row *rows; /* [count] */
   double *values;           /* [count][slots] */
-  struct record record;
-  int32_t *ends; /* of the cells of one line, after a -1 */
 };
 
 struct scan {
   const struct dialect *dialect;
   int threads, deserved;   /* at most, and for the pieces at hand */
   int32_t slots, capacity; /* values in a row; rows in a piece */
+  int64_t piece_bytes;     /* the most in a piece at hand */
   /* The caller fills these in. */
   int32_t count;
   struct scan_column *columns; /* [count], at most `slots` */
   int32_t id_place;            /* or NOWHERE */
 
   struct scan_piece pieces[SCAN_PIECES];
+  struct scanner scanners[SCAN_PIECES]; /* [threads] */
 };
 
 /* `bytes` is about the most text that one call will be given. */
 bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
                int threads, struct pool *pool, lockstep_error *error);
 
-/* Gives the pieces the first megabyte or so of the whole lines in [text, end). */
+/* Gives the pieces up to a megabyte or so of the whole lines in [text, end). */
 void scan_divide(struct scan *scan, const char *text, const char *end);
 
-void scan_piece(const struct scan *scan, struct scan_piece *piece);
+void scan_piece(const struct scan *scan, int thread, struct scan_piece *piece);
 
 #endif

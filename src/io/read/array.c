@@ -128,13 +128,10 @@ static bool find_offset(struct array *array, hid_t creation) {
   if (H5Pget_layout(creation) != H5D_CONTIGUOUS || H5Pget_external_count(creation) != 0) return false;
   haddr_t offset = H5Dget_offset(array->id);
   hid_t holder = H5Iget_file_id(array->id); /* another one, behind an external link */
-  int *descriptor = NULL;
-  bool found = offset != HADDR_UNDEF && H5Dget_storage_size(array->id) > 0 &&
-               H5Fget_vfd_handle(holder, H5P_DEFAULT, (void **)&descriptor) >= 0;
-  if (found) array->descriptor = *descriptor;
+  array->descriptor = h5_descriptor(holder);
   array->offset = (int64_t)offset;
   H5Fclose(holder);
-  return found;
+  return offset != HADDR_UNDEF && H5Dget_storage_size(array->id) > 0 && array->descriptor >= 0;
 }
 
 static void choose_route(struct array *array, hid_t creation, bool plain, bool turned) {

@@ -49,6 +49,12 @@ static double from_integers(uint64_t digits, int exponent) {
   return (double)(int64_t)quotient * power_of_two(exponent - shift);
 }
 
+bool decimal_scale(uint64_t digits, int64_t exponent, double *size) {
+  if (llabs(exponent) > EXACT_FIVE) return false;
+  *size = digits ? from_integers(digits, (int)exponent) : 0;
+  return true;
+}
+
 /* strtod is given digits and an exponent, with no decimal mark for the locale to disagree about. */
 static double from_library(const char *text, const char *end, int64_t exponent) {
   char plain[DECIDING_DIGITS + 32];
@@ -86,9 +92,7 @@ const char *decimal_round(const struct decimal *number, double *size) {
   for (const char *text = number->first; count > EXACT_DIGITS && (*text == '0' || !is_digit(*text)); text++)
     count -= *text == '0';
 
-  if (count > EXACT_DIGITS || llabs(exponent) > EXACT_FIVE)
+  if (count > EXACT_DIGITS || !decimal_scale(digits, exponent, size))
     *size = from_library(number->first, number->last, exponent);
-  else
-    *size = digits ? from_integers(digits, (int)exponent) : 0;
   return end;
 }

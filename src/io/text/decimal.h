@@ -2,10 +2,9 @@
 #ifndef IO_TEXT_DECIMAL_H
 #define IO_TEXT_DECIMAL_H
 
-#include <endian.h>
+#include "io/text/bytes.h"
+
 #include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
 /* An integer of so many digits is a double, as is 10 to that power, so one division rounds correctly. */
 enum { SHORT_DIGITS = 15 };
@@ -17,23 +16,9 @@ static const double DECIMAL_SIGNS[] = {1, -1};
 
 static inline bool is_digit(char letter) { return (unsigned char)(letter - '0') < 10; }
 
-/* The next 8 bytes, the first lowest. */
-static inline uint64_t eight_bytes(const char *text) {
-  uint64_t word = 0;
-  memcpy(&word, text, sizeof word);
-  return le64toh(word);
-}
-
-/* These two take 8 bytes from which '0' has been taken away. The first sets the top bit of each that is no
- * digit. */
+/* Takes 8 bytes from which '0' has been taken away, and sets the top bit of each that is no digit. */
 static inline uint64_t non_digits(uint64_t word) {
   return (word | ((word & 0x7F7F7F7F7F7F7F7F) + 0x7676767676767676)) & 0x8080808080808080;
-}
-
-static inline uint64_t eight_digits(uint64_t word) {
-  word = (word * (10 << 8 | 1)) >> 8 & 0x00FF00FF00FF00FF;
-  word = (word * (100 << 16 | 1)) >> 16 & 0x0000FFFF0000FFFF;
-  return (word * ((uint64_t)10000 << 32 | 1)) >> 32;
 }
 
 /* Appends the digits at `text` to an integer, 8 at once with no branch on their count. Returns their end. */
@@ -57,6 +42,9 @@ struct decimal {
   uint64_t digits;       /* modulo 2^64 */
   int64_t count, places; /* digits in all, and after the mark */
 };
+
+/* digits x 10^exponent. False if the exponent is too far from 0. */
+bool decimal_scale(uint64_t digits, int64_t exponent, double *size);
 
 /* For numbers that are long or have an exponent. Returns their end. */
 const char *decimal_round(const struct decimal *number, double *size);
@@ -87,26 +75,6 @@ static inline __attribute__((always_inline)) const char *decimal_read(const char
   last = decimal_round(&(struct decimal){text, last, digits, count, places}, value);
   *value *= DECIMAL_SIGNS[negative];
   return last;
-}
-
-/* The same in a third of the instructions, for a minus sign and up to 8 digits and marks that are known to
- * end at `end`. False for any other text. It may look at 8 bytes past `end`. */
-static inline bool decimal_read_short(const char *text, const char *end, char mark, double *value) {
-  bool negative = *text == '-';
-  text += negative;
-  uint64_t length = (uint64_t)(end - text);
-  if (length - 1 >= 8) return false;
-  uint64_t word = (eight_bytes(text) ^ 0x3030303030303030) << (64 - 8 * length);
-  uint64_t others = non_digits(word);
-  double divisor = DECIMAL_SIGNS[negative];
-  if (others) {
-    int places = 7 - __builtin_ctzll(others) / 8;
-    if (others & (others - 1) || end[-1 - places] != mark || length == 1) return false;
-    word = (word & -(others << 1)) | (word & ((others >> 7) - 1)) << 8;
-    divisor *= DECIMAL_TENS[places];
-  }
-  *value = (double)(int64_t)eight_digits(word) / divisor;
-  return true;
 }
 
 #endif

@@ -345,7 +345,9 @@ bool dialect_detect(struct dialect *dialect, struct lines *lines, const lockstep
   int first = find_data(sample, options, known, known_count);
   if (failed(error)) return false;
   judge_contents(sample, first, scratch);
-  if (!options->decimal) choose_mark(sample, first, scratch);
+  size_t bytes = (size_t)(sample->records[sample->count].text - lines->cursor);
+  bool commas_in_cells = dialect->separator != ',' || memchr(lines->cursor, '"', bytes);
+  if (!options->decimal && commas_in_cells) choose_mark(sample, first, scratch);
   lines->cursor = sample->records[first].text;
   lines->number = sample->records[first].line;
   return !failed(error);

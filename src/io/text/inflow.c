@@ -11,14 +11,13 @@ enum { BUFFER_BYTES = 256 << 10 };
 
 struct feed {
   gzFile gzip;
+  int64_t held; /* bytes that libarchive has taken and not passed on, if it passes them unchanged */
   char buffer[BUFFER_BYTES];
 };
 
 /* libarchive ignores gzip's checksum, so it reads through zlib, which passes all else on unchanged. */
-static la_ssize_t read_through_zlib(struct archive *archive, void *context, const void **bytes) {
-  struct feed *feed = context;
-  *bytes = feed->buffer;
-  int count = gzread(feed->gzip, feed->buffer, BUFFER_BYTES);
+static la_ssize_t read_feed(struct archive *archive, struct feed *feed, void *bytes, size_t wanted) {
+  la_ssize_t count = (la_ssize_t)gzfread(bytes, 1, wanted, feed->gzip);
   int code = Z_OK;
   (void)gzerror(feed->gzip, &code);
   if (code == Z_OK) return count;
@@ -27,6 +26,14 @@ static la_ssize_t read_through_zlib(struct archive *archive, void *context, cons
   else
     archive_set_error(archive, EILSEQ, "its gzip data is %s", code == Z_BUF_ERROR ? "truncated" : "damaged");
   return ARCHIVE_FATAL;
+}
+
+static la_ssize_t read_through_zlib(struct archive *archive, void *context, const void **bytes) {
+  struct feed *feed = context;
+  *bytes = feed->buffer;
+  la_ssize_t count = read_feed(archive, feed, feed->buffer, BUFFER_BYTES);
+  feed->held += count;
+  return count;
 }
 
 static bool unreadable(const struct inflow *input, lockstep_error *error) {
@@ -40,6 +47,7 @@ static bool look_ahead(struct inflow *input, lockstep_error *error) {
   la_int64_t offset = 0;
   int status = archive_read_data_block(input->archive, &bytes, &input->ahead_bytes, &offset);
   input->ahead = bytes;
+  input->feed->held -= (int64_t)input->ahead_bytes;
   if (status == ARCHIVE_OK) return true;
   input->ahead_bytes = 0;
   return status != ARCHIVE_EOF && unreadable(input, error);
@@ -79,7 +87,15 @@ void inflow_close(struct inflow *input) {
 
 size_t inflow_read(struct inflow *input, void *bytes, size_t count, lockstep_error *error) {
   size_t done = 0;
-  while (done < count && input->ahead && (input->ahead_bytes || look_ahead(input, error))) {
+  while (done < count && input->ahead) {
+    /* Where libarchive has nothing to do, a long read saves a copy by going round it. */
+    if (!input->ahead_bytes && count - done >= BUFFER_BYTES / 2 && !input->feed->held &&
+        archive_filter_code(input->archive, 0) == ARCHIVE_FILTER_NONE) {
+      la_ssize_t rest = read_feed(input->archive, input->feed, (char *)bytes + done, count - done);
+      done += rest < 0 ? unreadable(input, error) : (size_t)rest;
+      break;
+    }
+    if (!input->ahead_bytes && !look_ahead(input, error)) break;
     size_t step = count - done < input->ahead_bytes ? count - done : input->ahead_bytes;
     memcpy((char *)bytes + done, input->ahead, step);
     input->ahead += step;

@@ -5,7 +5,8 @@
 
 enum {
   STEP_BYTES = 1 << 20,
-  WINDOW_BYTES = LONGEST_LINE + 2 * STEP_BYTES, /* so readers can look some bytes past the text */
+  SPENT_BYTES = 3 * STEP_BYTES, /* before the text moves back to the start of the window */
+  WINDOW_BYTES = LONGEST_LINE + SPENT_BYTES + 3 * STEP_BYTES,
   SAMPLE_BYTES = 1 << 20,
   SAMPLE_LINES = 100,
   LARGEST_SAMPLE = LONGEST_LINE / 4
@@ -15,12 +16,12 @@ static size_t read_converted(struct lines *lines, char *text, lockstep_error *er
   /* A byte becomes at most 4 of UTF-8. */
   size_t wanted = STEP_BYTES / 4 - lines->encoded_bytes;
   size_t count = inflow_read(lines->input, lines->encoded + lines->encoded_bytes, wanted, error);
-  lines->ended = count < wanted;
+  lines->step.last = count < wanted;
   lines->encoded_bytes += count;
   char *from = lines->encoded;
   size_t room = STEP_BYTES;
   if (iconv(lines->converter, &from, &lines->encoded_bytes, &text, &room) == (size_t)-1 &&
-      (errno != EINVAL || lines->ended))
+      (errno != EINVAL || lines->step.last))
     (void)refuse(error, "%s is not %s text; check --encoding", lines->input->name, lines->encoding);
   memmove(lines->encoded, from, lines->encoded_bytes);
   return STEP_BYTES - room;
@@ -47,23 +48,34 @@ static size_t unify_line_ends(struct lines *lines, char *text, size_t count) {
   return (size_t)(to - text);
 }
 
-/* Appends one step's text, and moves `end` past its last whole line. */
-static bool append(struct lines *lines, lockstep_error *error) {
-  if (lines->filled > LONGEST_LINE)
-    return refuse(error, AT_LINE " is longer than the limit of %d MB, or has a quote that is never closed",
-                  LINE_OF(lines), LONGEST_LINE >> 20);
+void lines_read_ahead(struct lines *lines) {
+  struct step *step = &lines->step;
+  if (step->waiting || step->last) return;
   char *text = lines->window + lines->filled;
   size_t count = 0;
   if (lines->encoding) {
-    count = read_converted(lines, text, error);
+    count = read_converted(lines, text, &step->error);
   } else {
-    count = inflow_read(lines->input, text, STEP_BYTES, error);
-    lines->ended = count < STEP_BYTES;
+    count = inflow_read(lines->input, text, STEP_BYTES, &step->error);
+    step->last = count < STEP_BYTES;
   }
-  count = unify_line_ends(lines, text, count);
-  if (lines->ended) text[count++] = '\n';
-  lines->filled += count;
-  const char *last = memrchr(text, '\n', count);
+  step->bytes = unify_line_ends(lines, text, count);
+  if (step->last) text[step->bytes++] = '\n';
+  step->waiting = true;
+}
+
+/* Appends one step's text, and moves `end` past its last whole line. */
+static bool append(struct lines *lines, lockstep_error *error) {
+  char *text = lines->window + lines->filled;
+  if (text - lines->cursor > LONGEST_LINE)
+    return refuse(error, AT_LINE " is longer than the limit of %d MB, or has a quote that is never closed",
+                  LINE_OF(lines), LONGEST_LINE >> 20);
+  lines_read_ahead(lines);
+  lines->step.waiting = false;
+  lines->ended = lines->step.last;
+  lines->filled += lines->step.bytes;
+  error_merge(error, &lines->step.error);
+  const char *last = memrchr(text, '\n', lines->step.bytes);
   if (last) lines->end = last + 1;
   return !failed(error);
 }
@@ -71,10 +83,12 @@ static bool append(struct lines *lines, lockstep_error *error) {
 bool lines_extend(struct lines *lines, lockstep_error *error) {
   if (lines->ended) return false;
   size_t kept = (size_t)(lines->end - lines->cursor);
-  lines->filled -= (size_t)(lines->cursor - lines->window);
-  memmove(lines->window, lines->cursor, lines->filled);
-  lines->cursor = lines->window;
-  lines->end = lines->window + kept;
+  if (!lines->step.waiting || lines->cursor - lines->window > SPENT_BYTES) {
+    lines->filled -= (size_t)(lines->cursor - lines->window);
+    memmove(lines->window, lines->cursor, lines->filled + (lines->step.waiting ? lines->step.bytes : 0));
+    lines->cursor = lines->window;
+    lines->end = lines->window + kept;
+  }
   /* Doubling keeps the time linear for a reader that scans a long record again after each call. */
   while (!lines->ended && (size_t)(lines->end - lines->cursor) <= 2 * kept)
     if (!append(lines, error)) return false;
@@ -117,8 +131,10 @@ bool lines_open(struct lines *lines, struct inflow *input, const char *encoding,
     lines->encoding = encoding;
     lines->encoded = pool_array(&input->pool, char, STEP_BYTES / 4, error);
   }
-  lines->cursor = lines->end = lines->window = pool_array(&input->pool, char, WINDOW_BYTES, error);
-  if (failed(error) || !take_sample(lines, error)) return false;
+  char *room = pool_array(&input->pool, char, LINES_MARGIN + WINDOW_BYTES, error);
+  if (failed(error)) return false;
+  lines->cursor = lines->end = lines->window = room + LINES_MARGIN;
+  if (!take_sample(lines, error)) return false;
   if (!memcmp(lines->cursor, "\xEF\xBB\xBF", 3)) lines->cursor += 3;
   return check_text(lines, error);
 }

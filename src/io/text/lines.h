@@ -1,5 +1,6 @@
 /* A window of whole lines that moves through a text file. The text is UTF-8 with no byte-order mark, and
- * every line ends with one '\n', so a scanner that stops at '\n' needs no other bound. */
+ * every line ends with one '\n', so a scanner that stops at '\n' needs no other bound. LINES_MARGIN
+ * bytes on either side of the text may be looked at. */
 #ifndef IO_TEXT_LINES_H
 #define IO_TEXT_LINES_H
 
@@ -8,7 +9,7 @@
 #include <iconv.h>
 #include <inttypes.h>
 
-enum { LONGEST_LINE = 128 << 20 };
+enum { LONGEST_LINE = 128 << 20, LINES_MARGIN = 64 };
 
 struct lines {
   struct inflow *input;
@@ -18,6 +19,12 @@ struct lines {
 
   char *window;
   size_t filled; /* bytes in the window, with the start of a line beyond `end` */
+  struct step {
+    bool waiting; /* it lies beyond `filled` */
+    bool last;
+    size_t bytes;
+    lockstep_error error;
+  } step;
   bool after_return;
   const char *encoding; /* NULL for UTF-8 */
   iconv_t converter;
@@ -32,6 +39,10 @@ void lines_close(struct lines *lines);
 /* Keeps the text from the cursor on, perhaps at another address, and adds at least one line to it.
  * False at the end of the file, and on an error. */
 bool lines_extend(struct lines *lines, lockstep_error *error);
+
+/* Does the reading for the next lines_extend, which reports any error. Other threads may use the window and
+ * advance the cursor meanwhile. */
+void lines_read_ahead(struct lines *lines);
 
 /* Passes over the first lines of the file. */
 bool lines_skip(struct lines *lines, int64_t count, lockstep_error *error);

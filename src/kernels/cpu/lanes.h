@@ -1,4 +1,4 @@
-/* The vector type of one compilation, and the only intrinsics in the project.
+/* The vector type of one compilation, and the only intrinsics in the kernels.
  * `stored` is the type of the rows in memory, and `real` that of the arithmetic. */
 #ifndef KERNELS_CPU_LANES_H
 #define KERNELS_CPU_LANES_H

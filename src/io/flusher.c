@@ -1,0 +1,59 @@
+#include "io/flusher.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { PAUSE_NANOSECONDS = 2000000, SECOND = 1000000000, LEAST_BLOCKS = (2 << 20) / 512 };
+
+struct flusher {
+  int descriptor, fault;
+  pthread_t thread;
+  sem_t stop;
+};
+
+static bool stopped_in_pause(struct flusher *flusher) {
+  struct timespec end;
+  (void)clock_gettime(CLOCK_REALTIME, &end);
+  end.tv_sec += (end.tv_nsec + PAUSE_NANOSECONDS) / SECOND;
+  end.tv_nsec = (end.tv_nsec + PAUSE_NANOSECONDS) % SECOND;
+  return sem_timedwait(&flusher->stop, &end) == 0;
+}
+
+static void *keep_flushing(void *context) {
+  struct flusher *flusher = context;
+  blkcnt_t flushed = 0;
+  struct stat status;
+  while (!flusher->fault && !stopped_in_pause(flusher)) {
+    if (fstat(flusher->descriptor, &status) || status.st_blocks < flushed + LEAST_BLOCKS) continue;
+    flushed = status.st_blocks;
+    if (fdatasync(flusher->descriptor)) flusher->fault = errno;
+  }
+  return NULL;
+}
+
+struct flusher *flusher_start(int descriptor) {
+  struct flusher *flusher = malloc(sizeof *flusher);
+  if (!flusher) return NULL;
+  *flusher = (struct flusher){.descriptor = descriptor};
+  if (!sem_init(&flusher->stop, 0, 0) && !pthread_create(&flusher->thread, NULL, keep_flushing, flusher))
+    return flusher;
+  free(flusher);
+  return NULL;
+}
+
+bool flusher_stop(struct flusher **flusher) {
+  if (!*flusher) return true;
+  (void)sem_post(&(*flusher)->stop);
+  (void)pthread_join((*flusher)->thread, NULL);
+  (void)sem_destroy(&(*flusher)->stop);
+  int fault = (*flusher)->fault;
+  free(*flusher);
+  *flusher = NULL;
+  if (fault) errno = fault;
+  return !fault;
+}
