@@ -16,34 +16,38 @@ struct dealing {
   struct shard *shard;
   struct fold_plan plan;
   struct folds *folds;
-  int32_t *places; /* by row in the data's order: its class, and then its fold */
-  int64_t *counts; /* [class]: this rank's rows */
+  /* Until a row has its fold, that byte holds its class plus one: streamed rows leave little room for more.
+   */
+  int32_t *high_bits; /* [row]: the rest of it; NULL if there are few classes */
+  int64_t *counts;    /* [class]: this rank's rows */
   struct class *classes;
 };
 
-typedef void row_visitor(struct dealing *dealing, int32_t row, int32_t *place, double label, double weight);
+typedef void row_visitor(struct dealing *dealing, int32_t row, double label, double weight);
 
 static void visit_rows(struct dealing *dealing, row_visitor *visit, lockstep_error *error) {
   struct shard *shard = dealing->shard;
   for (int index = 0; index < shard->block_count && !failed(error); index++) {
     const row_block *block = shard_block(shard, index, (index + 1) % shard->block_count, error);
     for (int32_t i = 0, row = shard->block_starts[index]; block && i < block->count; i++, row++)
-      visit(dealing, row, &dealing->places[shard_global_row(shard, row) - shard->first_row], block->labels[i],
-            block->weights ? block->weights[i] : 1);
+      visit(dealing, row, block->labels[i], block->weights ? block->weights[i] : 1);
   }
 }
 
-static void note_class(struct dealing *dealing, int32_t row, int32_t *place, double label, double weight) {
-  (void)row;
-  *place = weight == 0 ? NO_CLASS : dealing->shard->schema.class_count ? (int32_t)label : 0;
-  if (*place != NO_CLASS) dealing->counts[*place]++;
+static void note_class(struct dealing *dealing, int32_t row, double label, double weight) {
+  int32_t class = weight == 0 ? NO_CLASS : dealing->shard->schema.class_count ? (int32_t)label : 0;
+  if (class != NO_CLASS) dealing->counts[class]++;
+  dealing->folds->of_row[row] = (uint8_t)(class + 1);
+  if (dealing->high_bits) dealing->high_bits[row] = (class + 1) >> 8;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): a visitor's signature
-static void note_fold(struct dealing *dealing, int32_t row, int32_t *place, double label, double weight) {
+static int32_t noted_class(const struct dealing *dealing, int32_t row) {
+  return (dealing->high_bits ? dealing->high_bits[row] << 8 : 0) + dealing->folds->of_row[row] - 1;
+}
+
+static void weigh_fold(struct dealing *dealing, int32_t row, double label, double weight) {
   (void)label;
-  dealing->folds->of_row[row] = (uint8_t)*place;
-  dealing->folds->weights[*place] += weight;
+  dealing->folds->weights[dealing->folds->of_row[row]] += weight;
 }
 
 static void line_up(struct dealing *dealing, struct comm *comm, int64_t class_count, int64_t *all_counts) {
@@ -84,19 +88,24 @@ bool folds_deal(struct folds *folds, lockstep_data *data, struct fold_plan plan,
   int64_t class_count = greatest(shard->schema.class_count, 1);
   struct pool scratch = {0};
   *folds = (struct folds){.of_row = pool_array(pool, uint8_t, shard->rows, error)};
-  struct dealing dealing = {.shard = shard,
-                            .plan = plan,
-                            .folds = folds,
-                            .places = pool_array(&scratch, int32_t, shard->rows, error),
-                            .counts = pool_array(&scratch, int64_t, class_count, error),
-                            .classes = pool_array(&scratch, struct class, class_count, error)};
+  struct dealing dealing = {
+      .shard = shard,
+      .plan = plan,
+      .folds = folds,
+      .high_bits = class_count > UINT8_MAX ? pool_array(&scratch, int32_t, shard->rows, error) : NULL,
+      .counts = pool_array(&scratch, int64_t, class_count, error),
+      .classes = pool_array(&scratch, struct class, class_count, error)};
   int64_t *all_counts = pool_array(&scratch, int64_t, data->comm.size * class_count, error);
   visit_rows(&dealing, note_class, error);
   if (comm_agree(&data->comm, error)) {
     line_up(&dealing, &data->comm, class_count, all_counts);
-    for (int32_t *place = dealing.places; place < dealing.places + shard->rows; place++)
-      *place = *place == NO_CLASS ? FOLD_KEPT : next_fold(&plan, &dealing.classes[*place]);
-    visit_rows(&dealing, note_fold, error);
+    for (int64_t global_row = shard->first_row; global_row < shard->first_row + shard->rows; global_row++) {
+      int32_t row = shard_local_row(shard, global_row);
+      int32_t class = noted_class(&dealing, row);
+      folds->of_row[row] =
+          (uint8_t)(class == NO_CLASS ? FOLD_KEPT : next_fold(&plan, &dealing.classes[class]));
+    }
+    visit_rows(&dealing, weigh_fold, error);
     comm_sum(&data->comm, folds->weights, COUNT_OF(folds->weights));
   }
   pool_free(&scratch);

@@ -10,15 +10,23 @@ static bool cancelled(const struct moments *moments, int64_t column) {
 }
 
 /* Measures up to GROUP columns again, about their means. */
-static void remeasure(struct objective *objective, struct gram_request request, struct moments *moments,
-                      lockstep_error *error) {
+static void remeasure(struct weighing *rows, struct gram_request request, double *roots,
+                      struct moments *moments, lockstep_error *error) {
+  struct objective *objective = rows->objective;
   double centre[GROUP];
+  double part[(GROUP + 1) * (GROUP + 1)] = {0};
   double gram[(GROUP + 1) * (GROUP + 1)] = {0};
   int64_t count = request.column_count;
   for (int j = 0; j < count; j++) centre[j] = moments->mean[request.columns[j]];
   request.centre = centre;
-  request.gram = gram;
-  objective->device->operations->gram(objective->device, &request, error);
+  request.multipliers = roots;
+  request.gram = part;
+  for (int piece = 0; weigh_piece(rows, piece, error); piece++) {
+    request.rows = rows->request.rows;
+    for (int32_t i = 0; i < request.rows.count; i++) roots[i] = sqrt(rows->weights[i]);
+    objective->device->operations->gram(objective->device, &request, error);
+    vector_mix(1, 1, gram, 1, part, COUNT_OF(gram), gram);
+  }
   comm_sum(objective->comm, gram, (count + 1) * (count + 1));
   double resolution = gram_by_pairs(objective->shard) ? 1e-13 : 1e-27;
   for (int j = 0; j < count; j++) {
@@ -30,23 +38,23 @@ static void remeasure(struct objective *objective, struct gram_request request, 
   }
 }
 
-static bool remeasure_cancelled(struct objective *objective, struct selection rows, const double *weights,
-                                struct pool *pool, struct moments *moments, lockstep_error *error) {
+static bool remeasure_cancelled(struct weighing *rows, struct pool *pool, struct moments *moments,
+                                lockstep_error *error) {
+  struct objective *objective = rows->objective;
   int32_t columns[GROUP];
-  struct gram_request request = {.rows = rows, .outputs = 1, .columns = columns, .precision = LOCKSTEP_F64};
+  struct gram_request request = {.outputs = 1, .columns = columns, .precision = LOCKSTEP_F64};
+  double *roots = NULL;
   for (int32_t column = 0; column < objective->columns; column++) {
     if (cancelled(moments, column)) columns[request.column_count++] = column;
     if (request.column_count < (column + 1 < objective->columns ? GROUP : 1)) continue;
-    if (!request.multipliers) {
-      double *roots = pool_array(pool, double, rows.count, error);
+    if (!roots) {
+      roots = pool_array(pool, double, rows->longest, error);
       if (!comm_agree(objective->comm, error)) return false;
-      for (int32_t i = 0; i < rows.count; i++) roots[i] = sqrt(weights[i]);
-      request.multipliers = roots;
     }
-    remeasure(objective, request, moments, error);
+    remeasure(rows, request, roots, moments, error);
     request.column_count = 0;
   }
-  return !request.multipliers || comm_agree(objective->comm, error);
+  return !roots || comm_agree(objective->comm, error);
 }
 
 static void normalise_range(const void *context, int64_t begin, int64_t end, double *sums) {
@@ -70,31 +78,44 @@ static bool refuse_overflow(const struct objective *objective, const struct mome
                 column);
 }
 
-bool column_moments(struct objective *objective, struct selection rows, const double *weights,
-                    lockstep_precision precision, struct pool *pool, struct moments *moments,
-                    lockstep_error *error) {
+/* `sums` receives the columns' weighted sums, the weight, and the sums of squares. */
+static void sum_columns(struct weighing *rows, lockstep_precision precision, double *sums,
+                        lockstep_error *error) {
+  struct objective *objective = rows->objective;
   int64_t columns = objective->columns;
-  /* One array, for one exchange: the sums, the weight, the sums of squares and the tally. */
+  struct pool pool = {0};
+  double *part = sums;
+  for (int piece = 0; weigh_piece(rows, piece, error); piece++) {
+    if (piece == 1 && !(part = pool_array(&pool, double, 2 * columns + 1, error))) break;
+    struct request request = {.rows = rows->request.rows,
+                              .outputs = 1,
+                              .precision = precision,
+                              .multipliers = rows->weights,
+                              .gradient = part,
+                              .squares = part + columns + 1};
+    objective->rows_read += request.rows.count;
+    device_evaluate(objective->device, &request, error);
+    if (piece > 0) vector_mix(objective_threads(objective), 1, sums, 1, part, 2 * columns + 1, sums);
+  }
+  pool_free(&pool);
+}
+
+bool column_moments(struct objective *objective, struct weighing *rows, lockstep_precision precision,
+                    struct pool *pool, struct moments *moments, lockstep_error *error) {
+  int64_t columns = objective->columns;
   double *sums = pool_array(pool, double, 2 * columns + 1 + TALLY_ROOM, error);
   if (!comm_agree(objective->comm, error)) return false;
-  struct request request = {.rows = rows,
-                            .outputs = 1,
-                            .precision = precision,
-                            .multipliers = weights,
-                            .gradient = sums,
-                            .squares = sums + columns + 1};
-  objective->rows_read += rows.count;
-  device_evaluate(objective->device, &request, error);
+  sum_columns(rows, precision, sums, error);
   struct tally tally = {.failures = failed(error)};
   exchange_dense(objective->comm, sums, 2 * columns + 1, &tally);
   if (tally.failures > 0) return comm_agree(objective->comm, error);
-  *moments = (struct moments){.mean = sums, .variance = request.squares, .weight = sums[columns]};
+  *moments = (struct moments){.mean = sums, .variance = sums + columns + 1, .weight = sums[columns]};
   bool overflows = !vector_is_finite(moments->variance, columns);
   if (overflows && precision == LOCKSTEP_F32)
-    return column_moments(objective, rows, weights, LOCKSTEP_F64, pool, moments, error);
+    return column_moments(objective, rows, LOCKSTEP_F64, pool, moments, error);
   if (overflows && isfinite(moments->weight)) return refuse_overflow(objective, moments, error);
   over_range(objective_threads(objective), columns, 2, normalise_range, moments, NULL, 0);
-  return remeasure_cancelled(objective, rows, weights, pool, moments, error);
+  return remeasure_cancelled(rows, pool, moments, error);
 }
 
 bool plain_column_moments(struct objective *objective, struct selection rows, struct pool *pool,
@@ -105,8 +126,7 @@ bool plain_column_moments(struct objective *objective, struct selection rows, st
                             .loss = {.kind = LOCKSTEP_SQUARED},
                             .outputs = 1,
                             .precision = LOCKSTEP_F64,
-                            .parameters = pool_array(pool, double, (int64_t)objective->columns + 1, error),
-                            .curvatures = pool_array(pool, double, rows.count, error)};
-  if (!failed(error)) device_evaluate(objective->device, &request, error);
-  return column_moments(objective, rows, request.curvatures, LOCKSTEP_F64, pool, moments, error);
+                            .parameters = pool_array(pool, double, (int64_t)objective->columns + 1, error)};
+  return column_moments(objective, weighing_create(objective, request, false, pool, error), LOCKSTEP_F64,
+                        pool, moments, error);
 }

@@ -1,5 +1,7 @@
 #include "solve/curvature/hessian.h"
 
+#include "base/vector.h"
+
 #include <string.h>
 
 static int64_t outputs_of(const struct hessian *hessian, const struct objective *objective) {
@@ -56,7 +58,7 @@ static void add_coupled_rows(struct hessian *hessian, const struct survey *surve
   }
 }
 
-void hessian_add_rows(struct hessian *hessian, const struct survey *survey, struct objective *objective,
+static void add_piece(struct hessian *hessian, const struct survey *survey, struct objective *objective,
                       lockstep_error *error) {
   struct pool pool = {0};
   struct draw draw = survey_draw(survey, objective, hessian->output, hessian->rows, &pool, error);
@@ -65,6 +67,22 @@ void hessian_add_rows(struct hessian *hessian, const struct survey *survey, stru
     gram(hessian, objective, draw.rows, draw.roots, 1, hessian->matrix, error);
   else
     add_coupled_rows(hessian, survey, objective, &draw, &pool, error);
+  pool_free(&pool);
+}
+
+void hessian_add_rows(struct hessian *hessian, const struct survey *survey, struct objective *objective,
+                      lockstep_error *error) {
+  struct pool pool = {0};
+  struct hessian part = *hessian;
+  int64_t stride = hessian->stride;
+  for (int piece = 0; weigh_piece(survey->weighing, piece, error); piece++) {
+    if (piece == 1 && !(part.matrix = pool_array(&pool, double, stride *stride, error))) break;
+    add_piece(&part, survey, objective, error);
+    for (int64_t i = 0; piece > 0 && i < stride; i++) {
+      double *line = hessian->matrix + i * stride;
+      vector_mix(1, 1, line, 1, part.matrix + i * stride, i + 1, line);
+    }
+  }
   pool_free(&pool);
 }
 

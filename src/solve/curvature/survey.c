@@ -77,20 +77,17 @@ static void grade_columns(struct survey *survey, const struct objective *objecti
   survey->crowding = crowding(&histogram, survey, objective);
 }
 
-static void sum_curvatures(struct survey *survey, const struct run *run, double weight) {
+static void sum_curvatures(struct survey *survey, const struct run *run) {
   int64_t outputs = run->objective->outputs;
-  for (int64_t i = 0; i < survey->rows.count; i++) {
-    double sum = 0;
-    for (int64_t k = 0; k < outputs; k++) {
-      sum += survey->curvatures[i * outputs + k];
-      survey->output_curvatures[k] += survey->curvatures[i * outputs + k];
-    }
-    survey->row_curvatures[i] = sum;
-  }
-  survey->output_curvatures[outputs] = survey->rows.count;
-  comm_sum(run->comm, survey->output_curvatures, outputs + 1);
-  survey->count = survey->output_curvatures[outputs];
-  survey->factor = weight > 0 ? 1 / weight : 0;
+  double *others = survey->output_curvatures + outputs;
+  vector_copy(1, survey->weighing->totals, outputs, survey->output_curvatures);
+  others[0] = survey->rows.count;
+  others[1] = survey->weighing->sums.weight;
+  others[2] = survey->weighing->sums.loss;
+  comm_sum(run->comm, survey->output_curvatures, outputs + 3);
+  survey->count = others[0];
+  survey->factor = others[1] > 0 ? 1 / others[1] : 0;
+  survey->loss = others[2] * survey->factor;
   for (int64_t k = 0; k < outputs; k++) {
     /* A loss with a flat part may show no curvature at all, and then one row's worth stands in. */
     double *curvature = &survey->output_curvatures[k];
@@ -146,50 +143,45 @@ bool survey_take(struct survey *survey, struct run *run, const double *point, st
   *survey = (struct survey){
       .key = random_bits(random_key(run->options->seed, RANDOM_CURVATURE), (uint64_t)run->step),
       .whole = plan.whole || (!objective->rows.streamed && 2 * plan.rows > objective->rows.total)};
-  struct sums sums = {0};
   struct request request = objective_request(objective, point);
   if (!survey->whole) request.rows = sample_rows(objective->rows, plan.rows, survey->key, pool, error);
-  int64_t entries = (int64_t)request.rows.count * objective->outputs;
   survey->rows = request.rows;
-  request.sums = &sums;
   request.loss.softening = plan.softening > 0 ? plan.softening : 1;
-  request.curvatures = survey->curvatures = pool_array(pool, double, entries, error);
-  if (plan.couplings) request.couplings = survey->couplings = pool_array(pool, double, entries, error);
-  survey->row_curvatures =
-      objective->outputs == 1 ? survey->curvatures : pool_array(pool, double, request.rows.count, error);
-  survey->output_curvatures = pool_array(pool, double, objective->outputs + 1, error);
+  survey->weighing = weighing_create(objective, request, plan.couplings, pool, error);
+  survey->output_curvatures = pool_array(pool, double, objective->outputs + 3, error);
   survey->softened = objective->loss.kind == LOCKSTEP_HUBER && request.loss.softening > LEAST_SOFTENING;
   survey->uniform = !objective->shard->offset;
   for (int64_t j = 0; survey->uniform && j < objective->size - objective->outputs; j++)
     survey->uniform = point[j] == 0;
-  if (!objective_sum(objective, &request, error)) return false;
-  sum_curvatures(survey, run, sums.weight);
-  survey->loss = sums.loss * survey->factor;
-  if (!column_moments(objective, survey->rows, survey->row_curvatures, objective->precision, pool,
-                      &survey->moments, error))
+  if (!column_moments(objective, survey->weighing, objective->precision, pool, &survey->moments, error))
     return false;
+  survey->curvatures = survey->weighing->request.curvatures;
+  survey->couplings = survey->weighing->request.couplings;
+  survey->row_curvatures = survey->weighing->weights;
+  sum_curvatures(survey, run);
   grade_columns(survey, objective);
   return !plan.leverages || measure_leverages(survey, objective, error);
 }
 
 struct draw survey_draw(const struct survey *survey, const struct objective *objective, int32_t output,
                         int64_t rows, struct pool *pool, lockstep_error *error) {
-  int32_t *list = pool_array(pool, int32_t, survey->rows.count, error);
+  const struct selection *piece = &survey->weighing->request.rows;
+  int32_t *list = pool_array(pool, int32_t, piece->count, error);
   struct draw draw = {.rows.list = list,
-                      .positions = pool_array(pool, int32_t, survey->rows.count, error),
-                      .boosts = pool_array(pool, double, survey->rows.count, error),
-                      .roots = pool_array(pool, double, survey->rows.count, error)};
+                      .positions = pool_array(pool, int32_t, piece->count, error),
+                      .boosts = pool_array(pool, double, piece->count, error),
+                      .roots = pool_array(pool, double, piece->count, error)};
   if (failed(error)) return draw;
   bool every = (double)rows >= survey->count;
   double rate = (double)rows * survey->factor /
                 (output == ALL_OUTPUTS ? survey->curvature : survey->output_curvatures[output]);
-  for (int32_t position = 0; position < survey->rows.count; position++) {
+  for (int32_t position = 0; position < piece->count; position++) {
     double curvature = output == ALL_OUTPUTS
                            ? survey->row_curvatures[position]
                            : survey->curvatures[(int64_t)position * objective->outputs + output];
     double chance = rate * curvature * (survey->leverages ? survey->leverages[position] : 1);
     chance = every || chance > 1 ? 1 : chance;
-    int32_t row = selected_row(&survey->rows, position);
+    int32_t row = selected_row(piece, position);
     if (!(curvature > 0) ||
         (chance < 1 && random_uniform(survey->key + 1, (uint64_t)(objective->rows.first + row)) >= chance))
       continue;

@@ -19,6 +19,7 @@ struct survey_plan {
 struct survey {
   struct pool pool;
   struct selection rows;
+  struct weighing *weighing; /* several pieces only if the survey is whole and the rows are streamed */
   uint64_t key;
   bool whole;
   bool softened;   /* the curvatures are not the loss's own */
@@ -27,7 +28,7 @@ struct survey {
   double loss;     /* the weighted mean */
   double count;    /* of the rows, over all ranks */
   double factor;   /* turns a sum over the sample into an estimate of a weighted mean */
-  double *curvatures, *couplings; /* [position][outputs] */
+  double *curvatures, *couplings; /* [position][outputs], in the piece in hand */
   double *row_curvatures;         /* [position]: summed over the outputs */
   /* [position], or NULL for ones: how far a row lies from the centre, in deviations squared, with a mean of 1
    * under the curvature. A sample that missed the few far rows would take their directions for flat. */
@@ -57,8 +58,8 @@ struct draw {
   double *roots;      /* the boost times the root of the row's curvature */
 };
 
-/* Local. Draws about `rows` over all ranks, in proportion to leverage times one output's curvature or the sum
- * over all. The pool owns the arrays; on failure the draw is empty. */
+/* Local. This piece's part of a draw of about `rows`, in proportion to leverage times one output's curvature
+ * or the sum over all. The pool owns the arrays; on failure the draw is empty. */
 struct draw survey_draw(const struct survey *survey, const struct objective *objective, int32_t output,
                         int64_t rows, struct pool *pool, lockstep_error *error);
 
