@@ -1,6 +1,7 @@
 #include "api/training.h"
 
 #include "base/clock.h"
+#include "base/note.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/vector.h"
@@ -8,7 +9,10 @@
 #include "objective/model_file.h"
 #include "objective/network.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool same_texts(char *const *a, char *const *b, int32_t count) {
   for (int32_t i = 0; a && b && i < count; i++)
@@ -45,6 +49,26 @@ static bool load_start(struct training *training, lockstep_error *error) {
   return !failed(error);
 }
 
+/* --force offers the old model in exchange for a finished one. An interrupted run's goes beside it. */
+static void save_beside(const lockstep_model *model, const lockstep_options *options, lockstep_error *error) {
+  const char *output = options->output;
+  int stem = (int)strlen(output);
+  if (stem > 3 && strcmp(output + stem - 3, ".h5") == 0) stem -= 3;
+  char path[PATH_MAX];
+  int number = 0;
+  do (void)snprintf(path, sizeof path, "%.*s.unfinished-%d%s", stem, output, ++number, output + stem);
+  while (access(path, F_OK) == 0);
+  if (model_save(model, path, false, error))
+    note(options, "%s is as it was, and the unfinished model is in %s", output, path);
+}
+
+static void save(const lockstep_model *model, const lockstep_options *options, lockstep_error *error) {
+  if (is_interruption(model->stop) && access(options->output, F_OK) == 0)
+    save_beside(model, options, error);
+  else
+    model_save(model, options->output, options->force || options->resume, error);
+}
+
 bool training_keep(void *context, const lockstep_progress *result, struct log *log, lockstep_error *error) {
   (void)log;
   struct training *training = context;
@@ -63,8 +87,7 @@ bool training_keep(void *context, const lockstep_progress *result, struct log *l
   model->evidence = result->evidence;
   model->objective = result->objective;
   training->kept = true;
-  if (options->output && objective->comm->rank == 0)
-    model_save(model, options->output, options->force || options->resume, error);
+  if (options->output && objective->comm->rank == 0) save(model, options, error);
   return comm_agree(objective->comm, error);
 }
 

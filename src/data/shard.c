@@ -1,5 +1,6 @@
 #include "data/shard.h"
 
+#include "base/clock.h"
 #include "base/numbers.h"
 #include "data/stream.h"
 
@@ -8,6 +9,11 @@
 #include <xxhash.h>
 
 const row_block *shard_block(struct shard *shard, int index, int next, lockstep_error *error) {
+  const struct escape *escape = &shard->escape;
+  if ((escape->flag && *escape->flag) || (escape->time > 0 && clock_now() >= escape->time)) {
+    error_record(error, LOCKSTEP_INTERRUPTED, "interrupted in a pass over the rows");
+    return NULL;
+  }
   return shard->stream ? stream_block(shard, index, next, error) : &shard->resident;
 }
 

@@ -38,6 +38,13 @@ struct shard {
   int64_t held_bytes;    /* what the rows, or the buffers that stream them, take of that */
   double load_seconds;
 
+  /* Set, and zeroed again, by a caller that can do without the work in hand. Once the flag is raised or this
+   * rank's clock passes the time, shard_block fails with LOCKSTEP_INTERRUPTED. */
+  struct escape {
+    const volatile sig_atomic_t *flag; /* or NULL */
+    double time;                       /* or 0 */
+  } escape;
+
   /* Private to this folder. */
   struct pool pool;
   int threads;

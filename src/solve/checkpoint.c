@@ -5,6 +5,7 @@
 #include "solve/state_file.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,8 +17,8 @@ struct checkpoint {
   int64_t rows, columns;
   uint64_t fingerprint; /* of the data; 0 for a user's sum */
   uint64_t layout;      /* of the streamed blocks; 0 for resident rows */
-  /* The options that alter the path. */
-  int option_count;
+  /* The options that alter the path: first those that always do, then those that do so in this run. */
+  int option_count, constant_count;
   char **option_names, **option_texts;
   /* On rank 0. */
   struct claim claim;
@@ -27,16 +28,31 @@ struct checkpoint {
 
 /* ---- What a run is ---- */
 
-static void list_options(struct checkpoint *checkpoint, lockstep_error *error) {
+static void add_option(struct checkpoint *checkpoint, const char *name, const char *text,
+                       lockstep_error *error) {
+  if (failed(error)) return;
+  checkpoint->option_names[checkpoint->option_count] = pool_text(&checkpoint->pool, name, error);
+  checkpoint->option_texts[checkpoint->option_count++] = pool_text(&checkpoint->pool, text, error);
+}
+
+static void list_options(struct checkpoint *checkpoint, uint64_t judges_fingerprint, lockstep_error *error) {
+  const struct checkpoint_owner *owner = &checkpoint->owner;
   struct pool *pool = &checkpoint->pool;
-  const struct option_value *values = options_altering_path(checkpoint->owner.options, pool, error);
+  const struct option_value *values = options_altering_path(owner->options, pool, error);
   if (!values) return;
-  while (values[checkpoint->option_count].name) checkpoint->option_count++;
-  checkpoint->option_names = pool_array(pool, char *, checkpoint->option_count, error);
-  checkpoint->option_texts = pool_array(pool, char *, checkpoint->option_count, error);
-  for (int index = 0; index < checkpoint->option_count && !failed(error); index++) {
-    checkpoint->option_names[index] = pool_text(pool, values[index].name, error);
-    checkpoint->option_texts[index] = pool_text(pool, values[index].text, error);
+  while (values[checkpoint->constant_count].name) checkpoint->constant_count++;
+  checkpoint->option_names = pool_array(pool, char *, checkpoint->constant_count + 2, error);
+  checkpoint->option_texts = pool_array(pool, char *, checkpoint->constant_count + 2, error);
+  for (; values->name; values++) add_option(checkpoint, values->name, values->text, error);
+  char text[80];
+  if (owner->judges) {
+    (void)snprintf(text, sizeof text, "%" PRId64 " rows with the fingerprint %016" PRIx64,
+                   owner->judges->total_rows, judges_fingerprint);
+    add_option(checkpoint, "validation", text, error);
+  }
+  if (owner->options->patience) { /* which counts evaluations */
+    (void)snprintf(text, sizeof text, "%" PRId64, owner->options->eval_every);
+    add_option(checkpoint, "eval-every", owner->options->eval_every < 0 ? "" : text, error);
   }
 }
 
@@ -88,9 +104,9 @@ static void compare_options(struct checkpoint *checkpoint) {
     const char *text = checkpoint->option_texts[index];
     int64_t at = 0;
     while (at < count && strcmp(names[at], name) != 0) at++;
-    if (at == count)
+    if (at == count && index < checkpoint->constant_count)
       (void)refuse(saved->error, "cannot resume: %s does not record --%s", saved->path, name);
-    else if (strcmp(texts[at], text) != 0)
+    else if (at < count && strcmp(texts[at], text) != 0)
       (void)refuse(saved->error, "cannot resume: --%s is %s, but was %s in the run that wrote %s", name,
                    shown(text), shown(texts[at]), saved->path);
   }
@@ -140,7 +156,10 @@ static bool claim_and_open(struct checkpoint *checkpoint, lockstep_error *error)
 
 static bool prepare(struct checkpoint *checkpoint, bool *found, lockstep_error *error) {
   struct comm *comm = checkpoint->owner.comm;
-  list_options(checkpoint, error);
+  uint64_t judges = 0;
+  if (checkpoint->owner.judges && !shard_fingerprint(checkpoint->owner.judges, comm, &judges, error))
+    return false;
+  list_options(checkpoint, judges, error);
   *found = comm->rank == 0 && !failed(error) && claim_and_open(checkpoint, error);
   if (!agree_on_reading(checkpoint, error) || !identify_data(checkpoint, error)) return false;
   if (*found) compare_data(checkpoint);

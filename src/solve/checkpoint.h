@@ -16,7 +16,8 @@ struct checkpoint_owner {
   const lockstep_options *options; /* with options->checkpoint set */
   struct shard *shard;             /* NULL for a user's sum, whose rows are these instead: */
   int64_t first_row, rows, total_rows;
-  const char *job; /* what else fixes the run, such as "train", or a path's penalties */
+  const char *job;      /* what else fixes the run, such as "train", or a path's penalties */
+  struct shard *judges; /* the --validation data, if --patience goes by it; else NULL */
 };
 
 /* Claims the file for this run. Refuses an existing one without `resume`, one in use by a live job, a damaged

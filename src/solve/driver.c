@@ -10,6 +10,9 @@
 
 #include <inttypes.h>
 
+/* Seconds of work that are too long to make a signal wait for. */
+enum { LONG_WAIT = 2, LONGEST_WAIT = 60 };
+
 struct driver {
   const struct task *task;
   struct run run;
@@ -18,6 +21,8 @@ struct driver {
   struct guard guard;
   struct patience patience;
   lockstep_stop interruption; /* a signal or the time limit, or LOCKSTEP_RUNNING */
+  bool moved;                 /* in this launch */
+  bool abandoned;             /* in mid-move: only the checkpoint holds a state to go on from */
 
   struct checkpoint *checkpoint;
   int64_t saved_step; /* -1 before the first */
@@ -25,6 +30,7 @@ struct driver {
   double next_save;     /* on this rank's clock */
   double write_seconds; /* that a checkpoint takes: a guess until one has been written */
   double step_seconds;  /* in the last advance */
+  double pass_seconds;  /* in reading every row for the fingerprint */
 };
 
 static bool create(struct driver *driver, lockstep_error *error) {
@@ -49,15 +55,21 @@ static bool open_checkpoint(struct driver *driver, bool *found, lockstep_error *
     bytes +=
         (double)entry->count * sizeof(double) * (entry->spread == STATE_REPLICATED ? 1 : run->comm->size);
   driver->write_seconds = 0.05 + bytes / 1e8;
-  driver->next_save = clock_now() + run->options->checkpoint_seconds;
+  double start = clock_now();
+  driver->next_save = start + run->options->checkpoint_seconds;
+  const struct validation *validation = driver->task->validation;
+  bool steered = validation && validation->data && run->options->patience;
   struct checkpoint_owner owner = {run->comm,
                                    run->options,
                                    run->objective->shard,
                                    rows->first,
                                    rows->count,
                                    rows->total,
-                                   driver->task->job ? driver->task->job : "train"};
-  return checkpoint_open(&owner, &driver->checkpoint, found, error);
+                                   driver->task->job ? driver->task->job : "train",
+                                   steered ? &validation->data->shard : NULL};
+  bool opened = checkpoint_open(&owner, &driver->checkpoint, found, error);
+  driver->pass_seconds = clock_now() - start;
+  return opened;
 }
 
 static bool resume(struct driver *driver, lockstep_error *error) {
@@ -72,9 +84,72 @@ static bool resume(struct driver *driver, lockstep_error *error) {
   return patience_resume(&driver->patience, driver->task->validation, error);
 }
 
+/* Early enough to finish the move in hand and write a checkpoint before the time limit. */
+static double deadline(const struct driver *driver) {
+  double limit = driver->run.options->time_limit;
+  if (limit == 0) return INFINITY;
+  return driver->task->started + limit - 2 * driver->write_seconds - driver->step_seconds;
+}
+
+static double next_timed_save(const struct driver *driver) {
+  return driver->checkpoint && driver->run.options->checkpoint_steps == 0 ? driver->next_save : INFINITY;
+}
+
+static bool moves_by_passes(const struct driver *driver) {
+  lockstep_method method = driver->run.options->method;
+  return method == LOCKSTEP_METHOD_AUTO || method == LOCKSTEP_LBFGS || method == LOCKSTEP_GD;
+}
+
+/* There is no state to save within such a move. So one that will be long starts from a checkpoint, and an
+ * interruption abandons it. The writes take under 1% of the time, or come less often than once a minute. */
+static bool next_move_is_long(const struct driver *driver) {
+  return driver->checkpoint && moves_by_passes(driver) &&
+         fmax(driver->step_seconds, driver->pass_seconds) >=
+             fmin(fmax(100 * driver->write_seconds, LONG_WAIT), LONGEST_WAIT);
+}
+
+/* Each rank's clock and stop flag are its own, so they only vote. */
+static void vote(struct driver *driver) {
+  struct run *run = &driver->run;
+  double now = clock_now();
+  double votes[] = {run->options->stop && *run->options->stop, now >= deadline(driver),
+                    now >= next_timed_save(driver) || next_move_is_long(driver)};
+  comm_max(run->comm, votes, COUNT_OF(votes));
+  /* Each launch makes a move, or a job whose loading takes all its time would be requeued for ever. */
+  if (votes[1] > 0 && driver->moved) driver->interruption = LOCKSTEP_STOP_TIME_LIMIT;
+  if (votes[0] > 0) driver->interruption = LOCKSTEP_STOP_SIGNAL;
+  int64_t period = run->options->checkpoint_steps;
+  driver->save_due =
+      votes[2] > 0 || (driver->checkpoint && period > 0 && driver->moved && run->step % period == 0);
+  run->objective->called = false;
+}
+
+/* Local. Until close_escape, a signal or the time limit cuts short any pass over the rows. */
+static void open_escape(const struct driver *driver) {
+  const struct run *run = &driver->run;
+  if (!run->objective->shard) return;
+  bool timed = driver->moved && run->options->time_limit > 0;
+  run->objective->shard->escape =
+      (struct escape){run->options->stop, timed ? deadline(driver) + driver->step_seconds : 0};
+}
+
+/* Follows the collective work, `done` or not. True if the escape was taken, which then counts as an
+ * interruption and not as an error. */
+static bool close_escape(struct driver *driver, bool done, lockstep_error *error) {
+  if (driver->run.objective->shard) driver->run.objective->shard->escape = (struct escape){0};
+  if (done || error->status != LOCKSTEP_INTERRUPTED) return false;
+  error_clear(error);
+  vote(driver);
+  return true;
+}
+
+/* A long evaluation gives way to an interruption, unless --patience has to see it. */
 static bool report_progress(struct driver *driver, lockstep_error *error) {
   const double *answer = run_answer(&driver->run);
-  if (!monitor_measure(&driver->monitor, answer, false, error)) return false;
+  if (driver->pass_seconds >= LONG_WAIT && !driver->patience.best) open_escape(driver);
+  bool measured = monitor_measure(&driver->monitor, answer, false, error);
+  if (close_escape(driver, measured, error)) return true;
+  if (!measured) return false;
   if (!isfinite(driver->monitor.progress.objective)) return diverged(&driver->run, error);
   patience_observe(&driver->patience, answer, driver->monitor.progress.validation_loss);
   monitor_send(&driver->monitor, LOCKSTEP_EVENT_PROGRESS, answer, error);
@@ -104,34 +179,10 @@ static bool begin(struct driver *driver, lockstep_error *error) {
 }
 
 static lockstep_stop stop_reason(const struct driver *driver) {
+  if (driver->abandoned) return driver->interruption;
   lockstep_stop stop = run_stop(&driver->run);
   if (stop != LOCKSTEP_RUNNING) return stop;
   return patience_is_spent(&driver->patience) ? LOCKSTEP_STOP_PATIENCE : driver->interruption;
-}
-
-/* Early enough to finish the move in hand and write a checkpoint before the time limit. */
-static double deadline(const struct driver *driver) {
-  double limit = driver->run.options->time_limit;
-  if (limit == 0) return INFINITY;
-  return driver->task->started + limit - 2 * driver->write_seconds - driver->step_seconds;
-}
-
-static double next_timed_save(const struct driver *driver) {
-  return driver->checkpoint && driver->run.options->checkpoint_steps == 0 ? driver->next_save : INFINITY;
-}
-
-/* Each rank's clock and stop flag are its own, so they only vote. */
-static void vote(struct driver *driver) {
-  struct run *run = &driver->run;
-  double now = clock_now();
-  double votes[] = {run->options->stop && *run->options->stop, now >= deadline(driver),
-                    now >= next_timed_save(driver)};
-  comm_max(run->comm, votes, COUNT_OF(votes));
-  if (votes[1] > 0) driver->interruption = LOCKSTEP_STOP_TIME_LIMIT;
-  if (votes[0] > 0) driver->interruption = LOCKSTEP_STOP_SIGNAL;
-  int64_t period = run->options->checkpoint_steps;
-  driver->save_due = votes[2] > 0 || (driver->checkpoint && period > 0 && run->step % period == 0);
-  run->objective->called = false;
 }
 
 static bool is_sound(struct driver *driver, bool *sound, lockstep_error *error) {
@@ -167,6 +218,7 @@ static int64_t next_multiple(int64_t step, int64_t period) {
 static bool advance(struct driver *driver, lockstep_error *error) {
   struct run *run = &driver->run;
   const lockstep_options *options = run->options;
+  if (driver->save_due && !save_periodically(driver, error)) return false;
   int64_t every = driver->monitor.watched ? options->eval_every : 0;
   int64_t limit = least(least(next_multiple(run->step, every), next_multiple(run->step, options->max_steps)),
                         next_multiple(run->step, driver->checkpoint ? options->checkpoint_steps : 0));
@@ -175,20 +227,25 @@ static bool advance(struct driver *driver, lockstep_error *error) {
   int64_t step = run->step;
   run->objective->alarm = fmin(deadline(driver), next_timed_save(driver));
   monitor_continue(&driver->monitor);
-  if (!run_advance(run, limit, error)) return false;
+  if (step == driver->saved_step && moves_by_passes(driver)) open_escape(driver);
+  bool advanced = run_advance(run, limit, error);
+  driver->abandoned = close_escape(driver, advanced, error);
+  if (!advanced) return driver->abandoned;
+  driver->moved = true;
   driver->step_seconds = (clock_now() - driver->monitor.mark) / (double)greatest(run->step - step, 1);
   monitor_pause(&driver->monitor);
   if (driver->task->stepped && run->step > step)
     driver->task->stepped(driver->task->context, run->step, run_answer(run));
   vote(driver);
   bool due = every < 0 ? run->epochs > epochs : every > 0 && run->step > step && run->step % every == 0;
-  if (due && !report_progress(driver, error)) return false;
-  return !driver->save_due || stop_reason(driver) != LOCKSTEP_RUNNING || save_periodically(driver, error);
+  return !due || report_progress(driver, error);
 }
 
 /* Turns an ending short of the goal into the error that explains it. */
-static bool judge(const struct driver *driver, lockstep_stop stop, lockstep_error *error) {
+static bool judge(const struct driver *driver, lockstep_error *error) {
   const struct run *run = &driver->run;
+  lockstep_stop stop = driver->monitor.progress.stop;
+  int64_t step = driver->monitor.progress.step;
   const char *cause = stop == LOCKSTEP_STOP_SIGNAL ? "a signal" : "the time limit";
   switch (stop) {
   case LOCKSTEP_STOP_SIGNAL:
@@ -197,9 +254,9 @@ static bool judge(const struct driver *driver, lockstep_stop stop, lockstep_erro
       return fail(error,
                   "stopped by %s at step %" PRId64
                   " with the model unfinished; --checkpoint would let it go on",
-                  cause, run->step);
+                  cause, step);
     error_record(error, LOCKSTEP_INTERRUPTED, "stopped by %s at step %" PRId64 "; --resume continues from %s",
-                 cause, run->step, run->options->checkpoint);
+                 cause, step, run->options->checkpoint);
     return false;
   case LOCKSTEP_STOP_STALLED:
     return fail(error, "did not converge: progress stalled before --tol %g could be shown",
@@ -229,36 +286,47 @@ static bool choose_answer(struct driver *driver, const double **answer, lockstep
   return monitor_measure(&driver->monitor, *answer, true, error);
 }
 
+static bool save_last(struct driver *driver, lockstep_error *error) {
+  bool sound = true;
+  if (!is_sound(driver, &sound, error)) return false;
+  if (!sound) return diverged(&driver->run, error);
+  return !driver->checkpoint || save(driver, error);
+}
+
+static bool will_resume(const struct driver *driver) {
+  return driver->checkpoint && is_interruption(driver->monitor.progress.stop);
+}
+
 static bool finish(struct driver *driver, lockstep_error *error) {
   const struct task *task = driver->task;
   struct run *run = &driver->run;
   struct monitor *monitor = &driver->monitor;
-  lockstep_stop stop = monitor->progress.stop = stop_reason(driver);
-  bool continues = driver->checkpoint && (stop == LOCKSTEP_STOP_SIGNAL || stop == LOCKSTEP_STOP_TIME_LIMIT);
-  bool sound = true;
-  if (!is_sound(driver, &sound, error)) return false;
-  if (!sound) return diverged(run, error);
-  if (driver->checkpoint && !save(driver, error)) return false;
+  monitor->progress.stop = stop_reason(driver);
+  if (!driver->abandoned && !save_last(driver, error)) return false;
   const double *answer = run_answer(run);
   /* An interrupted job may have only moments left, which a pass over the rows could outlast. */
-  if (!continues && !choose_answer(driver, &answer, error)) return false;
+  if (driver->pass_seconds >= LONG_WAIT) open_escape(driver);
+  bool chosen = will_resume(driver) || choose_answer(driver, &answer, error);
+  if (close_escape(driver, chosen, error))
+    monitor->progress.stop = driver->interruption;
+  else if (!chosen)
+    return false;
   vector_copy(run->threads, answer, run->objective->size, task->point);
   if (run->objective->convert) run->objective->convert(run->objective, task->point, false);
   monitor->progress.seconds_left = 0;
   monitor_split_time(monitor);
-  if (!continues && task->keep && !task->keep(task->context, &monitor->progress, monitor->log, error))
+  if (!will_resume(driver) && task->keep &&
+      !task->keep(task->context, &monitor->progress, monitor->log, error))
     return false;
   monitor_send(monitor, LOCKSTEP_EVENT_END, answer, error);
   monitor_close(monitor, error);
-  return comm_agree(run->comm, error) && judge(driver, monitor->progress.stop, error);
+  return comm_agree(run->comm, error) && judge(driver, error);
 }
 
 bool drive(const struct task *task, lockstep_progress *result, lockstep_error *error) {
   struct driver driver = {.task = task};
   bool going = create(&driver, error) && begin(&driver, error);
   if (going) vote(&driver);
-  /* Each launch makes a move, or a job whose loading takes all its time would be requeued for ever. */
-  if (driver.interruption == LOCKSTEP_STOP_TIME_LIMIT) driver.interruption = LOCKSTEP_RUNNING;
   while (going && stop_reason(&driver) == LOCKSTEP_RUNNING) going = advance(&driver, error);
   going = going && finish(&driver, error);
   if (result) *result = driver.monitor.progress;

@@ -23,6 +23,10 @@ struct task {
   void *context;
 };
 
+static inline bool is_interruption(lockstep_stop stop) {
+  return stop == LOCKSTEP_STOP_SIGNAL || stop == LOCKSTEP_STOP_TIME_LIMIT;
+}
+
 /* Collective. Also false if the run was interrupted, or ended short of its tolerance. `result` may be NULL.
  */
 bool drive(const struct task *task, lockstep_progress *result, lockstep_error *error);

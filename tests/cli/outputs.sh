@@ -57,3 +57,14 @@ refused 'network of 1e\+12 parameters needs' on_ranks 2 train data.h5 -o none.h5
 
 # Loading counts towards the time limit.
 expect 75 lockstep train data.h5 -o late.h5 --checkpoint late-state.h5 --time-limit 1e-6 "${sgd[@]}"
+
+# With no checkpoint an interrupted run saves what it has, but never in place of an earlier model.
+cp model.h5 finished.h5
+for number in 1 2; do
+  expect 1 lockstep train data.h5 -o model.h5 --force --time-limit 1e-6 --epochs 1000 "${sgd[@]}"
+  contains err "unfinished model is in model.unfinished-$number.h5"
+  expect 0 lockstep predict model.unfinished-$number.h5 data.h5
+done
+cmp finished.h5 model.h5
+expect 1 lockstep train data.h5 -o early.h5 --time-limit 1e-6 --epochs 1000 "${sgd[@]}"
+expect 0 lockstep predict early.h5 data.h5

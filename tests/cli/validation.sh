@@ -50,6 +50,19 @@ equal "$(logged path.jsonl path best)" true
 expect 0 lockstep path data.h5 -o lasso.h5 --vary l1 --count 4 --validation test.h5 --log lasso.jsonl
 close_to "$(logged lasso.jsonl end validation_loss)" "$(predicted lasso.h5 test.h5 loss)" 1e-12
 
+# Validation rows that steer a run, and how often they do, are part of it. Rows that only watch may change.
+expect 0 lockstep generate "${shape[@]}" --rows 500 --first-row 4000 -o another.h5
+cp test.h5 renamed.h5
+watched=(train data.h5 --method sgd --step 0.01 --resume -o watched.h5 --checkpoint watched-state.h5)
+expect 0 lockstep "${watched[@]}" --epochs 1 --validation test.h5
+expect 0 lockstep "${watched[@]}" --epochs 2 --validation another.h5 --patience 5
+refused '--validation is 500 rows with the fingerprint' on_ranks 2 "${watched[@]}" --validation test.h5 --patience 5
+refused '--eval-every is 7' lockstep "${watched[@]}" --validation another.h5 --patience 5 --eval-every 7
+chosen=(path data.h5 --count 3 --resume -o chosen.h5 --checkpoint chosen-state.h5)
+expect 75 lockstep "${chosen[@]}" --validation test.h5 --time-limit 0.001
+refused 'validation .*, and this run is' lockstep "${chosen[@]}" --validation another.h5
+expect 0 on_ranks 2 "${chosen[@]}" --validation renamed.h5
+
 printf 'x\n1\n' >unlabelled.csv
 refused 'has no labels' lockstep train four.csv -o new.h5 --validation unlabelled.csv
 refused 'patience needs' lockstep train four.csv -o new.h5 --patience 2

@@ -36,7 +36,7 @@ static void run_begin(struct run *run, MPI_Comm parent, bool skew, bool resume) 
   run->options.resume = resume;
   int64_t first = start_of(comm, comm->rank, ROWS, skew);
   int64_t rows = start_of(comm, comm->rank + 1, ROWS, skew) - first;
-  run->owner = (struct checkpoint_owner){comm, &run->options, NULL, first, rows, ROWS, "train"};
+  run->owner = (struct checkpoint_owner){comm, &run->options, NULL, first, rows, ROWS, "train", NULL};
   int64_t low = start_of(comm, comm->rank, RANGE, !skew);
   state_integer(&run->state, "awake", &run->awake, &run->error);
   state_integer(&run->state, "asleep", &run->asleep, &run->error);

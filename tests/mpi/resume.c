@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/time.h>
 
 #define STEPS " batch=100 epochs=3 tol=0"
 
@@ -154,6 +155,59 @@ static void run_jobs(bool sparse, lockstep_loss loss, int64_t memory, const int 
   for (int view = 0; view < view_count; view++) lockstep_data_free(views[view]);
 }
 
+static volatile sig_atomic_t alarmed;
+
+static void note_alarm(int number) { alarmed = number; }
+
+/* After a checkpoint, the flag goes up at once or after the microseconds in the context. */
+static void set_alarm(const lockstep_event *event, void *delay) {
+  if (event->kind != LOCKSTEP_EVENT_CHECKPOINT || *(int *)delay < 0) return;
+  alarmed = *(int *)delay == 0;
+  setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = *(int *)delay}, NULL);
+  *(int *)delay = -1;
+}
+
+static void abandon_moves(const char *text, lockstep_data *data) {
+  struct job job = {text, 0, true};
+  struct outcome whole = run_job(&job, 0, &data, 1);
+  struct outcome broken = {0};
+  int delay = 0;
+  lockstep_options options = parse_options(text);
+  options.checkpoint = "state.h5";
+  options.checkpoint_steps = 1;
+  options.resume = true;
+  options.stop = &alarmed;
+  options.on_event = set_alarm;
+  options.context = &delay;
+  for (lockstep_error error = {.status = LOCKSTEP_INTERRUPTED}; error.status != LOCKSTEP_OK;
+       broken.launches++) {
+    alarmed = 0;
+    delay = broken.launches < 2 ? 0 : 150 * (broken.launches - 1);
+    lockstep_train(data, &options, &broken.model, &broken.end, &error);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    if (error.status != LOCKSTEP_INTERRUPTED) assert_no_error(&error);
+    /* The move after the checkpoint was begun, and left unfinished. */
+    if (broken.launches < 2) assert_int_equal(broken.end.step, broken.launches + 1);
+  }
+  if (rank == 0) compare(&job, &whole, &broken, true);
+  if (rank == 0) assert_int_equal(unlink("state.h5"), 0);
+  lockstep_model_free(whole.model);
+  lockstep_model_free(broken.model);
+}
+
+static void a_move_that_starts_from_a_checkpoint_can_be_abandoned(void **unused) {
+  (void)unused;
+  if (ranks > 2) return;
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = note_alarm, .sa_flags = SA_RESTART}, NULL);
+  generate("data.h5", false, LOCKSTEP_SOFTMAX);
+  lockstep_data *data = open_on(ranks, "data.h5", ranks == 2 ? 512 << 10 : 0);
+  abandon_moves("tol=1e-10", data);
+  abandon_moves("l1=0.001 tol=1e-10", data);
+  abandon_moves("method=lbfgs l2=0.01", data);
+  abandon_moves("method=gd max-steps=6", data);
+  lockstep_data_free(data);
+}
+
 static void stopping_loses_nothing(void **unused) {
   (void)unused;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -165,6 +219,7 @@ static void stopping_loses_nothing(void **unused) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(stopping_loses_nothing)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(stopping_loses_nothing),
+                                     cmocka_unit_test(a_move_that_starts_from_a_checkpoint_can_be_abandoned)};
   return run_mpi_tests(tests);
 }

@@ -161,8 +161,7 @@ static bool keep(void *context, const lockstep_progress *end, struct log *log, l
   const struct path *path = &search->path;
   const lockstep_options *options = path->options;
   lockstep_path_result *result = &search->result;
-  if (end->stop == LOCKSTEP_STOP_SIGNAL || end->stop == LOCKSTEP_STOP_TIME_LIMIT)
-    return true; /* none is chosen */
+  if (is_interruption(end->stop)) return true; /* none is chosen */
   result->count = path->count;
   result->best = path_best(path);
   for (int index = 0; index < path->count; index++) result->points[index] = path_point(path, index);
