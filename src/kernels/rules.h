@@ -26,8 +26,13 @@ struct update {
   double beta1, beta2, epsilon, weight_decay;
   double first_correction, second_correction; /* Adam: 1 / (1 - beta1^k) and 1 / sqrt(1 - beta2^k) */
   double lookahead;                           /* momentum: 1 for Nesterov's, else 0 */
-  double absorb; /* variance reduction: the share of the batch's sum that enters the stored mean */
+  double absorb;   /* variance reduction: the share of the batch's sum that enters the stored mean */
+  double rounding; /* adaptive rules: a mean over the batch that is below this counts as 0 */
 };
+
+/* From w = 0 a batch's terms can cancel exactly. What rounding leaves of them depends on the order of the
+ * sum, and so on the ranks, and a first adaptive step would divide it by nothing but epsilon. */
+#define FIRST_ROUNDING 1e-12
 
 /* The coordinate moves by -rate * direction. */
 struct move {
@@ -74,7 +79,9 @@ PORTABLE struct move adamax_move(const struct update *u, double gradient, double
 /* The next value of coordinate j, now w, whose sum over the batch is `sum`. */
 PORTABLE double updated(const struct update *u, enum rule rule, int64_t j, double w, double sum,
                         double penalty, double scale) {
-  double gradient = u->gradient_factor * sum + u->l2 * penalty * penalty * w;
+  double gradient = u->gradient_factor * sum;
+  if (rule >= RULE_ADAGRAD && fabs(scale * gradient) < u->rounding) gradient = 0;
+  gradient += u->l2 * penalty * penalty * w;
   if (rule == RULE_REDUCED) { /* SVRG, SAG and SAGA: the batch corrects a stored mean gradient */
     gradient += u->first[j];
     u->first[j] += u->absorb * sum;

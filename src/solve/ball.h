@@ -11,10 +11,8 @@ static inline double penalised_norm(const struct objective *objective, const dou
   return sqrt(sum);
 }
 
-static inline void project_to_ball(const struct objective *objective, double *point) {
-  double factor = objective->radius / penalised_norm(objective, point);
-  for (int64_t j = 0; objective->radius > 0 && factor < 1 && j < objective->size; j++)
-    if (objective->penalty[j] > 0) point[j] *= factor;
-}
+/* Moves a point to the nearest in the ball, where distances are of w / scale. Does nothing without a radius.
+ */
+void project_to_ball(const struct objective *objective, const double *scale, double *point);
 
 #endif

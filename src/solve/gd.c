@@ -1,13 +1,13 @@
 /* Gradient descent: proximal under l1, projected under a radius, or steepest in the 1- or infinity-norm.
  * A step d of length t is sound if the smooth part f obeys f(w + d) <= f(w) + g.d + |d|^2 / (2 t).
- * Backtracking halves t until it is. Norms are of d / scale. */
+ * Backtracking halves t until it is. Norms are of d / scale, about the centred columns. */
 #include "base/vector.h"
 #include "solve/ball.h"
 #include "solve/certificate.h"
 #include "solve/guard.h"
 #include "solve/methods.h"
+#include "solve/scaling.h"
 #include "solve/schedule.h"
-#include "solve/step_size.h"
 
 enum { SURVEY_ROWS = 16384 };
 
@@ -15,7 +15,11 @@ struct gd {
   struct run *run;
   struct preconditioner preconditioner; /* for the certificate only */
   struct certifier certifier;
+  struct centring centring;
+  bool rebalances;
   double *next, *next_gradient;
+  double *slopes; /* the gradient about the centred columns */
+  double *move;   /* d, likewise */
   /* Declared state. */
   double *gradient, *scale;
   double length;   /* before the schedule */
@@ -27,9 +31,17 @@ static void *create(struct run *run, lockstep_error *error) {
   if (!self) return NULL;
   self->run = run;
   preconditioner_create(&self->preconditioner, run, false, error);
+  /* A proof may assume that softmax is balanced over its classes only if the steps keep it so. Euclidean ones
+   * from 0 do, and others are made to unless they must be the textbook's. */
+  bool drifts = run->options->norm != LOCKSTEP_NORM_2 || run->options->init;
+  if (drifts && run->options->step > 0) self->preconditioner.balanced = false;
+  self->rebalances = drifts && self->preconditioner.balanced;
   certifier_create(&self->certifier, run, &self->preconditioner, error);
   self->next = run_vector(run, NULL, error);
   self->next_gradient = run_vector(run, NULL, error);
+  self->slopes = run_vector(run, NULL, error);
+  self->move = run_vector(run, NULL, error);
+  centring_create(&self->centring, run, error);
   self->gradient = run_vector(run, "gd/gradient", error);
   self->scale = run_vector(run, "gd/scale", error);
   state_reals(&run->state, "gd/length", &self->length, 1, error);
@@ -45,10 +57,12 @@ static bool start(void *context, lockstep_error *error) {
   int64_t epochs = default_epochs(options);
   self->horizon = least(epochs ? epochs : INT64_MAX, options->max_steps ? options->max_steps : INT64_MAX);
   self->length = options->step > 0 ? options->step : 1;
-  project_to_ball(run->objective, run->point);
   bool rescaled = false;
-  if (!scale_columns(run, false, self->scale, &rescaled, error) ||
-      !certifier_start(&self->certifier, error) ||
+  if (!scale_columns(run, false, self->scale, &self->centring, &rescaled, error)) return false;
+  centring_enter(&self->centring, run->point);
+  project_to_ball(run->objective, self->scale, run->point);
+  centring_leave(&self->centring, run->point, NULL);
+  if (!certifier_start(&self->certifier, error) ||
       !objective_at(run->objective, run->point, self->gradient, &run->value, error))
     return false;
   return (isfinite(run->value) && vector_is_finite(self->gradient, run->objective->size)) ||
@@ -62,36 +76,48 @@ static void propose_steepest(const struct gd *self, double length) {
   int64_t steepest = 0;
   double total = 0;
   for (int64_t j = 0; j < run->objective->size; j++) {
-    double slope = fabs(scale[j] * self->gradient[j]);
-    if (slope > fabs(scale[steepest] * self->gradient[steepest])) steepest = j;
+    double slope = fabs(scale[j] * self->slopes[j]);
+    if (slope > fabs(scale[steepest] * self->slopes[steepest])) steepest = j;
     total += slope;
   }
   if (run->options->norm == LOCKSTEP_NORM_1)
-    self->next[steepest] -= length * scale[steepest] * scale[steepest] * self->gradient[steepest];
+    self->next[steepest] -= length * scale[steepest] * scale[steepest] * self->slopes[steepest];
   else
     for (int64_t j = 0; j < run->objective->size; j++)
-      if (self->gradient[j] != 0) self->next[j] -= copysign(length * scale[j] * total, self->gradient[j]);
+      if (self->slopes[j] != 0) self->next[j] -= copysign(length * scale[j] * total, self->slopes[j]);
 }
 
-static void propose(const struct gd *self, double length, lockstep_error *error) {
-  const struct run *run = self->run;
-  const struct objective *objective = run->objective;
-  vector_copy(run->threads, run->point, objective->size, self->next);
-  if (run->options->norm != LOCKSTEP_NORM_2) {
-    propose_steepest(self, length);
-    return;
-  }
+static void propose_euclidean(const struct gd *self, double length, lockstep_error *error) {
+  const struct objective *objective = self->run->objective;
   struct update update = {.rule = RULE_PLAIN,
                           .count = objective->size,
                           .parameters = self->next,
-                          .gradient = self->gradient,
+                          .gradient = self->slopes,
                           .penalty = objective->penalty,
                           .scale = self->scale,
                           .length = length,
                           .gradient_factor = 1,
                           .l1 = objective->l1};
   objective->device->operations->update(objective->device, &update, error);
-  project_to_ball(objective, self->next);
+  project_to_ball(objective, self->scale, self->next);
+}
+
+/* Sets the next point and the move. */
+static void propose(const struct gd *self, double length, lockstep_error *error) {
+  const struct run *run = self->run;
+  int64_t size = run->objective->size;
+  vector_copy(run->threads, self->gradient, size, self->slopes);
+  centring_gradient(&self->centring, self->slopes);
+  vector_copy(run->threads, run->point, size, self->next);
+  if (run->options->norm == LOCKSTEP_NORM_2)
+    propose_euclidean(self, length, error);
+  else
+    propose_steepest(self, length);
+  vector_mix(run->threads, 1, self->next, -1, run->point, size, self->move);
+  /* The coefficients' move shifts the intercepts by -c.d. */
+  centring_leave(&self->centring, self->move, self->next);
+  centring_enter(&self->centring, self->move);
+  if (self->rebalances) balance_classes(run, self->next, size);
 }
 
 struct trial {
@@ -111,8 +137,8 @@ static bool try_length(struct gd *self, double length, struct trial *trial, lock
   double turn = 0;
   for (int64_t j = 0; j < objective->size; j++) {
     double move = self->next[j] - run->point[j];
-    if (move == 0) continue;
-    double size = pow(move / self->scale[j], 2);
+    if (move == 0 && self->move[j] == 0) continue;
+    double size = pow(self->move[j] / self->scale[j], 2);
     square = run->options->norm == LOCKSTEP_NORM_INF ? fmax(square, size) : square + size;
     predicted += self->gradient[j] * move +
                  objective->l1 * objective->penalty[j] * (fabs(self->next[j]) - fabs(run->point[j]));

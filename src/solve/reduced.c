@@ -63,6 +63,7 @@ static void *create(struct run *run, lockstep_error *error) {
     stepper->anchor_gradient = run_vector(run, NULL, error);
   }
   preconditioner_create(&self->preconditioner, run, false, error);
+  self->preconditioner.balanced &= !run->options->init; /* a proof may assume it only of steps from 0 */
   certifier_create(&self->certifier, run, &self->preconditioner, error);
   self->gradient = run_vector(run, NULL, error);
   self->best = run_vector(run, "reduced/best", error);
@@ -95,6 +96,7 @@ static bool evaluate(struct reduced *self, bool renew, lockstep_error *error) {
   for (int64_t j = 0; renew && j < objective->size; j++)
     self->stepper.update.first[j] =
         self->gradient[j] - objective->l2 * objective->penalty[j] * objective->penalty[j] * run->point[j];
+  if (renew) centring_gradient(&self->stepper.centring, self->stepper.update.first);
   if (renew && self->anchor) vector_copy(run->threads, run->point, objective->size, self->anchor);
   return true;
 }
@@ -110,7 +112,7 @@ static bool start(void *context, lockstep_error *error) {
     vector_zero(stepper->table, objective->rows.count * objective_row_width(objective));
   if (run->options->step == 0) {
     double smoothness = 0;
-    if (!batch_smoothness(run, stepper->scale, stepper->batch, &smoothness, error)) return false;
+    if (!batch_smoothness(stepper, &smoothness, error)) return false;
     /* SAG follows a mean that is an epoch old, so its steps must be shorter by about the steps in an epoch.
      */
     double lag = stepper->biased ? 1 + (double)objective->rows.total / (double)stepper->batch / 32 : 1;

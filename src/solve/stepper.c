@@ -3,8 +3,8 @@
 #include "base/random.h"
 #include "base/vector.h"
 #include "solve/ball.h"
+#include "solve/scaling.h"
 #include "solve/schedule.h"
-#include "solve/step_size.h"
 
 void stepper_create(struct stepper *stepper, struct run *run, enum rule rule, lockstep_error *error) {
   const lockstep_options *options = run->options;
@@ -35,6 +35,7 @@ void stepper_create(struct stepper *stepper, struct run *run, enum rule rule, lo
       .lookahead = options->nesterov};
   if (objective->linear && objective->shard->sparse)
     lazy_create(&stepper->lazy, run, &stepper->update, error);
+  centring_create(&stepper->centring, run, error);
   state_reals(&run->state, "steps/length", &stepper->length, 1, error);
   state_integer(&run->state, "steps/batch", &stepper->batch, error);
   state_integer(&run->state, "steps/taken", &stepper->taken, error);
@@ -76,7 +77,7 @@ bool stepper_start(struct stepper *stepper, int64_t batch, lockstep_error *error
               (double)stepper->batch * (double)objective->shard->total_values <
                   0.5 * objective->columns * (double)objective->rows.total;
   bool rescaled = false;
-  if (!scale_columns(run, lazy, stepper->scale, &rescaled, error)) return false;
+  if (!scale_columns(run, lazy, stepper->scale, &stepper->centring, &rescaled, error)) return false;
   stepper->lazy.active = lazy && !rescaled && objective->device->lazy;
   run->setup.batch = stepper->batch;
   return true;
@@ -117,6 +118,7 @@ static void set_coefficients(struct stepper *stepper, double batch_size) {
                    schedule_factor(stepper->schedule, k, stepper->horizon, stepper->run->options->warmup);
   update->gradient_factor = stepper->biased ? share : share * (double)objective->rows.total / batch_size;
   update->absorb = stepper->refreshes_table ? share : 0;
+  update->rounding = k == 1 ? FIRST_ROUNDING : 0;
   if (update->rule < RULE_ADAM) return;
   update->first_correction = 1 / (1 - pow(update->beta1, (double)k));
   update->second_correction = 1 / sqrt(1 - pow(update->beta2, (double)k));
@@ -130,9 +132,12 @@ static void apply_step(struct stepper *stepper, lockstep_error *error) {
   }
   struct update update = stepper->update;
   if (objective->radius > 0) update.total = NULL; /* the average is of the projected iterates */
+  centring_gradient(&stepper->centring, stepper->gradient);
+  centring_enter(&stepper->centring, update.parameters);
   objective->device->operations->update(objective->device, &update, error);
+  project_to_ball(objective, update.scale, update.parameters);
+  centring_leave(&stepper->centring, update.parameters, update.total);
   if (objective->radius == 0) return;
-  project_to_ball(objective, update.parameters);
   double *total = stepper->update.total;
   if (total) vector_mix(stepper->run->threads, 1, total, 1, update.parameters, update.count, total);
 }
@@ -148,6 +153,7 @@ static void hold_arrays(const struct stepper *stepper, lockstep_error *error) {
   device_hold(device, update->second, update->count, true, error);
   device_hold(device, stepper->table, objective->rows.count * objective_row_width(objective),
               stepper->refreshes_table, error);
+  if (stepper->centring.count > 0) return;
   if (objective->comm->size == 1) device_hold(device, update->gradient, update->count, true, error);
   if (objective->radius > 0) return;
   device_hold(device, update->parameters, update->count, true, error);

@@ -2,6 +2,7 @@
 #ifndef SOLVE_STEPPER_H
 #define SOLVE_STEPPER_H
 
+#include "solve/centring.h"
 #include "solve/lazy_steps.h"
 
 struct stepper {
@@ -9,6 +10,7 @@ struct stepper {
   struct update update;
   struct sampler sampler;
   struct lazy_steps lazy;
+  struct centring centring; /* only of dense steps; the rule's memory is in its terms */
   lockstep_schedule schedule;
   double *gradient, *scale;
 

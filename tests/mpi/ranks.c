@@ -14,7 +14,7 @@ static const struct {
                {"method=sgd sampling=random l1=0.002 average", "step=0.1"},
                {"method=sgd sampling=cyclic momentum=0.8 nesterov radius=0.7", "step=0.03"},
                {"method=sgd standardize batch-growth=1.5 warmup=10", "step=0.005"},
-               {"method=adagrad l2=0 epsilon=1e-4", "step=0.1"},
+               {"method=adagrad l2=0", "step=0.1"},
                {"method=adam weight-decay=0.01", "step=0.01"},
                {"method=adamax", "step=0.01"},
                {"method=svrg", "step=0.1"},
@@ -66,6 +66,38 @@ static void sparse_rows(void **unused) {
       (struct problem){
           .loss.kind = LOCKSTEP_LOGISTIC, .rows = 401, .columns = 500, .zeros = 0.99, .offset = true},
       true, "batch=32 epochs=3");
+}
+
+static void columns_far_from_zero(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 401, .columns = 5};
+  problem_draw(&problem);
+  for (int64_t row = 0; row < problem.rows; row++) {
+    problem.x[row * problem.columns] = 1e3 + problem.x[row * problem.columns] * 0.03;
+    problem.x[row * problem.columns + 1] = 7;
+  }
+  for (int index = 0; index < COUNT_OF(methods); index++) {
+    lockstep_options options = options_from(&problem, "tol=0 epochs=3 %s", methods[index].words);
+    check_against_one_rank(&problem, index % 2, options, true);
+  }
+  pool_free(&problem.pool);
+}
+
+/* Cyclic batches of 15 hold five rows of each class, so the intercepts' first gradient is 0 but for rounding.
+ */
+static void a_first_batch_that_cancels(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss.kind = LOCKSTEP_SOFTMAX, .rows = 150, .columns = 4, .outputs = 3};
+  problem_draw(&problem);
+  for (int row = 0; row < problem.rows; row++) problem.labels[row] = row % 3;
+  const char *const names[] = {"adagrad", "adam", "adamax"};
+  for (int index = 0; index < COUNT_OF(names); index++) {
+    lockstep_options options =
+        options_from(&problem, "method=%s step=0.5 batch=15 sampling=cyclic max-steps=1", names[index]);
+    const double *point = fit(&problem, MPI_COMM_WORLD, false, &options).point;
+    assert_all_close(point + problem.size - 3, problem_numbers(&problem, 3), 3, 1e-15);
+  }
+  pool_free(&problem.pool);
 }
 
 /* Line searches amplify rounding, so these agree in F to the tolerance. */
@@ -212,6 +244,8 @@ static void no_memory_on_the_last_rank_ends_all(void **unused) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(dense_rows),
                                      cmocka_unit_test(sparse_rows),
+                                     cmocka_unit_test(columns_far_from_zero),
+                                     cmocka_unit_test(a_first_batch_that_cancels),
                                      cmocka_unit_test(line_searched_methods),
                                      cmocka_unit_test(threads_and_repeats),
                                      cmocka_unit_test(fewer_rows_than_ranks),
