@@ -42,7 +42,7 @@ static struct words duration(double seconds) {
   return words;
 }
 
-static void print_setup(const lockstep_setup *setup) {
+static void print_setup(const struct progress_table *table, const lockstep_setup *setup) {
   printf("Data:     %s x %s, ", counted(setup->rows, "row").text, counted(setup->columns, "column").text);
   if (setup->sparse)
     printf("sparse with %s", counted(setup->nonzeros, "non-zero").text);
@@ -52,8 +52,8 @@ static void print_setup(const lockstep_setup *setup) {
 
   printf("Problem:  %s loss", lockstep_loss_name(setup->loss));
   if (setup->outputs > 1) printf(" over %s classes", grouped(setup->outputs).text);
-  printf(", l2 %.4g", setup->l2);
-  if (setup->l1 > 0) printf(", l1 %.4g", setup->l1);
+  printf(", l2 %s%.4g", table->l2_falls ? "falling from " : "", setup->l2);
+  if (setup->l1 > 0) printf(", l1 %s%.4g", table->l1_falls ? "falling from " : "", setup->l1);
   if (setup->radius > 0) printf(", radius %.4g", setup->radius);
   printf(", %s intercept, %s\n", setup->intercept ? "with" : "no",
          counted(setup->parameters, "parameter").text);
@@ -82,7 +82,14 @@ static const struct column {
                {"variance", offsetof(lockstep_progress, gradient_variance), 2, true}};
 enum { COLUMN_COUNT = sizeof columns / sizeof *columns, ROWS_PER_HEADING = 40 };
 
+/* No loss is negative, so a bound on F - F* says nothing until it is below F. */
+static bool gap_informs(const lockstep_progress *progress) {
+  return isfinite(progress->gap) &&
+         (progress->gap < progress->objective || progress->stop == LOCKSTEP_CONVERGED);
+}
+
 static double figure(const lockstep_progress *progress, unsigned column) {
+  if (columns[column].offset == offsetof(lockstep_progress, gap) && !gap_informs(progress)) return NAN;
   return *(const double *)((const char *)progress + columns[column].offset);
 }
 
@@ -145,7 +152,7 @@ static void print_end(const lockstep_setup *setup, const lockstep_progress *end)
   if (end->best_step) printf("          kept the model of step %s\n", grouped(end->best_step).text);
   if (!isnan(end->objective)) {
     printf("          objective %.10g", end->objective);
-    if (end->evidence != LOCKSTEP_NO_EVIDENCE && isfinite(end->gap))
+    if (end->evidence != LOCKSTEP_NO_EVIDENCE && gap_informs(end))
       printf(", within %.1e of the optimum by %s", end->gap,
              end->evidence == LOCKSTEP_DUALITY_GAP ? "the duality gap" : "the Newton decrement's estimate");
     putchar('\n');
@@ -168,8 +175,8 @@ void print_event(const lockstep_event *event, void *context) {
   switch (event->kind) {
   case LOCKSTEP_EVENT_NOTE: fprintf(stderr, "Note: %s\n", event->note); break;
   case LOCKSTEP_EVENT_START:
-    *table = (struct progress_table){.started = now()};
-    print_setup(event->setup);
+    table->started = now();
+    print_setup(table, event->setup);
     break;
   case LOCKSTEP_EVENT_PROGRESS:
     if (row_is_due(table)) print_row(table, event->progress);

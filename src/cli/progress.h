@@ -10,6 +10,7 @@ struct progress_table {
   int64_t events, rows;     /* progress events seen, and printed */
   int64_t next_event;       /* that is printed even if it comes soon */
   unsigned columns;         /* bits: the optional columns in the last heading */
+  bool l2_falls, l1_falls;  /* along a path, from the value that the run starts with */
 };
 
 /* An on_event callback whose context is a progress_table. Notes go to standard error. */

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "progress.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -55,9 +56,9 @@ static void print_figure(double value, int width) {
 }
 
 static void print_points(const lockstep_path_result *result, lockstep_path_kind varies) {
-  printf("\n%11s %10s %10s %14s %12s %10s %11s\n",
-         varies == LOCKSTEP_VARY_STEPS ? "steps" : penalties[varies], "|w|", "non-zeros", "objective",
-         "valid. loss", "std. error", "valid. acc.");
+  bool classifies = !isnan(result->points[0].validation_accuracy);
+  printf("\n%11s %10s %10s %14s %12s %10s%s\n", varies == LOCKSTEP_VARY_STEPS ? "steps" : penalties[varies],
+         "|w|", "non-zeros", "objective", "valid. loss", "std. error", classifies ? " valid. acc." : "");
   for (int index = 0; index < result->count; index++) {
     const lockstep_path_point *point = &result->points[index];
     if (varies == LOCKSTEP_VARY_STEPS)
@@ -69,7 +70,7 @@ static void print_points(const lockstep_path_result *result, lockstep_path_kind 
     print_figure(point->objective, 14);
     print_figure(point->validation_loss, 12);
     print_figure(point->standard_error, 10);
-    print_figure(point->validation_accuracy, 11);
+    if (classifies) print_figure(point->validation_accuracy, 11);
     puts(index == result->best ? "  best" : "");
   }
   putchar('\n');
@@ -91,6 +92,9 @@ static lockstep_status run(struct call *call, lockstep_error *error) {
   snprintf(beside, sizeof beside, "%.*s.path.h5", (int)stem, model);
   if (!path.output) path.output = beside;
 
+  struct progress_table *table = call->options.context;
+  table->l2_falls = path.varies == LOCKSTEP_VARY_L2;
+  table->l1_falls = path.varies == LOCKSTEP_VARY_L1;
   lockstep_path_result result;
   lockstep_status status = lockstep_path_files(call->comm, call->operands, call->operand_count,
                                                &call->options, &path, &result, error);
