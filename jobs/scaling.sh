@@ -23,8 +23,13 @@ batch=$(option_value --batch "$@")
 [[ $method =~ ^(gd|lbfgs)$ ]] || batch=${batch:-4096}
 [[ $batch =~ ^([1-9][0-9]*)?$ ]] || die "a scaling study needs --batch in plain digits, not '$batch'"
 
+# mpirun starts a rank on each core, but not on each hardware thread, which is what nproc counts.
+usable_cores() {
+  { lscpu --parse=socket,core | sort -u | grep -vc '^#'; OMP_NUM_THREADS='' nproc; } | sort -n | sed -n 1p
+}
+
 # Powers of two, and then every rank that there is.
-most=${SLURM_NTASKS:-$(nproc)}
+most=${SLURM_NTASKS:-$(usable_cores)}
 counts=$(for ((ranks = 1; ranks < most; ranks *= 2)); do echo "$ranks"; done)
 counts=${RANKS:-$counts $most}
 
@@ -58,3 +63,4 @@ for ((repeat = 1; repeat <= ${REPEATS:-3}; repeat++)); do
 done
 
 "$lockstep" plot --y scaling -o "$folder/scaling.svg" --force -- "${logs[@]}" | tee "$folder/scaling.txt"
+echo "== The figure is $folder/scaling.svg"

@@ -19,6 +19,13 @@ contains weak/scaling.txt '^Weak scaling'
 contains weak/scaling.txt '^ +2 +1 +2000 +1 '
 equal "$(logged weak/ranks-2-repeat-1.jsonl start batch)" 100
 
+# A core with two hardware threads takes one rank.
+mkdir bin
+printf '%s\n' '#!/bin/sh' "printf '# Socket,Core\n0,0\n0,0\n'" >bin/lscpu
+chmod +x bin/lscpu
+PATH=$PWD/bin:$PATH RANKS='' SLURM_NTASKS='' REPEATS=1 expect 0 study strong threaded data.h5 --max-steps 3
+equal "$(grep '^== Ranks' out)" '== Ranks: 1, repeat: 1'
+
 expect 2 study strong strong data.h5 --batch 60
 contains err 'holds another study'
 expect 2 study strong other data.h5 --method auto

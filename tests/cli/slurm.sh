@@ -34,19 +34,23 @@ exec $(printf %q "$LOCKSTEP") "\$@" --max-steps "\$steps"
 SCRIPT
 chmod +x budgeted
 
-echo "A warning leads to a checkpoint and a requeue, under either launcher"
+echo "Pre-emption, and a warning under either launcher, lead to a checkpoint and a requeue"
 declare -A job
-for name in srun mpirun; do
+for name in preempted srun mpirun; do
   launcher=srun
-  [[ $name == srun ]] || launcher=$MPIEXEC
+  [[ $name != mpirun ]] || launcher=$MPIEXEC
   job[$name]=$(LOCKSTEP=$PWD/budgeted LOCKSTEP_LAUNCHER=$launcher submit --job-name $name --nodes 2 --ntasks 2 \
     "$jobs/train.sbatch" data.h5 -o $name.h5 "${sgd[@]}")
   eventually has_progress $name.jsonl
-  scancel --batch --signal USR1 "${job[$name]}"
+  if [[ $name == preempted ]]; then
+    submit --partition urgent --ntasks 4 --wrap true
+  else
+    scancel --batch --signal USR1 "${job[$name]}"
+  fi
   eventually grep -q '"stop": "signal"' $name.jsonl
   echo $(($(logged $name.jsonl end step) + 200)) >$name.budget
 done
-for name in srun mpirun; do
+for name in preempted srun mpirun; do
   eventually has_left "${job[$name]}"
   equal "$(job_field "${job[$name]}" JobState) $(job_field "${job[$name]}" Restarts)" 'COMPLETED 1'
   equal "$(logged $name.jsonl start hosts | xargs)" '2 2'

@@ -45,6 +45,9 @@ ClusterName=lockstep
 SlurmctldHost=alpha
 NodeName=alpha,beta CPUs=2 RealMemory=1024
 PartitionName=all Nodes=alpha,beta Default=YES
+PartitionName=urgent Nodes=alpha,beta PriorityTier=2
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 # Take the nodes as described, and track their processes without cgroups.
