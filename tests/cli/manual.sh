@@ -16,6 +16,13 @@ for page in "$SOURCE"/README.md "$SOURCE"/docs/*.md; do
   while read -r target; do
     [[ -e $(dirname "$page")/$target ]] || fail "$name.md links to $target, which is not there"
   done < <(grep -oE '\]\([^):#]+' "$page" | cut -c 3- | grep -v '^http')
+  # A command that cannot run here, for want of a file or a cluster, at least has options that exist.
+  while read -r _ command words; do
+    lockstep help "$command" >usage
+    for option in $(grep -oE '(^| )--[a-z][a-z0-9-]*' <<<"$words" | xargs); do
+      grep -qE -e "$option( |,|$)" usage || fail "$name.md gives $command the unknown option $option"
+    done
+  done < <(grep -oE '\blockstep (train|predict|convert|inspect|generate|path|plot) [^`|#]*' "$page")
   # shellcheck disable=SC2016
   sed -n '/^```sh tested$/,/^```$/{/^```/!p}' "$page" >"$name.sh"
   [[ -s $name.sh ]] || continue
