@@ -2,8 +2,8 @@
 
 Each rank has a host of its own, 20,000 rows of the tall workload, and a 100 Gbit/s link to a switch; a
 message takes 1 us from host to host. The simulator runs the ranks in turn, and charges each its processor
-time between MPI calls times --work. The default of 100 stands for 2,000,000 rows a rank. It also multiplies
-work that does not grow with the rows, and the timer's noise; `auto` still plans for the rows that it has.
+time between MPI calls. To scale the row work alone to --rows a rank, each row that a kernel takes is charged
+for the rows that it stands for, at the price that the plain command pays on 2,000,000 rows with one thread.
 """
 
 import argparse
@@ -16,10 +16,11 @@ from typing import NamedTuple
 import h5py
 
 import datasets
-from harness import ROOT, WORK, Event, duration, read_log, run, scratch, table
+from harness import ROOT, WORK, Event, duration, lockstep, read_log, run, scratch, table
 
 RANKS = (16, 64, 256, 1024)
-ROWS, TALL_ROWS = 20_000, 4_000_000
+ROWS, SCALED_ROWS, TALL_ROWS = 20_000, 2_000_000, 4_000_000
+OPTIONS = ("--threads", 1, "--no-intercept")
 GOAL = 1.25
 BUILD = WORK / "build-simulated"
 PLATFORM = """<?xml version="1.0"?>
@@ -30,6 +31,7 @@ PLATFORM = """<?xml version="1.0"?>
 """
 # The links as stated, without the default corrections for TCP, and Open MPI's choice of algorithms.
 SETTINGS = ["smpi/bw-factor:0:1", "smpi/lat-factor:0:1", "smpi/coll-selector:ompi", "smpi/cpu-threshold:0"]
+SETTINGS += ["smpi/host-speed:1Gf"]  # as the platform's, so a second here is a second there
 # Algorithms of log(ranks) rounds. The broadcast that SimGrid would choose starts with ranks^2 messages.
 SETTINGS += ["smpi/allgather:bruck", "smpi/allgatherv:ompi_bruck", "smpi/bcast:binomial_tree"]
 
@@ -63,15 +65,29 @@ def first_rows(count: int, target: Path) -> None:
             part.create_virtual_dataset(name, layout)
 
 
-def simulate(ranks: int, work: float) -> Outcome:
+def measure_row_seconds() -> float:
+    """What a row costs `auto` in a pass, on a real rank that has too many of them for its caches."""
+    with scratch() as folder:
+        data, log = folder / "data.h5", folder / "log"
+        first_rows(SCALED_ROWS, data)
+
+        def once() -> float:
+            lockstep("train", data, "-o", folder / "model.h5", "--log", log, "--force", *OPTIONS)
+            return Outcome(read_log(log)[-1], []).pass_seconds / SCALED_ROWS
+
+        return statistics.median(once() for _ in range(5))
+
+
+def simulate(ranks: int, surcharge: float) -> Outcome:
     with scratch() as folder:
         data, log, platform, hosts = (folder / name for name in ("data.h5", "log", "platform.xml", "hosts"))
         first_rows(ranks * ROWS, data)
         platform.write_text(PLATFORM.format(ranks=ranks))
         hosts.write_text("".join(f"host{rank + 1}\n" for rank in range(ranks)))
-        settings = [f"--cfg={setting}" for setting in (*SETTINGS, f"smpi/host-speed:{work}Gf")]
-        launcher = ("env", "LOCKSTEP_MPI=1", "smpirun", "-platform", platform, "-hostfile", hosts, *settings)
-        options = ("-o", folder / "model.h5", "--log", log, "--threads", 1, "--no-intercept")
+        settings = [f"--cfg={setting}" for setting in SETTINGS]
+        environment = ("env", "LOCKSTEP_MPI=1", f"ROW_SECONDS={surcharge}")
+        launcher = (*environment, "smpirun", "-platform", platform, "-hostfile", hosts, *settings)
+        options = ("-o", folder / "model.h5", "--log", log, *OPTIONS)
         output = run(*launcher, BUILD / "lockstep", "train", data, *options)
         end, peaks = read_log(log)[-1], list(map(int, re.findall(r"peak bytes (\d+)", output)))
     if end.get("stop") != "converged" or len(peaks) != ranks:
@@ -95,13 +111,16 @@ def row(ranks: int, outcome: Outcome, smallest: Outcome) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ranks", nargs="*", type=int, default=RANKS, help=f"up to {max(RANKS)}")
-    parser.add_argument("--work", type=float, default=100)
+    parser.add_argument("--rows", type=int, default=SCALED_ROWS, help="that a rank stands for")
+    parser.add_argument("--row-seconds", type=float, help="the price of a row, instead of measuring it")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     build()
+    row_seconds = arguments.row_seconds or measure_row_seconds()
+    surcharge = row_seconds * (arguments.rows / ROWS - 1)
 
     def median(ranks: int) -> Outcome:
-        outcomes = (simulate(ranks, arguments.work) for _ in range(arguments.repeats))
+        outcomes = (simulate(ranks, surcharge) for _ in range(arguments.repeats))
         ordered = sorted(outcomes, key=lambda outcome: outcome.pass_seconds)
         return ordered[len(ordered) // 2]
 
@@ -119,7 +138,8 @@ def main() -> None:
     ]
     header += ["median rank's memory", "largest rank's memory"]
     rows = (row(ranks, outcome, outcomes[fewest]) for ranks, outcome in outcomes.items())
-    table(f"Simulated: {ROWS:,} rows a rank, computation times {arguments.work:g}", header, rows)
+    title = f"Simulated: {ROWS:,} rows a rank, scaled to {arguments.rows:,} at {row_seconds * 1e9:.3g} ns a row"
+    table(title, header, rows)
 
 
 if __name__ == "__main__":
