@@ -19,7 +19,8 @@ for page in "$SOURCE"/README.md "$SOURCE"/docs/*.md; do
   # A command that cannot run here, for want of a file or a cluster, at least has options that exist.
   while read -r _ command words; do
     lockstep help "$command" >usage
-    for option in $(grep -oE '(^| )--[a-z][a-z0-9-]*' <<<"$words" | xargs); do
+    while [[ " $words" =~ \ (--[a-z][a-z0-9-]*)(.*) ]]; do
+      option=${BASH_REMATCH[1]} words=${BASH_REMATCH[2]}
       grep -qE -e "$option( |,|$)" usage || fail "$name.md gives $command the unknown option $option"
     done
   done < <(grep -oE '\blockstep (train|predict|convert|inspect|generate|path|plot) [^`|#]*' "$page")
