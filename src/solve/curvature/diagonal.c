@@ -65,11 +65,11 @@ static void scale_range(const void *context, int64_t begin, int64_t end, double 
     return;
   }
   for (int64_t j = begin; j < end; j++) {
+    double centre = p.centre[j];
 #pragma omp simd
     for (int64_t k = 0; k < p.width; k++) {
-      p.out[j * outputs + k] =
-          p.inverse[j * outputs + k] * (p.in[j * outputs + k] - p.centre[j] * p.pulls[k]);
-      sums[k] += p.centre[j] * p.out[j * outputs + k];
+      p.out[j * outputs + k] = p.inverse[j * outputs + k] * (p.in[j * outputs + k] - centre * p.pulls[k]);
+      sums[k] += centre * p.out[j * outputs + k];
     }
   }
 }
