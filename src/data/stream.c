@@ -8,7 +8,7 @@
 
 enum {
   BLOCK_BYTES = 256 << 20, /* larger blocks read no faster */
-  PIECE_BYTES = 64 << 10,  /* smaller pieces read slowly */
+  PIECE_BYTES = 256 << 10, /* smaller pieces read slowly */
   MOST_PIECES = 256,       /* in a block, which makes it a fair sample */
   FEWEST_PIECES = 32,
   FEWEST_CHUNKS = 8
@@ -27,6 +27,7 @@ struct stream {
   int64_t piece_rows, piece_count;
   int64_t phase; /* the first piece is this much shorter, so that the others start where chunks do */
   struct buffer buffers[2];
+  bool *checked;        /* [block]: it has been read without a fault */
   struct row_tape copy; /* of the pieces' features, if the files hold them by column */
   bool shared; /* any thread may read any piece's features: they are dense, and their files stay open */
   bool may_read_ahead, reading;
@@ -102,7 +103,8 @@ static bool lay_out(struct shard *shard, int64_t limit, struct extent *most, loc
                   shard->files->labels.name, (double)shard->memory / 1e6);
   shard->block_count = (int)blocks;
   shard->block_starts = pool_array(&shard->pool, int32_t, blocks + 1, error);
-  if (!shard->block_starts) return false;
+  stream->checked = pool_array(&shard->pool, bool, blocks, error);
+  if (failed(error)) return false;
   for (int64_t piece = 0; piece < stream->piece_count; piece++)
     shard->block_starts[piece % blocks + 1] +=
         (int32_t)(piece_start(shard, piece + 1) - piece_start(shard, piece));
@@ -222,6 +224,7 @@ static void help(struct buffer *buffer) {
 static void assign(struct buffer *buffer, int block) {
   buffer->block = block;
   buffer->claimed = 0;
+  buffer->space.checked = buffer->shard->stream->checked[block];
   error_clear(&buffer->error);
 }
 
@@ -255,6 +258,7 @@ const row_block *stream_block(struct shard *shard, int index, int next, lockstep
   }
   error_merge(error, &current->error);
   if (failed(&current->error)) return NULL;
+  stream->checked[index] = true;
   if (stream->may_read_ahead && next != NO_BLOCK && next != index && next != spare->block) {
     stream_pause(stream);
     assign(spare, next);

@@ -40,6 +40,7 @@ struct row_space {
   int64_t *starts;
   int32_t *indices;
   int64_t capacity; /* of sparse entries */
+  bool checked;     /* the values have been read before, and were finite */
   bool doubtful;    /* set by reading, unless every value was seen to be finite */
   double *labels, *weights, *offsets;
 };

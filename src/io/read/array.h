@@ -61,6 +61,7 @@ struct target {
   enum element element; /* see elements_convert */
   int64_t stride;       /* between the rows of an array of width 1; 0 when rows lie end to end */
   int threads;
+  bool checked;  /* the values are known to be finite */
   bool doubtful; /* set by reading, unless every value was seen to be finite */
 };
 

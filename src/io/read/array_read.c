@@ -37,7 +37,7 @@ static void put(const struct request *request, struct worker *worker, const void
   enum element stored = request->array->element;
   void *to = target_at(target, place);
   if (from != to) elements_convert(from, stored, count, to, target->element, stride);
-  if (element_is_real(stored))
+  if (element_is_real(stored) && !target->checked)
     worker->doubtful |= stride != 1 || !elements_finite(to, target->element, count);
 }
 

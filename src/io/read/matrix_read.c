@@ -13,7 +13,8 @@ static void *value_at(const struct row_space *space, int64_t place) {
 
 static bool read_values(const struct array *array, int64_t first, int64_t count, struct row_space *space,
                         int64_t place, int threads, lockstep_error *error) {
-  struct target target = {value_at(space, place), element_of(space->precision), .threads = threads};
+  struct target target = {value_at(space, place), element_of(space->precision), .threads = threads,
+                          .checked = space->checked};
   bool read = array_read(array, first, count, &target, error);
   space->doubtful |= target.doubtful;
   return read;
