@@ -7,6 +7,7 @@ enum {
   STRIP = 4, /* vectors in a strip of columns */
   STRIP_COLUMNS = STRIP * LANES,
   STRIP_BYTES = STRIP_COLUMNS * STORED_BYTES,
+  LEAD_BYTES = 512,                   /* by which fetching runs ahead in a long row */
   MAX_GROUP = REGISTERS == 32 ? 5 : 3 /* outputs in a patch */
 };
 
@@ -28,6 +29,16 @@ PORTABLE void multiply_rows(lanes sums[MAX_GROUP][ROW_GROUP], const stored *cons
     lanes x = width == LANES ? load_stored(rows[r] + column) : load_first_stored(rows[r] + column, width);
     UNROLLED for (int k = 0; k < group; k++) sums[k][r] += x * w[k];
   }
+}
+
+/* The last few columns. */
+PORTABLE void finish_rows(lanes sums[MAX_GROUP][ROW_GROUP], const stored *const *rows, int64_t column,
+                          int64_t columns, const real *coefficients, int group) {
+  int64_t stride = round_up(columns, MAX_LANES);
+  for (; column + LANES <= columns; column += LANES)
+    multiply_rows(sums, rows, column, LANES, coefficients, stride, group);
+  if (column < columns)
+    multiply_rows(sums, rows, column, (int)(columns - column) % LANES, coefficients, stride, group);
 }
 
 /* `fetched` is how many bytes of each coming row to fetch for each strip: 0, half a strip or all of it. */
@@ -54,10 +65,7 @@ PORTABLE void margin_patch(const struct product *product, int row, int32_t outpu
     fetch(coming[r], offset, fetched);
     fetch(coming[r], columns * STORED_BYTES - 1, 1);
   }
-  for (; column + LANES <= columns; column += LANES)
-    multiply_rows(sums, rows, column, LANES, coefficients, stride, group);
-  if (column < columns)
-    multiply_rows(sums, rows, column, (int)(columns - column) % LANES, coefficients, stride, group);
+  finish_rows(sums, rows, column, columns, coefficients, group);
   UNROLLED for (int64_t k = 0; k < group; k++) sum_four(sums[k][0], sums[k][1], sums[k][2], sums[k][3],
                                                         product->entries + (output + k) * TILE_ROWS + row);
 }
@@ -74,7 +82,38 @@ PORTABLE void margin_group(const struct product *product, int32_t output, const 
   }
 }
 
+/* A whole tile of long rows. Fetching a little ahead in each row, and then into the row that follows it, is
+ * faster than fetching a tile ahead, which would push this one out of the nearest cache. */
+static void long_margins(const struct product *product, const real *coefficients) {
+  enum { LINE_COLUMNS = CACHE_LINE / STORED_BYTES, LEAD = LEAD_BYTES / STORED_BYTES };
+  int64_t columns = product->packing.columns;
+  const stored *const *rows = product->tile->values;
+  lanes sums[2][MAX_GROUP][ROW_GROUP] = {{{{0}}}};
+  int64_t column = 0;
+  for (; column + LINE_COLUMNS <= columns; column += LINE_COLUMNS) {
+    if (column + LEAD < columns + LINE_COLUMNS) {
+      UNROLLED for (int r = 0; r < LONG_GROUP; r++) __builtin_prefetch(rows[r] + column + LEAD);
+    } else {
+      UNROLLED for (int r = 0; r < LONG_GROUP; r++)
+          __builtin_prefetch(product->next->values[r] + column + LEAD - columns - LINE_COLUMNS);
+    }
+    UNROLLED for (int64_t v = 0; v < LINE_COLUMNS; v += LANES) {
+      multiply_rows(sums[0], rows, column + v, LANES, coefficients, 0, 1);
+      multiply_rows(sums[1], rows + ROW_GROUP, column + v, LANES, coefficients, 0, 1);
+    }
+  }
+  UNROLLED for (int64_t half = 0; half < 2; half++) {
+    finish_rows(sums[half], rows + half * ROW_GROUP, column, columns, coefficients, 1);
+    const lanes *own = sums[half][0];
+    sum_four(own[0], own[1], own[2], own[3], product->entries + half * ROW_GROUP);
+  }
+}
+
 void dense_margins(const struct product *product, const real *coefficients) {
+  if (rows_are_long(product->packing) && product->tile->count > ROW_GROUP) {
+    long_margins(product, coefficients);
+    return;
+  }
   for (int32_t output = 0, group = 0; output < product->packing.outputs; output += group) {
     group = group_size(product->packing.outputs - output);
     UNROLLED for (int size = 1; size <= MAX_GROUP; size++) {
@@ -90,11 +129,17 @@ struct patch {
   bool squared;
 };
 
+/* The gradient goes on fetching the coming rows from where the margins left off. */
+PORTABLE int64_t coming_offset(const struct product *product, int64_t column) {
+  if (!product->both_products) return column * STORED_BYTES;
+  if (rows_are_long(product->packing)) return LEAD_BYTES - 2 * CACHE_LINE + column * STORED_BYTES / 4;
+  return (column + product->packing.columns) * STORED_BYTES / 2;
+}
+
 PORTABLE void gradient_patch(const struct product *product, int64_t column, int32_t output, real *gradient,
                              struct patch patch) {
   int64_t stride = round_up(product->packing.columns, MAX_LANES);
-  int64_t offset = column * STORED_BYTES;
-  if (product->both_products) offset = (offset + (int64_t)product->packing.columns * STORED_BYTES) / 2;
+  int64_t offset = coming_offset(product, column);
   const real *derivatives = product->entries + (int64_t)output * TILE_ROWS;
   lanes sums[MAX_GROUP][STRIP];
   UNROLLED for (int k = 0; k < patch.group; k++) {

@@ -17,24 +17,27 @@ struct work {
 };
 
 /* Enough rows to spread the cost of loading the gradient, and few enough that two tiles stay in cache. */
-static int tile_height(const struct sweep *sweep) {
+static int tile_height(struct packing packing) {
   enum { ONE_OUTPUT_BYTES = 16 << 10, MANY_OUTPUTS_BYTES = 96 << 10 };
-  const row_block *block = sweep->block;
-  if (block->starts) return TILE_ROWS / 4;
-  bool many = sweep->request->outputs > 1;
+  if (packing.sparse) return SPARSE_TILE_ROWS;
+  if (rows_are_long(packing)) return LONG_GROUP;
+  bool many = packing.outputs > 1;
   int64_t rows =
-      (many ? MANY_OUTPUTS_BYTES : ONE_OUTPUT_BYTES) / greatest((int64_t)block->columns * STORED_BYTES, 1);
-  return (int)clamp(rows / ROW_GROUP * ROW_GROUP, many ? 4 * ROW_GROUP : ROW_GROUP, TILE_ROWS);
+      (many ? MANY_OUTPUTS_BYTES : ONE_OUTPUT_BYTES) / greatest((int64_t)packing.columns * STORED_BYTES, 1);
+  return (int)clamp(rows / ROW_GROUP * ROW_GROUP, 4 * (int64_t)ROW_GROUP, TILE_ROWS);
 }
 
-/* Shuffled rows have their labels and offsets far apart, so these are fetched a tile or two ahead. */
-static void fetch_details(const struct sweep *sweep, const struct tile *tile, int32_t position, int height) {
+/* Shuffled rows have their labels and offsets far apart, so these are fetched a tile or two ahead.
+ * GCC drops a call to a function that only prefetches, so every such function must be inlined. */
+PORTABLE void fetch_details(const struct sweep *sweep, const struct tile *tile, int32_t position,
+                            int height) {
   const row_block *block = sweep->block;
   const struct request *request = sweep->request;
   for (int r = 0; r < tile->count; r++) {
     int64_t row = tile->rows[r];
     if (block->labels) __builtin_prefetch(block->labels + row);
     if (block->weights) __builtin_prefetch(block->weights + row);
+    if (block->offsets) __builtin_prefetch(block->offsets + row);
     if (request->baseline)
       __builtin_prefetch(request->baseline + (row + sweep->block_start) * request->outputs);
     if (block->starts && position + height + r < sweep->end)
@@ -204,15 +207,19 @@ static void add_gradient(const struct work *work) {
 
 void sweep_rows(struct sweep *sweep) {
   const struct request *request = sweep->request;
-  int height = (int)least(tile_height(sweep), round_up(sweep->end - sweep->begin, ROW_GROUP));
+  struct packing packing = {sweep->block->columns, request->outputs, sweep->block->starts};
+  int height = (int)least(tile_height(packing), round_up(sweep->end - sweep->begin, ROW_GROUP));
   struct tile tiles[2];
+  struct fetch_queue queue;
   struct work work;
   work.sweep = sweep;
   work.request = request;
-  work.product = (struct product){.packing = {sweep->block->columns, request->outputs, sweep->block->starts},
+  work.product = (struct product){.packing = packing,
                                   .entries = sweep->scratch,
                                   .spare = (real *)sweep->scratch + (int64_t)request->outputs * TILE_ROWS,
-                                  .both_products = request->parameters && sweep->gradient};
+                                  .both_products = request->parameters && sweep->gradient,
+                                  .renumbered = sweep->slots,
+                                  .queue = &queue};
   locate(sweep, &tiles[0], sweep->begin, height);
   work.position = sweep->begin;
   for (int turn = 0; tiles[turn].count > 0; work.position += tiles[turn].count, turn ^= 1) {

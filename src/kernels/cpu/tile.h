@@ -5,7 +5,16 @@
 #include "kernels/cpu/lanes.h"
 #include "kernels/kernels.h"
 
-enum { ROW_GROUP = 4 }; /* dense rows are taken this many at a time */
+enum {
+  ROW_GROUP = 4, /* dense rows are taken this many at a time */
+  LONG_GROUP =
+      2 * ROW_GROUP /* or this many, if they are long: memory serves eight streams faster than four */
+};
+
+/* With one output, such rows are limited by how fast memory streams them. */
+static inline bool rows_are_long(struct packing packing) {
+  return packing.outputs == 1 && (int64_t)packing.columns * STORED_BYTES >= 1024;
+}
 
 struct tile {
   int count;
@@ -13,6 +22,19 @@ struct tile {
   const stored *values[TILE_ROWS];   /* the last repeats to fill a group */
   const int32_t *indices[TILE_ROWS]; /* sparse only */
   int32_t lengths[TILE_ROWS];        /* sparse only */
+};
+
+enum {
+  SPARSE_TILE_ROWS = TILE_ROWS / 4,
+  FETCHED_ENTRIES = 256, /* of a sparse row; the hardware follows a longer one by itself */
+  QUEUE_BURST = 4
+};
+
+/* The cache lines of the coming sparse rows. Processors drop prefetches that come in a burst, so the products
+ * take these at an even pace. `place` and `pace` are in 65,536ths of a line. */
+struct fetch_queue {
+  int64_t count, place, pace;
+  const char *lines[SPARSE_TILE_ROWS * (FETCHED_ENTRIES * (4 + STORED_BYTES) / CACHE_LINE + 2) + QUEUE_BURST];
 };
 
 /* The two products of a tile. `entries` is [outputs][TILE_ROWS]: margins out of one, derivatives into the
@@ -23,6 +45,8 @@ struct product {
   real *entries;
   real *spare;        /* [outputs + LANES] */
   bool both_products; /* so each need fetch only half */
+  bool renumbered;    /* the indices are slots, which are in cache */
+  struct fetch_queue *queue;
 };
 
 #define dense_margins IN_VARIANT(dense_margins)
