@@ -3,6 +3,7 @@
 #include "base/note.h"
 #include "base/numbers.h"
 #include "data/share.h"
+#include "io/element.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -35,25 +36,52 @@ static void add_weight(struct label_entry *entry, double weight, double least_we
   entry->weight += weight;
 }
 
+static bool count_label(struct labels *labels, lockstep_loss loss, double label, double weight,
+                        double least_weight, lockstep_error *error) {
+  if (isnan(label) || weight == 0 || labels->too_many)
+    return true; /* a row without weight is as good as absent */
+  struct label_entry *entry = entry_of(labels, label);
+  add_weight(entry, weight, least_weight);
+  if (entry->used) return true;
+  entry->used = true;
+  entry->label = label + 0.0;
+  labels->distinct++;
+  labels->fractional |= label != floor(label);
+  bool measured = loss == LOCKSTEP_LOSS_AUTO && labels->fractional && !labels->categorical;
+  labels->too_many = labels->distinct > (measured ? 2 : CLASS_LIMIT);
+  return 2 * labels->distinct <= labels->slot_count || grow(labels, error);
+}
+
+/* Tallies rows as far as their labels are whole numbers from -1 on that fit a byte, as most are. */
+static int64_t count_small(struct labels *labels, lockstep_loss loss, const row_block *rows,
+                           lockstep_error *error) {
+  enum { WAYS = 4, SMALL = 256 }; /* neighbours go to different tallies, so that none waits for the last */
+  static const double SHIFT = 0x1.8p52 + 1; /* which leaves a whole number + 1 in the low bits of the sum */
+  int64_t tallies[SMALL][WAYS] = {{0}};
+  int64_t row = 0;
+  for (; row < rows->count; row++) {
+    double shifted = rows->labels[row] + SHIFT;
+    uint64_t bits = 0;
+    memcpy(&bits, &shifted, sizeof bits);
+    bits -= 0x4338000000000000;
+    if (bits >= SMALL || shifted - SHIFT != rows->labels[row]) break;
+    tallies[bits][row % WAYS]++;
+  }
+  for (int small = 0; small < SMALL && !failed(error); small++)
+    for (int way = 0; way < WAYS && !failed(error); way++)
+      count_label(labels, loss, small - 1, (double)tallies[small][way], 1, error);
+  return row;
+}
+
 static bool count_classes(struct labels *labels, lockstep_loss loss, const row_block *rows,
                           lockstep_error *error) {
   if (!labels->entries && !grow(labels, error)) return false;
-  for (int64_t row = 0; row < rows->count && !labels->too_many; row++) {
-    double label = rows->labels[row];
+  int64_t row = rows->weights ? 0 : count_small(labels, loss, rows, error);
+  for (; row < rows->count && !labels->too_many && !failed(error); row++) {
     double weight = rows->weights ? rows->weights[row] : 1;
-    if (isnan(label) || weight == 0) continue; /* a row without weight is as good as absent */
-    struct label_entry *entry = entry_of(labels, label);
-    add_weight(entry, weight, weight);
-    if (entry->used) continue;
-    entry->used = true;
-    entry->label = label + 0.0;
-    labels->distinct++;
-    labels->fractional |= label != floor(label);
-    bool measured = loss == LOCKSTEP_LOSS_AUTO && labels->fractional && !labels->categorical;
-    labels->too_many = labels->distinct > (measured ? 2 : CLASS_LIMIT);
-    if (2 * labels->distinct > labels->slot_count && !grow(labels, error)) return false;
+    count_label(labels, loss, rows->labels[row], weight, weight, error);
   }
-  return true;
+  return !failed(error);
 }
 
 bool labels_count(struct labels *labels, lockstep_loss loss, const row_block *rows, lockstep_error *error) {
@@ -64,7 +92,8 @@ bool labels_count(struct labels *labels, lockstep_loss loss, const row_block *ro
   if (labels->too_many && rows->labels)
     for (int64_t row = 0; row < rows->count && !labels->fractional; row++)
       labels->fractional = rows->labels[row] > floor(rows->labels[row]);
-  if (!rows->weights && !labels->may_be_missing) {
+  if (!rows->weights &&
+      (!labels->may_be_missing || !rows->labels || elements_finite(rows->labels, ELEMENT_F64, rows->count))) {
     add_weight(&labels->all, (double)rows->count, 1);
     return true;
   }
@@ -140,6 +169,11 @@ static bool check_classes(const struct labels *labels, const struct schema *sche
                     name, schema->class_values[k]);
   if (count == 1 && labels->text)
     return refuse(error, "%s has only one class: every label is \"%s\"", name, schema->class_names[0]);
+  if (count == 1 && schema->loss == LOCKSTEP_LOSS_AUTO && labels->fractional)
+    return refuse(error,
+                  "%s: every label is %.15g, so there is nothing to learn. Check --y, or give --loss squared "
+                  "to fit the constant",
+                  name, schema->class_values[0]);
   if (count == 1)
     return refuse(error, "%s has only one class: every label is %.15g", name, schema->class_values[0]);
   if (schema->loss == LOCKSTEP_LOSS_AUTO)
@@ -275,7 +309,7 @@ void labels_encode(const struct labels *labels, const struct schema *schema, int
   bool as_is = labels->purpose == DATA_AS_IS;
   bool classes = schema->class_count > 0 && (labels->text || !as_is);
   if (!values || (!classes && !labels->may_be_missing)) return;
-#pragma omp parallel for num_threads(threads) if (count > 1 << 16)
+#pragma omp parallel for num_threads(threads) if (count > 1 << 12)
   for (int64_t row = 0; row < count; row++) {
     bool known = !isnan(values[row]);
     if (known && classes) {

@@ -23,6 +23,7 @@ struct loading {
   struct comm *comm;
   const lockstep_options *options;
   const struct schema *like;
+  bool once; /* the rows get a single pass */
   char **paths;
   int32_t path_count;
 };
@@ -154,12 +155,13 @@ static bool check_model_fits(const struct loading *loading, lockstep_error *erro
                 limit / 1e9);
 }
 
+/* `bytes` is 0 on a rank whose rows would fit. */
 static void announce_streaming(const struct loading *loading, int64_t bytes) {
   struct shard *shard = loading->shard;
   double figures[] = {shard->stream ? (double)bytes : 0, shard->stream ? shard->block_count : 0};
   comm_max(loading->comm, figures, COUNT_OF(figures));
   shard->streaming = figures[1] > 0;
-  if (shard->streaming && loading->comm->rank == 0 && loading->files->labels.purpose != DATA_AS_IS)
+  if (figures[0] > 0 && loading->comm->rank == 0 && loading->files->labels.purpose != DATA_AS_IS)
     note(loading->options,
          "streaming %s in %.0f blocks: a rank's %.4g MB of rows do not fit in %.4g MB of memory%s",
          loading->files->labels.name, figures[1], figures[0] / 1e6, (double)shard->memory / 1e6,
@@ -174,13 +176,16 @@ static bool read_shard(const struct loading *loading, lockstep_error *error) {
                              error);
   int64_t bytes = shard->held_bytes = space_bytes(shard, shard->rows, values);
   int64_t room = memory_for_rows(shard->memory);
+  int64_t passing = loading->once && bytes <= room ? stream_passing_bytes(shard) : 0;
+  bool resident = bytes <= room && !passing;
   struct row_space space = {0};
-  if (!failed(error)) (void)count_labels(shard, bytes <= room, &space, error);
+  if (!failed(error)) (void)count_labels(shard, resident, &space, error);
   if (labels_settle(&loading->files->labels, loading->comm, loading->options, shard, error) &&
       check_model_fits(loading, error))
-    (void)(bytes <= room ? read_resident(shard, &space, values, error) : stream_open(shard, room, error));
+    (void)(resident ? read_resident(shard, &space, values, error)
+                    : stream_open(shard, passing ? 2 * passing : room, !passing, error));
   if (!comm_agree(loading->comm, error)) return false;
-  announce_streaming(loading, bytes);
+  announce_streaming(loading, bytes > room ? bytes : 0);
   return true;
 }
 
@@ -188,6 +193,8 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
                 const lockstep_options *options, enum data_purpose purpose, lockstep_error *error) {
   struct files *files = shard->files = pool_array(&shard->pool, struct files, 1, error);
   if (!comm_agree(comm, error)) return false;
+  bool once = purpose == DATA_TO_APPLY_ONCE && options->device != LOCKSTEP_CUDA;
+  if (purpose == DATA_TO_APPLY_ONCE) purpose = DATA_TO_APPLY;
   files->threads = shard->threads;
   files->labels.purpose = purpose;
   files->labels.may_be_missing = purpose != DATA_TO_TRAIN || options->missing == LOCKSTEP_MISSING_DROP;
@@ -197,6 +204,7 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
                             .files = files,
                             .comm = comm,
                             .options = options,
+                            .once = once,
                             .like = purpose == DATA_TO_APPLY ? &shard->schema : NULL};
   if (list_paths(&loading, paths, path_count, error)) (void)name_parts(&loading, error);
   if (!comm_agree(comm, error) || !(is_imported(&loading) ? survey_imported : survey_hdf5)(&loading, error) ||

@@ -10,19 +10,22 @@ enum data_purpose {
   /* The schema in `like` applies. Labels are optional, and a row whose label is missing or new to the model
    * gets weight 0 (see shard.unseen_weight). Blocks are in file order. */
   DATA_TO_APPLY,
+  /* The same for a single pass, so rows may stream through the cache even if memory would hold them. */
+  DATA_TO_APPLY_ONCE,
   /* For describing and converting. Labels are optional, and the loss stays LOCKSTEP_LOSS_AUTO if they leave
    * it open. Text labels become class numbers; numbers stay as they are, though the schema and class_totals
    * list them if they could be classes. Blocks are in file order. */
   DATA_AS_IS
 };
 
-/* Collective. `like` is NULL unless the purpose is DATA_TO_APPLY. The caller owns *data. */
+/* Collective. `like` is NULL unless the purpose is to apply. The caller owns *data. */
 bool data_open(MPI_Comm parent, const char *const *paths, int path_count, const lockstep_options *options,
                enum data_purpose purpose, const struct schema *like, lockstep_data **data,
                lockstep_error *error);
 
 /* Collective. The same from the caller's memory: to apply the schema if there is one, and else to train. With
- * `unscanned`, values that are not finite are left for the caller to find. */
+ * `unscanned`, values that are not finite are left for the caller to find, and a column may occur twice in a
+ * row. */
 bool data_wrap(MPI_Comm parent, const lockstep_rows *rows, const lockstep_options *options,
                const struct schema *like, bool unscanned, lockstep_data **data, lockstep_error *error);
 

@@ -9,6 +9,7 @@
 enum {
   BLOCK_BYTES = 256 << 20, /* larger blocks read no faster */
   PIECE_BYTES = 256 << 10, /* smaller pieces read slowly */
+  PASSING_BYTES = 4 << 20, /* for each thread */
   MOST_PIECES = 256,       /* in a block, which makes it a fair sample */
   FEWEST_PIECES = 32,
   FEWEST_CHUNKS = 8
@@ -154,11 +155,31 @@ static bool copy_pieces(struct shard *shard, struct extent most, lockstep_error 
   return !failed(error) && tape_rewind(&stream->copy.tape, error);
 }
 
-bool stream_open(struct shard *shard, int64_t room, lockstep_error *error) {
+int64_t stream_passing_bytes(const struct shard *shard) {
+  if (!shard->rows) return 0;
+  int64_t row_bytes = divide_up(shard->held_bytes, shard->rows);
+  int64_t bytes = (int64_t)PASSING_BYTES * shard->threads;
+  const struct part *last = files_part(shard->files, shard->first_row + shard->rows - 1);
+  for (const struct part *part = files_part(shard->files, shard->first_row); part <= last; part++) {
+    const struct source_shape *shape = &part->shape;
+    if (shape->rows && (shape->by_column || (shape->text_labels && !shape->categorical) ||
+                        (!shape->direct && shape->chunk_rows == 1)))
+      return 0;
+    /* A block holds the longest row that there can be, and chunks for every thread. */
+    int64_t longest =
+        greatest(shape->columns, shard->schema.columns) * (int64_t)(sizeof(double) + sizeof(int32_t));
+    bytes = greatest(bytes, greatest(longest + PIECE_BYTES,
+                                     shape->chunk_rows * row_bytes * FEWEST_CHUNKS * shard->threads));
+  }
+  return bytes <= least(shard->held_bytes / 4, BLOCK_BYTES) ? bytes : 0;
+}
+
+bool stream_open(struct shard *shard, int64_t room, bool read_ahead, lockstep_error *error) {
   struct stream *stream = shard->stream = pool_array(&shard->pool, struct stream, 1, error);
   struct extent most = {0};
   if (!stream || !lay_out(shard, least(room / 2, BLOCK_BYTES), &most, error)) return false;
   bool by_column = look_at_files(shard);
+  stream->may_read_ahead &= read_ahead;
   shard->held_bytes = 2 * space_bytes(shard, most.rows, most.values);
   for (int i = 0; i < 2; i++) {
     struct buffer *buffer = &stream->buffers[i];
@@ -244,7 +265,7 @@ const row_block *stream_block(struct shard *shard, int index, int next, lockstep
   /* buffers[0] is the one in use, and only buffers[1] is ever read into from the other thread. */
   struct buffer *current = &stream->buffers[0];
   struct buffer *spare = &stream->buffers[1];
-  if (current->block != index) {
+  if (current->block != index && stream->may_read_ahead) {
     if (stream->reading) help(spare);
     stream_pause(stream);
     struct buffer previous = *current;

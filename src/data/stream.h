@@ -7,8 +7,12 @@
 
 #include "data/files.h"
 
+/* For a single pass, blocks that stay in cache cost less than fresh memory for all the rows, and the rank's
+ * threads read them best themselves. The size of such a block, or 0 if the rows should be held. */
+int64_t stream_passing_bytes(const struct shard *shard);
+
 /* Lays out the blocks so that two fit in `room` bytes, and sets the shard's stream and blocks. */
-bool stream_open(struct shard *shard, int64_t room, lockstep_error *error);
+bool stream_open(struct shard *shard, int64_t room, bool read_ahead, lockstep_error *error);
 
 /* See shard_block, shard_global_row and shard_local_row. */
 const row_block *stream_block(struct shard *shard, int index, int next, lockstep_error *error);

@@ -101,7 +101,7 @@ static bool check_rows(struct origin origin, struct shard *shard, bool narrowed,
                        lockstep_error *error) {
   const row_block *rows = &shard->resident;
   int64_t repeat = rows->count;
-  if (rows->starts && !check_indices(origin, rows, threads, &repeat, error)) return false;
+  if (rows->starts && !check_indices(origin, rows, threads, unscanned ? NULL : &repeat, error)) return false;
   if (repeat < rows->count)
     return refuse(error, "%s: row %" PRId64 " (counted from 0) names a column twice", origin.name, repeat);
   return unscanned || check_values(origin, rows, narrowed, threads, error);

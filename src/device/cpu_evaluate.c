@@ -160,7 +160,8 @@ static void evaluate_all_columns(struct job *job, lockstep_error *error) {
   int64_t coefficients = (int64_t)job->packing.columns * request->outputs;
   double *intercepts = request->gradient ? request->gradient + coefficients : NULL;
   if (intercepts) memset(intercepts, 0, (size_t)request->outputs * sizeof(double));
-  if (request->parameters && buffer_reserve(&job->cpu->coefficients, packed_bytes(job, job->packing), error))
+  if (request->parameters && !request->same_parameters &&
+      buffer_reserve(&job->cpu->coefficients, packed_bytes(job, job->packing), error))
     in_parallel(column_threads(job), pack_part, job);
   while (next_stretch(job->cpu->device.shard, &request->rows, &job->stretch, error) &&
          prepare_workers(job, error)) {

@@ -1,6 +1,7 @@
 #include "io/flusher.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -39,9 +40,11 @@ static void *keep_flushing(void *context) {
 struct flusher *flusher_start(int descriptor) {
   struct flusher *flusher = malloc(sizeof *flusher);
   if (!flusher) return NULL;
-  *flusher = (struct flusher){.descriptor = descriptor};
-  if (!sem_init(&flusher->stop, 0, 0) && !pthread_create(&flusher->thread, NULL, keep_flushing, flusher))
+  *flusher = (struct flusher){.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0)};
+  if (flusher->descriptor >= 0 && !sem_init(&flusher->stop, 0, 0) &&
+      !pthread_create(&flusher->thread, NULL, keep_flushing, flusher))
     return flusher;
+  (void)close(flusher->descriptor);
   free(flusher);
   return NULL;
 }
@@ -51,6 +54,7 @@ bool flusher_stop(struct flusher **flusher) {
   (void)sem_post(&(*flusher)->stop);
   (void)pthread_join((*flusher)->thread, NULL);
   (void)sem_destroy(&(*flusher)->stop);
+  (void)close((*flusher)->descriptor);
   int fault = (*flusher)->fault;
   free(*flusher);
   *flusher = NULL;

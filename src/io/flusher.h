@@ -7,7 +7,7 @@
 
 struct flusher;
 
-/* The descriptor stays borrowed. NULL if there is no thread to be had, which costs only time. */
+/* It takes a duplicate of the descriptor. NULL if there is no thread to be had, which costs only time. */
 struct flusher *flusher_start(int descriptor);
 
 /* Leaves *flusher NULL, and accepts that. False, with errno set, if a sync failed: the kernel says so only

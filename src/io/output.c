@@ -90,6 +90,13 @@ bool output_check(const char *path, bool replace, const char *const *inputs, int
   return true;
 }
 
+void output_hasten(struct output *output) {
+  int descriptor = open(output->temporary, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  output->flusher = flusher_start(descriptor);
+  (void)close(descriptor);
+}
+
 static bool synchronise(const char *path) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return false;
@@ -103,7 +110,8 @@ bool output_end(struct output *output, lockstep_error *error) {
   memcpy(temporary, output->temporary, sizeof temporary);
   output->temporary[0] = '\0';
 
-  if (!failed(error) && !synchronise(temporary)) (void)fail(error, "cannot write %s: %m", output->path);
+  if (!flusher_stop(&output->flusher) || (!failed(error) && !synchronise(temporary)))
+    (void)fail(error, "cannot write %s: %m", output->path);
   /* Unlike a rename, a link cannot overwrite. Where it succeeds, the rename has nothing left to do. */
   if (!failed(error) && !output->replace && link(temporary, output->path) && errno == EEXIST)
     return fail(error, "another program created %s meanwhile, so this result is in %s", output->path,

@@ -3,6 +3,7 @@
 #define IO_OUTPUT_H
 
 #include "base/error.h"
+#include "io/flusher.h"
 
 #include <limits.h>
 
@@ -19,9 +20,13 @@ struct output {
   char path[PATH_MAX];      /* absolute, with links followed */
   char temporary[PATH_MAX]; /* an empty hidden file beside it: open it by name, fill it and close it */
   bool replace;
+  struct flusher *flusher;
 };
 
 bool output_begin(struct output *output, const char *path, bool replace, lockstep_error *error);
+
+/* For a file that takes long to fill: the disk starts on it now. Accepts an output that has not begun. */
+void output_hasten(struct output *output);
 
 /* Puts the temporary file on the disk and then in place. If `error` already holds a cause, only removes the
  * temporary file, so one call ends every path. Accepts an output that has not begun. */

@@ -70,6 +70,10 @@ struct row_kernels {
                  int32_t begin, int32_t end, const int32_t *places, void *rows);
   /* Solves L L' x = b in place, with the lower triangle of L stored row after row. */
   void (*cholesky_solve)(const void *factor, int64_t size, void *vector);
+  /* Replaces each number x by e^x. */
+  void (*exponentiate)(void *numbers, int64_t count);
+  /* From logistic margins [count] to the two classes' probabilities [count][2]. */
+  void (*logistic)(const void *margins, int64_t count, void *probabilities);
 };
 
 struct step_kernels {

@@ -49,6 +49,7 @@ struct request {
   /* One of these two. */
   const double *parameters;  /* [columns + 1][outputs], the intercepts last */
   const double *multipliers; /* [position][outputs]: taken as the derivatives, and no margin is computed */
+  bool same_parameters;      /* as in the device's last request, so that it need not take them in again */
   const struct lazy *lazy;   /* with `touched`: how to bring the stored coefficients up to date */
 
   const double *baseline; /* [row][outputs]: subtracted from the derivatives before they are summed */

@@ -11,18 +11,19 @@ bool metrics_begin(struct metrics *metrics, const struct shard *shard, const loc
   *metrics = (struct metrics){.shard = shard};
   if (shard->schema.class_count != 2) return true;
   int64_t limit = shard->total_rows <= EXACT_ROWS ? shard->total_rows : SCORES_IN_CACHE;
-  if (options->memory > 0) limit = least(limit, options->memory / 16 / RANKING_BYTES);
-  return ranking_create(&metrics->ranking, limit, &metrics->pool, error);
+  if (options->memory > 0) limit = least(limit, options->memory / 8 / RANKING_BYTES);
+  return ranking_create(&metrics->ranking, limit, shard->threads, &metrics->pool, error);
 }
 
 static void add_scores(struct metrics *metrics, const double *labels, const double *weights, int64_t count,
                        const double *margins) {
-  bool softmax = metrics->shard->schema.loss == LOCKSTEP_SOFTMAX;
-  for (int64_t row = 0; row < count; row++) {
-    double score = softmax ? margins[2 * row + 1] - margins[2 * row] : margins[row];
-    if (!weights || weights[row] > 0)
-      ranking_add(&metrics->ranking, score, labels[row] > 0, weights ? weights[row] : 1);
+  if (metrics->shard->schema.loss != LOCKSTEP_SOFTMAX) {
+    ranking_add(&metrics->ranking, margins, labels, weights, count);
+    return;
   }
+  for (int64_t row = 0; row < count; row++)
+    ranking_add(&metrics->ranking, &(double){margins[2 * row + 1] - margins[2 * row]}, labels + row,
+                weights ? weights + row : NULL, 1);
 }
 
 /* West's update, which keeps its digits when labels lie far from zero. */

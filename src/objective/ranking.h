@@ -9,17 +9,24 @@
 #include "comm/comm.h"
 
 struct ranking {
-  struct ranked *entries, *spare; /* [3 limit] each */
+  struct ranked *entries, *spare; /* [RANKING_ENTRIES limit] each */
   int64_t count, limit;
   int lost_bits;
+  /* Once bits are lost most scores repeat, and `spare` is a hash table that adds them up until the next sort.
+   */
+  int table_bits; /* 0 while it is not */
+  int64_t tabled;
+  int threads;
 };
 
 /* Local. The pool owns the arrays, which take up to RANKING_BYTES for each score of the limit. */
-enum { RANKING_BYTES = 96 };
-bool ranking_create(struct ranking *ranking, int64_t limit, struct pool *pool, lockstep_error *error);
+enum { RANKING_ENTRIES = 6, RANKING_BYTES = 32 * RANKING_ENTRIES };
+bool ranking_create(struct ranking *ranking, int64_t limit, int threads, struct pool *pool,
+                    lockstep_error *error);
 
-/* Local. */
-void ranking_add(struct ranking *ranking, double score, bool positive, double weight);
+/* Local. A label above 0 is positive. NULL weights are 1. */
+void ranking_add(struct ranking *ranking, const double *scores, const double *labels, const double *weights,
+                 int64_t count);
 
 /* Collective, with the same limit on every rank. NaN unless both classes have weight. */
 double ranking_area(struct ranking *ranking, struct comm *comm);

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { AT_ONCE = 1024 }; /* margins */
+
 int32_t response_class(const struct schema *schema, const double *margins) {
   if (schema->loss != LOCKSTEP_SOFTMAX) return margins[0] > 0;
   int32_t best = 0;
@@ -26,44 +28,54 @@ int32_t response_width(const struct schema *schema, lockstep_prediction kind) {
   }
 }
 
-/* The smaller probability is not one minus the larger, which would lose its digits. */
-static void logistic_probabilities(double margin, double probabilities[2]) {
-  double odds = exp(-fabs(margin));
-  double likely = 1 / (1 + odds);
-  probabilities[margin > 0] = likely;
-  probabilities[!(margin > 0)] = odds * likely;
+struct responder responder_for(const struct schema *schema, int threads, lockstep_error *error) {
+  return (struct responder){schema, kernels_at((int)greatest(kernels_level(error), 0))->wide, threads};
 }
 
-static void softmax_probabilities(const struct schema *schema, const double *margins, double *probabilities) {
-  double top = margins[response_class(schema, margins)];
-  double sum = 0;
-  for (int32_t k = 0; k < schema->class_count; k++) sum += probabilities[k] = exp(margins[k] - top);
-  for (int32_t k = 0; k < schema->class_count; k++) probabilities[k] /= sum;
-}
-
-void response_row(const struct schema *schema, lockstep_prediction kind, const double *margins,
-                  double *values) {
-  if (kind == LOCKSTEP_PREDICT_LABELS) {
-    int32_t class = response_class(schema, margins);
-    *values = schema->class_values ? schema->class_values[class] : class;
-  } else if (kind == LOCKSTEP_PREDICT_MEANS) {
-    *values = response_mean(schema->loss, *margins);
-  } else if (kind == LOCKSTEP_PREDICT_MARGINS) {
-    memcpy(values, margins, (size_t)schema_outputs(schema) * sizeof *values);
-  } else if (schema->loss == LOCKSTEP_SOFTMAX) {
-    softmax_probabilities(schema, margins, values);
-  } else {
-    logistic_probabilities(*margins, values);
+static void softmax_probabilities(const struct responder *responder, const double *margins, int64_t rows,
+                                  double *restrict probabilities) {
+  int64_t classes = responder->schema->class_count;
+  for (int64_t first = 0; first < rows * classes; first += classes) {
+    double top = margins[first];
+    for (int64_t k = first; k < first + classes; k++) top = margins[k] > top ? margins[k] : top;
+    for (int64_t k = first; k < first + classes; k++) probabilities[k] = margins[k] - top;
+  }
+  responder->kernels->exponentiate(probabilities, rows * classes);
+  for (int64_t first = 0; first < rows * classes; first += classes) {
+    double sum = 0;
+    for (int64_t k = first; k < first + classes; k++) sum += probabilities[k];
+    for (int64_t k = first; k < first + classes; k++) probabilities[k] /= sum;
   }
 }
 
-void response_values(const struct schema *schema, lockstep_prediction kind, const double *margins,
-                     int64_t rows, double *values, int threads) {
+static void respond(const struct responder *responder, lockstep_prediction kind, const double *margins,
+                    int64_t rows, double *values) {
+  const struct schema *schema = responder->schema;
   int64_t outputs = schema_outputs(schema);
-  int64_t width = response_width(schema, kind);
-#pragma omp parallel for num_threads(threads_for(threads, 8 * rows * outputs))
-  for (int64_t row = 0; row < rows; row++)
-    response_row(schema, kind, margins + row * outputs, values + row * width);
+  if (kind == LOCKSTEP_PREDICT_LABELS) {
+    for (int64_t row = 0; row < rows; row++) {
+      int32_t class = response_class(schema, margins + row * outputs);
+      values[row] = schema->class_values ? schema->class_values[class] : class;
+    }
+  } else if (kind == LOCKSTEP_PREDICT_PROBABILITIES && schema->loss == LOCKSTEP_SOFTMAX) {
+    softmax_probabilities(responder, margins, rows, values);
+  } else if (kind == LOCKSTEP_PREDICT_PROBABILITIES) {
+    responder->kernels->logistic(margins, rows, values);
+  } else {
+    memcpy(values, margins, (size_t)(rows * outputs) * sizeof *values);
+    if (kind == LOCKSTEP_PREDICT_MEANS && schema->loss == LOCKSTEP_POISSON)
+      responder->kernels->exponentiate(values, rows);
+  }
+}
+
+void response_values(struct responder responder, lockstep_prediction kind, const double *margins,
+                     int64_t rows, double *values) {
+  int64_t outputs = schema_outputs(responder.schema);
+  int64_t width = response_width(responder.schema, kind);
+  int64_t step = divide_up(AT_ONCE, outputs);
+#pragma omp parallel for num_threads(threads_for(responder.threads, 4 * rows * outputs))
+  for (int64_t row = 0; row < rows; row += step)
+    respond(&responder, kind, margins + row * outputs, least(step, rows - row), values + row * width);
 }
 
 char **class_labels(const struct schema *schema, struct pool *pool, lockstep_error *error) {

@@ -1,7 +1,8 @@
 """Prediction against scikit-learn's predict_proba, on the same rows with the same coefficients.
 
-In memory, Lockstep is called through its shared library, and computes in float64. Both sides refuse values
-that are not finite. The peer is timed with float64 coefficients, which give the same answer, and float32.
+In memory, Lockstep is called through its shared library. Both sides refuse values that are not finite. The
+peer is timed with float64 coefficients, which give the answer of Lockstep's default, and with float32 ones,
+which give that of `--precision f32`.
 
 From a file, each side reads the rows and writes probabilities and labels as HDF5. Lockstep's time also covers
 starting the program, the metrics and flushing to the disk; the peer's leaves out starting Python.
@@ -9,6 +10,8 @@ starting the program, the metrics and flushing to the disk; the peer's leaves ou
 
 import argparse
 import ctypes
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +41,12 @@ class Options(ctypes.Structure):
     _fields_ = (("bytes", ctypes.c_int64 * 512),)
 
 
+class Option(ctypes.Structure):
+    """An entry of the table of options, of which only the name is read."""
+
+    _fields_ = (("name", ctypes.c_char_p), ("rest", ctypes.c_int64 * 12))
+
+
 class Error(ctypes.Structure):
     _fields_ = (("status", ctypes.c_int), ("message", ctypes.c_char * 2044))
 
@@ -45,10 +54,13 @@ class Error(ctypes.Structure):
 class Predictor:
     """A model in liblockstep, in this process alone."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, precision: str = "auto") -> None:
         self.library = ctypes.CDLL(str(next(LOCKSTEP.parent.rglob("liblockstep.so"))))
         self.library.lockstep_default_options.restype = Options
         self.options = ctypes.byref(self.library.lockstep_default_options())
+        self.library.lockstep_option_table.restype = ctypes.POINTER(Option)
+        option = next(entry for entry in self.library.lockstep_option_table() if entry.name == b"precision")
+        self.call("option_parse", ctypes.byref(option), precision.encode(), self.options)
         try:
             self.alone = Pointer(ctypes.addressof(ctypes.c_char.in_dll(self.library, "ompi_mpi_comm_null")))
         except ValueError:
@@ -83,37 +95,44 @@ def peer_from_file(peer: Any, source: Path, target: Path) -> None:
         file["probability"], file["label"] = probabilities, peer.classes_[probabilities.argmax(axis=1)]
 
 
+def settled(action: Callable[[], object], repeats: int) -> float:
+    """The other side's threads go on spinning for a while, and a first call gets unused memory."""
+    time.sleep(0.2)
+    action()
+    return median_seconds(action, repeats)
+
+
 def measure(name: str, folder: Path) -> list[str]:
     source, model, out = datasets.path(name), folder / f"{name}.h5", folder / "out.h5"
     loss = "softmax" if name.endswith("softmax") else "logistic"
     lockstep("train", source, "--loss", loss, "--method", "sgd", "--max-steps", 100, "-o", model)
     x, _ = datasets.read(source)
-    ours = Predictor(model)
+    ours, ours_narrow = Predictor(model), Predictor(model, "f32")
     narrow, wide = peer_model(model, np.float32), peer_model(model, np.float64)
-    np.testing.assert_allclose(ours.probabilities(x)[:5000], wide.predict_proba(x[:5000]), atol=1e-11)
+    truth = wide.predict_proba(x[:5000])
+    np.testing.assert_allclose(ours.probabilities(x)[:5000], truth, atol=1e-11)
+    np.testing.assert_allclose(ours_narrow.probabilities(x)[:5000], truth, atol=1e-4)
 
-    our_memory = median_seconds(lambda: ours.probabilities(x), 7)
-    peer_narrow = median_seconds(lambda: narrow.predict_proba(x), 5)
-    peer_wide = median_seconds(lambda: wide.predict_proba(x))
-    our_file = median_seconds(lambda: lockstep("predict", model, source, "-o", out, "--force"))
-    peer_file = median_seconds(lambda: peer_from_file(wide, source, out))
-    in_memory = [f"{duration(peer)}, {ratio(peer / our_memory, GOAL)}" for peer in (peer_wide, peer_narrow)]
-    return [
-        name,
-        duration(our_memory),
-        *in_memory,
-        duration(our_file),
-        f"{duration(peer_file)}, {ratio(peer_file / our_file)}",
+    pairs = [
+        (settled(lambda: ours.probabilities(x), 9), settled(lambda: wide.predict_proba(x), 3)),
+        (settled(lambda: ours_narrow.probabilities(x), 9), settled(lambda: narrow.predict_proba(x), 9)),
+        (
+            settled(lambda: lockstep("predict", model, source, "-o", out, "--force"), 5),
+            settled(lambda: peer_from_file(wide, source, out), 3),
+        ),
     ]
+    return [name, *(f"{duration(own)}, {duration(peer)}: {ratio(peer / own, GOAL)}" for own, peer in pairs)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=datasets.REFERENCE)
     names = parser.parse_args().workloads
-    header = ["workload", "in memory", "peer, float64", "peer, float32", "from a file", "peer, float64"]
+    header = ["workload", "in memory, float64", "in memory, float32", "from a file, float64"]
     with scratch() as folder:
-        table("Predicting probabilities", header, (measure(name, folder) for name in names))
+        table(
+            "Predicting probabilities: Lockstep, the peer", header, (measure(name, folder) for name in names)
+        )
 
 
 if __name__ == "__main__":

@@ -76,6 +76,18 @@ expect 0 on_ranks 3 predict softmax.h5 many.h5 -o three.csv --memory 2M
 cmp one.csv three.csv
 cmp one.txt out
 
+# Rows that memory would hold pass through small blocks, with nothing said and nothing changed.
+for sparse in "" --nonzeros=20; do
+  expect 0 lockstep generate -o large.h5 --rows 120000 --columns 50 ${sparse:+"$sparse"} --force
+  expect 0 lockstep train large.h5 --method sgd --max-steps 20 -o logistic.h5 --force
+  expect 0 lockstep predict logistic.h5 large.h5 --threads 1 -o passing.h5 --force
+  lacks err streaming
+  mv out passing.txt
+  expect 0 lockstep predict logistic.h5 large.h5 --threads 3 -o held.h5 --force
+  cmp passing.h5 held.h5
+  cmp passing.txt out
+done
+
 # A full disk leaves nothing behind.
 mkdir full
 small_disk() (ulimit -f 500 && lockstep "$@")

@@ -235,9 +235,9 @@ static double limited_area(MPI_Comm parent, const double *scores, int64_t limit)
   struct comm comm;
   struct pool pool = {0};
   struct ranking ranking;
-  assert_true(comm_open(&comm, parent, &error) && ranking_create(&ranking, limit, &pool, &error));
+  assert_true(comm_open(&comm, parent, &error) && ranking_create(&ranking, limit, 2, &pool, &error));
   for (int row = comm.rank; row < ROWS; row += comm.size)
-    ranking_add(&ranking, scores[row], labels[row] > 0, weights[row]);
+    ranking_add(&ranking, scores + row, labels + row, weights + row, 1);
   double area = ranking_area(&ranking, &comm);
   pool_free(&pool);
   comm_close(&comm);

@@ -2,10 +2,10 @@
 #include "api/outputs.h"
 #include "api/predict/table.h"
 #include "base/options.h"
+#include "comm/threads.h"
 #include "data/open.h"
 #include "io/print.h"
 #include "objective/model_file.h"
-#include "objective/response.h"
 
 static void add_field(struct table *table, lockstep_prediction kind) {
   static const char *const names[] = {[LOCKSTEP_PREDICT_LABELS] = "label",
@@ -29,9 +29,11 @@ static bool choose_fields(struct table *table, lockstep_prediction kind, lockste
   return true;
 }
 
-static void write_table(const struct table *table, bool asked, FILE *stream, lockstep_metrics *metrics,
+static void write_table(struct table *table, bool asked, FILE *stream, lockstep_metrics *metrics,
                         lockstep_error *error) {
   const char *path = table->options->output;
+  table->responder =
+      responder_for(&table->model->schema, thread_count(&table->data->comm, table->options), error);
   if (has_extension(path, ".h5") || has_extension(path, ".hdf5"))
     table_write_hdf5(table, metrics, error);
   else if (asked || !table->data->shard.labelled)
@@ -54,7 +56,7 @@ lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model_path, co
   lockstep_model *model = comm_agree(&ranks, error) ? model_load(&ranks, model_path, error) : NULL;
   struct table table = {.model = model, .options = options};
   if (model && choose_fields(&table, kind, error) &&
-      data_open(comm, paths, path_count, options, DATA_TO_APPLY, &model->schema, &table.data, error))
+      data_open(comm, paths, path_count, options, DATA_TO_APPLY_ONCE, &model->schema, &table.data, error))
     write_table(&table, path || kind != LOCKSTEP_PREDICT_AUTO, stream, metrics, error);
   lockstep_data_free(table.data);
   lockstep_model_free(model);

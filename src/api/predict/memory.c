@@ -9,7 +9,7 @@ struct array {
   const struct shard *shard;
   lockstep_prediction kind;
   double *values;
-  int threads;
+  struct responder responder;
 };
 
 static void fill(void *context, int32_t first, int32_t count, const double *margins, lockstep_error *error) {
@@ -21,8 +21,8 @@ static void fill(void *context, int32_t first, int32_t count, const double *marg
   int32_t run = shard->in_order ? count : 1;
   for (int32_t done = 0; done < count; done += run) {
     int64_t row = shard_global_row(shard, first + done) - shard->first_row;
-    response_values(&shard->schema, array->kind, margins + (int64_t)done * schema_outputs(&shard->schema),
-                    run, array->values + row * width, array->threads);
+    response_values(array->responder, array->kind, margins + (int64_t)done * schema_outputs(&shard->schema),
+                    run, array->values + row * width);
   }
 }
 
@@ -40,8 +40,10 @@ lockstep_status lockstep_predict(lockstep_data *data, const lockstep_model *mode
                                  lockstep_error *error) {
   error_clear(error);
   if (options_check(options, error) && values) prediction_check(&model->schema, kind, error);
-  struct array array = {&data->shard, kind, values, thread_count(&data->comm, options)};
-  predict_pass(data, model, options, (struct margin_sink){values ? fill : NULL, &array}, metrics, error);
+  struct array array = {&data->shard, kind, values,
+                        responder_for(&model->schema, thread_count(&data->comm, options), error)};
+  predict_pass(data, model, options, (struct margin_sink){.take = values ? fill : NULL, .context = &array},
+               metrics, error);
   return error->status;
 }
 

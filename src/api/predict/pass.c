@@ -8,9 +8,8 @@
 #include "objective/response.h"
 
 #include <inttypes.h>
+#include <omp.h>
 #include <string.h>
-
-enum { PIECE_MARGINS = 1 << 17 };
 
 bool prediction_check(const struct schema *schema, lockstep_prediction kind, lockstep_error *error) {
   static const char *const kinds[] = {"kind of prediction", "labels", "probabilities", "means", NULL};
@@ -72,10 +71,15 @@ static void pass_over_block(struct pass *pass, const struct stretch *stretch, lo
     request->rows = (struct selection){.first = first, .count = count};
     predictor_evaluate(pass->predictor, request, error);
     if (failed(error) || !check_margins(pass, stretch, error)) return;
-    if (pass->metrics)
-      metrics_add(pass->metrics, stretch->block, first - stretch->block_start, count, request->margins,
-                  request->sums);
+    request->same_parameters = !pass->predictor.network;
     if (pass->sink.take) pass->sink.take(pass->sink.context, first, count, request->margins, error);
+#pragma omp parallel num_threads(pass->device->threads) if (pass->metrics && pass->sink.store)
+    {
+      if (pass->sink.store && omp_get_thread_num() == 0) pass->sink.store(pass->sink.context, error);
+      if (pass->metrics && omp_get_thread_num() == omp_get_num_threads() - 1)
+        metrics_add(pass->metrics, stretch->block, first - stretch->block_start, count, request->margins,
+                    request->sums);
+    }
   }
 }
 
@@ -83,9 +87,7 @@ static void pass_over_shard(struct pass *pass, struct shard *shard, const lockst
                             lockstep_error *error) {
   const lockstep_model *model = pass->model;
   int32_t outputs = schema_outputs(&model->schema);
-  /* The device packs the coefficients for each piece, which must be long enough to repay that. */
-  int64_t margins = greatest(PIECE_MARGINS, layer_start(&model->layers, 1));
-  pass->piece_rows = (int32_t)clamp(margins / outputs, 1, greatest(shard->rows, 1));
+  pass->piece_rows = (int32_t)clamp(shard->rows, 1, pass_piece_rows(shard));
   struct sums sums;
   /* Coefficients in the user's units can cancel each other, so float32 arithmetic is only for those who ask.
    */
@@ -96,6 +98,9 @@ static void pass_over_shard(struct pass *pass, struct shard *shard, const lockst
                        .parameters = model->parameters,
                        .margins = pool_array(&pass->pool, double, (int64_t)pass->piece_rows *outputs, error),
                        .sums = pass->metrics ? &sums : NULL};
+  /* Without a loss the kernels give margins alone, but leave out the offsets. */
+  if (!pass->metrics && !shard->offset && model->layers.count == 1)
+    pass->request.loss.kind = LOCKSTEP_LOSS_AUTO;
   pass->predictor = predictor_create(pass->device, &model->layers, &pass->pool, error);
   struct stretch stretch = {0};
   while (next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error))

@@ -2,6 +2,7 @@
 #ifndef API_PREDICT_PASS_H
 #define API_PREDICT_PASS_H
 
+#include "base/numbers.h"
 #include "data/shard.h"
 #include "objective/model.h"
 
@@ -9,8 +10,15 @@
  */
 struct margin_sink {
   void (*take)(void *context, int32_t first, int32_t count, const double *margins, lockstep_error *error);
+  /* Optional. The part of each piece's work that only the calling thread can do, while another scores it. */
+  void (*store)(void *context, lockstep_error *error);
   void *context;
 };
+
+/* The most rows in a piece: more than a thread's share of a huge page, unless memory is short. */
+static inline int32_t pass_piece_rows(const struct shard *shard) {
+  return 1 + (int32_t)least(1 << 19, shard->memory / 512) / schema_outputs(&shard->schema);
+}
 
 /* Collective. `sink.take` and `metrics` may be NULL. */
 bool predict_pass(lockstep_data *data, const lockstep_model *model, const lockstep_options *options,

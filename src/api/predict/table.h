@@ -3,6 +3,7 @@
 #define API_PREDICT_TABLE_H
 
 #include "api/predict/pass.h"
+#include "objective/response.h"
 
 /* A column of the table, or one for each class. */
 struct field {
@@ -15,14 +16,10 @@ struct table {
   lockstep_data *data;
   const lockstep_model *model;
   const lockstep_options *options; /* with the path in `output` */
+  struct responder responder;
   struct field fields[2];
   int field_count;
 };
-
-/* Rows whose text or values are held at once. */
-static inline int32_t table_slab_rows(const struct table *table) {
-  return 1 + (1 << 16) / (table->model->schema.class_count + 2);
-}
 
 /* Collective. Each makes the pass and writes what comes of it. */
 bool table_write_csv(const struct table *table, FILE *stream, lockstep_metrics *metrics,

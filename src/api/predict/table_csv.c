@@ -3,19 +3,17 @@
 #include "api/predict/table.h"
 #include "base/parallel.h"
 #include "comm/relay.h"
-#include "comm/threads.h"
+#include "io/digits.h"
 #include "io/print.h"
-#include "objective/response.h"
 
 #include <stdio_ext.h>
 #include <stdlib.h>
 
 /* One thread's lines. */
 struct lines {
+  FILE *file; /* in memory, and written again from its start for each slab */
   char *text;
   size_t size;
-  bool complete;
-  double *values; /* one row's, for one field */
 };
 
 struct csv {
@@ -23,7 +21,7 @@ struct csv {
   const struct schema *schema;
   char separator;
   struct pool pool;
-  char **labels; /* [classes] */
+  char **labels, **cells; /* [classes]: as they are, and as cells of the table */
   int threads;
   struct lines *lines; /* [threads] */
   struct printout printout;
@@ -31,8 +29,12 @@ struct csv {
   /* The slab that is being printed. */
   int32_t rows;
   const double *margins;
+  double *values; /* [rows][width] of the last field, the only one that is not labels */
   char **ids;
 };
+
+/* Rows whose text is held at once. */
+static int32_t slab_rows(const struct csv *csv) { return 1 + (1 << 17) / (csv->schema->class_count + 2); }
 
 static void print_header(const struct csv *csv, FILE *file) {
   const struct table *table = csv->table;
@@ -49,49 +51,52 @@ static void print_header(const struct csv *csv, FILE *file) {
   (void)putc('\n', file);
 }
 
-static void print_row(const struct csv *csv, int64_t row, double *values, FILE *file) {
-  const double *margins = csv->margins + row * schema_outputs(csv->schema);
-  if (csv->ids) print_field(file, "", csv->ids[row]);
+static void print_row(const struct csv *csv, int64_t row, FILE *file) {
+  if (csv->ids) {
+    print_field(file, "", csv->ids[row]);
+    (void)putc_unlocked(csv->separator, file);
+  }
   for (int index = 0; index < csv->table->field_count; index++) {
     struct field field = csv->table->fields[index];
-    if (index > 0 || csv->ids) (void)putc(csv->separator, file);
+    if (index > 0) (void)putc_unlocked(csv->separator, file);
     if (field.kind == LOCKSTEP_PREDICT_LABELS) {
-      print_field(file, "", csv->labels[response_class(csv->schema, margins)]);
+      int32_t class = response_class(csv->schema, csv->margins + row * schema_outputs(csv->schema));
+      for (const char *letter = csv->cells[class]; *letter; letter++) (void)putc_unlocked(*letter, file);
       continue;
     }
-    response_row(csv->schema, field.kind, margins, values);
     for (int32_t column = 0; column < field.width; column++) {
-      if (column > 0) (void)putc(csv->separator, file);
-      (void)fprintf(file, "%.17g", values[column]);
+      char text[DIGITS_ROOM];
+      if (column > 0) (void)putc_unlocked(csv->separator, file);
+      char *end = digits_print(text, csv->values[row * field.width + column]);
+      (void)(fwrite_unlocked)(text, 1, (size_t)(end - text), file);
     }
   }
-  (void)putc('\n', file);
+  (void)putc_unlocked('\n', file);
 }
 
 static void print_part(void *context, int part, int parts) {
   const struct csv *csv = context;
-  struct lines *lines = &csv->lines[part];
-  FILE *file = open_memstream(&lines->text, &lines->size);
-  if (!file) return;
-  __fsetlocking(file, FSETLOCKING_BYCALLER);
+  FILE *file = csv->lines[part].file;
+  rewind(file);
   locale_t before = plain_numbers_begin();
   int64_t end = share_start(csv->rows, parts, part + 1);
-  for (int64_t row = share_start(csv->rows, parts, part); row < end; row++)
-    print_row(csv, row, lines->values, file);
+  for (int64_t row = share_start(csv->rows, parts, part); row < end; row++) print_row(csv, row, file);
   plain_numbers_end(before);
-  bool written = !ferror(file);
-  lines->complete = !fclose(file) && written;
+}
+
+static bool settle(struct lines *lines, lockstep_error *error) {
+  return (lines->file && !fflush(lines->file) && !ferror(lines->file)) ||
+         fail(error, "out of memory while printing predictions");
 }
 
 static void print_slab(struct csv *csv, lockstep_error *error) {
+  const struct table *table = csv->table;
+  lockstep_prediction kind = table->fields[table->field_count - 1].kind;
+  if (kind != LOCKSTEP_PREDICT_LABELS)
+    response_values(table->responder, kind, csv->margins, csv->rows, csv->values);
   in_parallel(csv->threads, print_part, csv);
-  for (int part = 0; part < csv->threads; part++) {
-    struct lines *lines = &csv->lines[part];
-    if (!lines->complete) (void)fail(error, "out of memory while printing predictions");
+  for (struct lines *lines = csv->lines; lines < csv->lines + csv->threads && settle(lines, error); lines++)
     relay_put(&csv->relay, lines->text, (int64_t)lines->size, error);
-    free(lines->text);
-    *lines = (struct lines){.values = lines->values};
-  }
 }
 
 static void print_piece(void *context, int32_t first, int32_t count, const double *margins,
@@ -100,7 +105,7 @@ static void print_piece(void *context, int32_t first, int32_t count, const doubl
   struct shard *shard = &csv->table->data->shard;
   for (int32_t done = 0; done < count && !failed(error); done += csv->rows) {
     struct pool pool = {0};
-    csv->rows = (int32_t)least(table_slab_rows(csv->table), count - done);
+    csv->rows = (int32_t)least(slab_rows(csv), count - done);
     csv->margins = margins + (int64_t)done * schema_outputs(csv->schema);
     if (shard->identified)
       csv->ids = shard_ids(shard, shard->first_row + first + done, csv->rows, &pool, error);
@@ -115,6 +120,35 @@ static void write_lines(void *context, const void *bytes, int64_t count, lockste
     (void)fail(error, "cannot write %s: %m", printout->name);
 }
 
+static void make_room(struct csv *csv, lockstep_error *error) {
+  int32_t classes = csv->schema->class_count;
+  csv->labels = class_labels(csv->schema, &csv->pool, error);
+  csv->cells = pool_array(&csv->pool, char *, classes, error);
+  csv->values = pool_array(&csv->pool, double, (int64_t)slab_rows(csv) * (classes + 1), error);
+  csv->lines = pool_array(&csv->pool, struct lines, csv->threads, error);
+  for (int part = 0; part < csv->threads && !failed(error); part++) {
+    struct lines *lines = &csv->lines[part];
+    lines->file = open_memstream(&lines->text, &lines->size);
+    if (settle(lines, error)) __fsetlocking(lines->file, FSETLOCKING_BYCALLER);
+  }
+  locale_t before = plain_numbers_begin();
+  for (int32_t class = 0; class < classes && !failed(error); class ++) {
+    rewind(csv->lines->file);
+    print_field(csv->lines->file, "", csv->labels[class]);
+    (void)putc('\0', csv->lines->file);
+    if (settle(csv->lines, error)) csv->cells[class] = pool_text(&csv->pool, csv->lines->text, error);
+  }
+  plain_numbers_end(before);
+}
+
+static void free_room(struct csv *csv) {
+  for (int part = 0; csv->lines && part < csv->threads; part++) {
+    if (csv->lines[part].file) (void)fclose(csv->lines[part].file);
+    free(csv->lines[part].text);
+  }
+  pool_free(&csv->pool);
+}
+
 bool table_write_csv(const struct table *table, FILE *stream, lockstep_metrics *metrics,
                      lockstep_error *error) {
   struct comm *comm = &table->data->comm;
@@ -122,18 +156,17 @@ bool table_write_csv(const struct table *table, FILE *stream, lockstep_metrics *
   struct csv csv = {.table = table,
                     .schema = &table->model->schema,
                     .separator = has_extension(options->output, ".tsv") ? '\t' : ',',
-                    .threads = thread_count(comm, options),
+                    .threads = table->responder.threads,
                     .relay = {.comm = comm, .take = write_lines, .context = &csv.printout}};
-  csv.labels = class_labels(csv.schema, &csv.pool, error);
-  csv.lines = pool_array(&csv.pool, struct lines, csv.threads, error);
-  for (int part = 0; csv.lines && part < csv.threads; part++)
-    csv.lines[part].values = pool_array(&csv.pool, double, csv.schema->class_count + 1, error);
+  make_room(&csv, error);
   if (comm->rank == 0 && !failed(error) &&
       printout_begin(&csv.printout, options->output, options->force, stream, error))
     print_header(&csv, csv.printout.file);
-  predict_pass(table->data, table->model, options, (struct margin_sink){print_piece, &csv}, metrics, error);
+  output_hasten(&csv.printout.output);
+  predict_pass(table->data, table->model, options, (struct margin_sink){.take = print_piece, .context = &csv},
+               metrics, error);
   relay_finish(&csv.relay, error);
   printout_end(&csv.printout, error);
-  pool_free(&csv.pool);
+  free_room(&csv);
   return comm_agree(comm, error);
 }

@@ -1,10 +1,8 @@
 /* Margins travel to rank 0, which turns them into each of the table's arrays. Row names follow. */
 #include "api/predict/table.h"
 #include "comm/relay.h"
-#include "comm/threads.h"
 #include "io/store.h"
 #include "objective/model_file.h"
-#include "objective/response.h"
 
 #include <string.h>
 
@@ -16,9 +14,9 @@ struct arrays {
   /* On rank 0. */
   struct pool pool;
   struct store store;
-  double *values; /* a slab of one field */
-  char **labels;  /* a slab of text labels */
-  int64_t next_row;
+  double *values[2];         /* a piece of each field */
+  char **labels;             /* a piece of text labels */
+  int64_t next_row, waiting; /* rows in the file, and in `values` */
 };
 
 static bool is_text(const struct arrays *arrays, struct field field) {
@@ -28,12 +26,14 @@ static bool is_text(const struct arrays *arrays, struct field field) {
 static void create_file(struct arrays *arrays, lockstep_error *error) {
   const struct table *table = arrays->table;
   const struct schema *schema = arrays->schema;
-  arrays->values =
-      pool_array(&arrays->pool, double, (int64_t)table_slab_rows(table) * (schema->class_count + 1), error);
-  arrays->labels = pool_array(&arrays->pool, char *, table_slab_rows(table), error);
+  int64_t rows = least(pass_piece_rows(&table->data->shard), table->data->shard.total_rows);
+  for (int index = 0; index < table->field_count; index++)
+    arrays->values[index] = pool_array(&arrays->pool, double, rows * table->fields[index].width, error);
+  arrays->labels = pool_array(&arrays->pool, char *, rows, error);
   store_create(&arrays->store, table->options->output,
                (struct store_format){.kind = "predictions", .version = 1, .plain = true},
                table->options->force, error);
+  output_hasten(&arrays->store.output);
   classes_save(&arrays->store, schema);
   for (int index = 0; index < table->field_count; index++) {
     struct field field = table->fields[index];
@@ -47,35 +47,43 @@ static void create_file(struct arrays *arrays, lockstep_error *error) {
   }
 }
 
-static void write_margins(void *context, const void *margins, int64_t bytes, lockstep_error *error) {
-  (void)error; /* the store has it */
+static void write_waiting(void *context, lockstep_error *error) {
   struct arrays *arrays = context;
-  const struct table *table = arrays->table;
-  int64_t rows = bytes / (int64_t)sizeof(double) / schema_outputs(arrays->schema);
-  for (int index = 0; index < table->field_count; index++) {
-    struct field field = table->fields[index];
-    response_values(arrays->schema, field.kind, margins, rows, arrays->values,
-                    thread_count(&table->data->comm, table->options));
+  int64_t rows = arrays->waiting;
+  for (int index = 0; rows && index < arrays->table->field_count && !failed(error); index++) {
+    struct field field = arrays->table->fields[index];
     if (is_text(arrays, field)) {
       for (int64_t row = 0; row < rows; row++)
-        arrays->labels[row] = arrays->schema->class_names[(int32_t)arrays->values[row]];
+        arrays->labels[row] = arrays->schema->class_names[(int32_t)arrays->values[index][row]];
       store_write_texts(&arrays->store, field.name, arrays->next_row, rows, arrays->labels);
     } else {
-      store_write(&arrays->store, field.name, arrays->next_row, rows, arrays->values);
+      store_write(&arrays->store, field.name, arrays->next_row, rows, arrays->values[index]);
     }
   }
   arrays->next_row += rows;
+  arrays->waiting = 0;
+}
+
+static void take_margins(void *context, const void *margins, int64_t bytes, lockstep_error *error) {
+  struct arrays *arrays = context;
+  const struct table *table = arrays->table;
+  int64_t outputs = schema_outputs(arrays->schema);
+  int64_t rows = bytes / (int64_t)sizeof(double) / outputs;
+  for (int64_t done = 0; done < rows; done += arrays->waiting) {
+    write_waiting(arrays, error);
+    arrays->waiting = least(rows - done, pass_piece_rows(&table->data->shard));
+    for (int index = 0; index < table->field_count; index++)
+      response_values(table->responder, table->fields[index].kind, (const double *)margins + done * outputs,
+                      arrays->waiting, arrays->values[index]);
+  }
 }
 
 static void relay_piece(void *context, int32_t first, int32_t count, const double *margins,
                         lockstep_error *error) {
   (void)first;
   struct arrays *arrays = context;
-  int64_t outputs = schema_outputs(arrays->schema);
-  int64_t slab = table_slab_rows(arrays->table);
-  for (int64_t done = 0; done < count; done += slab)
-    relay_put(&arrays->relay, margins + done * outputs,
-              least(slab, count - done) * outputs * (int64_t)sizeof *margins, error);
+  relay_put(&arrays->relay, margins,
+            (int64_t)count * schema_outputs(arrays->schema) * (int64_t)sizeof *margins, error);
 }
 
 /* ---- Row names: read once to find the longest, and again to pad them to it ---- */
@@ -136,11 +144,13 @@ bool table_write_hdf5(const struct table *table, lockstep_metrics *metrics, lock
   struct comm *comm = &table->data->comm;
   struct arrays arrays = {.table = table,
                           .schema = &table->model->schema,
-                          .relay = {.comm = comm, .take = write_margins, .context = &arrays}};
+                          .relay = {.comm = comm, .take = take_margins, .context = &arrays}};
   if (comm->rank == 0) create_file(&arrays, error);
-  predict_pass(table->data, table->model, table->options, (struct margin_sink){relay_piece, &arrays}, metrics,
-               error);
-  if (relay_finish(&arrays.relay, error) && table->data->shard.identified) add_ids(&arrays, error);
+  predict_pass(table->data, table->model, table->options,
+               (struct margin_sink){relay_piece, write_waiting, &arrays}, metrics, error);
+  bool relayed = relay_finish(&arrays.relay, error);
+  write_waiting(&arrays, error);
+  if (relayed && table->data->shard.identified) add_ids(&arrays, error);
   store_close(&arrays.store);
   pool_free(&arrays.pool);
   return comm_agree(comm, error);

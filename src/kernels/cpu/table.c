@@ -115,6 +115,31 @@ static void cholesky_solve(const void *factor, int64_t size, void *vector) {
   }
 }
 
+static void exponentiate(void *numbers, int64_t count) {
+  real *x = numbers;
+  for (; count >= LANES; count -= LANES, x += LANES) store(x, lanes_exp(load(x)));
+  lanes last = lanes_exp(load_first(x, (int)count));
+  memcpy(x, &last, (size_t)count * sizeof *x);
+}
+
+/* The smaller probability is not one minus the larger, which would lose its digits. */
+static void logistic(const void *margins, int64_t count, void *probabilities) {
+  enum { AT_ONCE = 256 };
+  for (int64_t first = 0; first < count; first += AT_ONCE) {
+    const real *z = (const real *)margins + first;
+    real *restrict out = (real *)probabilities + 2 * first;
+    int64_t length = least(AT_ONCE, count - first);
+    real odds[AT_ONCE];
+    for (int64_t i = 0; i < length; i++) odds[i] = z[i] > 0 ? -z[i] : z[i];
+    exponentiate(odds, length);
+    for (int64_t i = 0; i < length; i++) {
+      real likely = 1 / (1 + odds[i]);
+      out[2 * i] = (z[i] > 0 ? odds[i] : 1) * likely;
+      out[2 * i + 1] = (z[i] > 0 ? 1 : odds[i]) * likely;
+    }
+  }
+}
+
 const struct row_kernels IN_VARIANT(rows) = {BY_PRECISION(LOCKSTEP_F32, LOCKSTEP_F64),
                                              &layer_table,
                                              sweep_rows,
@@ -122,4 +147,6 @@ const struct row_kernels IN_VARIANT(rows) = {BY_PRECISION(LOCKSTEP_F32, LOCKSTEP
                                              collect,
                                              pack_listed,
                                              expand,
-                                             cholesky_solve};
+                                             cholesky_solve,
+                                             exponentiate,
+                                             logistic};
