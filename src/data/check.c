@@ -19,9 +19,10 @@ static bool refuse_value(struct origin origin, const row_block *rows, int64_t pl
   int64_t row = rows->starts ? 0 : place / rows->columns;
   while (rows->starts && rows->starts[row + 1] <= place) row++;
   int64_t column = rows->starts ? rows->indices[place] : place % rows->columns;
+  const char *nan = origin.advice ? origin.advice : "NaN";
   const char *infinite = narrowed ? "infinite, or too large for --precision f32" : "infinite";
   return refuse(error, "%s: the value in row %" PRId64 ", column %" PRId64 " (counted from 0) is %s",
-                origin.name, origin.row + row, column, isnan(value) ? "NaN" : infinite);
+                origin.name, origin.row + row, column, isnan(value) ? nan : infinite);
 }
 
 bool check_values(struct origin origin, const row_block *rows, bool narrowed, int threads,

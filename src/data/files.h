@@ -2,6 +2,7 @@
 #ifndef DATA_FILES_H
 #define DATA_FILES_H
 
+#include "data/gaps.h"
 #include "data/labels.h"
 #include "io/source.h"
 
@@ -24,6 +25,7 @@ struct files {
   bool temporary; /* the one file has been deleted, and lasts while it is open */
   struct source_choice choice;
   struct labels labels;
+  struct gaps gaps;
   int threads;
   int open_count;
   struct part *newest; /* of the open ones */

@@ -276,12 +276,13 @@ static bool total_weights(struct labels *labels, struct comm *comm, const lockst
   labels->reweighted = balanced || (labels->purpose != DATA_AS_IS && others[0] + others[1] > 0);
   shard->weighted |= labels->reweighted;
   if (labels->purpose == DATA_TO_TRAIN && others[1] > others[2])
-    return refuse(error, "%s: most rows have no label, and --missing drop would lose them", labels->name);
+    return refuse(error, "%s: most rows have no label or lack a value, and --missing drop would lose them",
+                  labels->name);
   if (comm->rank == 0 && others[0] > 0)
     note(options, "%s: %.3g%% of the rows have a label that the model was not trained on", labels->name,
          100 * others[0] / (others[1] + others[2]));
   if (comm->rank == 0 && others[1] > 0 && labels->purpose != DATA_AS_IS)
-    note(options, "%s: %.3g%% of the rows have no label, and count for nothing", labels->name,
+    note(options, "%s: %.3g%% of the rows lack a label or a value, and count for nothing", labels->name,
          100 * others[1] / (others[1] + others[2]));
   return true;
 }

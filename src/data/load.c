@@ -77,8 +77,6 @@ static bool check_hdf5_options(const lockstep_options *options, const char *name
   } for_text[] = {{options->drop != NULL, "--drop"},
                   {options->categorical != NULL, "--categorical"},
                   {options->hash != 0, "--hash"},
-                  {options->missing == LOCKSTEP_MISSING_MEAN, "--missing mean"},
-                  {options->missing == LOCKSTEP_MISSING_ZERO, "--missing zero"},
                   {options->divide > 0 && options->divide != 1, "--divide"}};
   for (int i = 0; i < COUNT_OF(for_text); i++)
     if (for_text[i].given)
@@ -194,6 +192,7 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
   struct files *files = shard->files = pool_array(&shard->pool, struct files, 1, error);
   if (!comm_agree(comm, error)) return false;
   bool once = purpose == DATA_TO_APPLY_ONCE && options->device != LOCKSTEP_CUDA;
+  bool every_row = purpose == DATA_TO_APPLY_ONCE || purpose == DATA_AS_IS;
   if (purpose == DATA_TO_APPLY_ONCE) purpose = DATA_TO_APPLY;
   files->threads = shard->threads;
   files->labels.purpose = purpose;
@@ -208,7 +207,9 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
                             .like = purpose == DATA_TO_APPLY ? &shard->schema : NULL};
   if (list_paths(&loading, paths, path_count, error)) (void)name_parts(&loading, error);
   if (!comm_agree(comm, error) || !(is_imported(&loading) ? survey_imported : survey_hdf5)(&loading, error) ||
-      !files_partition(shard, comm, error) || !read_shard(&loading, error))
+      !files_partition(shard, comm, error) ||
+      (!files->temporary && !gaps_settle(shard, comm, options, every_row, error)) ||
+      !read_shard(&loading, error))
     return false;
   shard->in_order |= !shard->streaming;
   return true;

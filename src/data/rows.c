@@ -38,12 +38,20 @@ static struct row_space space_from(const struct row_space *space, int64_t row, i
   return rest;
 }
 
-static bool check_finite(const struct stretch *stretch, int64_t first, const row_block *rows,
+static bool check_finite(const struct stretch *stretch, int64_t first, const row_block *rows, void *values,
                          lockstep_error *error) {
   const struct part *part = stretch->part;
+  const struct gaps *gaps = &stretch->shard->files->gaps;
+  if (gaps->surveying) return true;
+  if (gaps->policy) gaps_fill(stretch->shard, rows, values, part->column_map);
   bool narrowed = part->shape.precision == LOCKSTEP_F64 && rows->precision == LOCKSTEP_F32;
-  return check_values((struct origin){part->name, first}, rows, narrowed, stretch->shard->files->threads,
-                      error);
+  static const char *const ADVICE[] = {
+      [DATA_TO_TRAIN] = "NaN. If it is missing, give --missing drop, mean or zero",
+      [DATA_TO_APPLY] = "NaN. If it is missing, give --missing zero, or train with --missing mean",
+      [DATA_AS_IS] = "NaN. If it is missing, give --missing mean or zero"};
+  const char *advice = ADVICE[stretch->shard->files->labels.purpose];
+  return check_values((struct origin){part->name, first, advice}, rows, narrowed,
+                      stretch->shard->files->threads, error);
 }
 
 /* Moves entries to the schema's columns and leaves out those that have none. */
@@ -96,10 +104,10 @@ static bool read_sparse(struct stretch *stretch, lockstep_error *error) {
     return false;
   row_block rows = space_rows(&stretch->space, stretch->count, part->shape.columns);
   int64_t repeat = 0;
-  if (!check_indices((struct origin){part->name, stretch->first}, &rows, threads, &repeat, error) ||
+  if (!check_indices((struct origin){part->name, .row = stretch->first}, &rows, threads, &repeat, error) ||
       (repeat < rows.count && !merge_repeats(stretch, repeat, error)) ||
       ((stretch->space.doubtful || repeat < rows.count) &&
-       !check_finite(stretch, stretch->first, &rows, error)))
+       !check_finite(stretch, stretch->first, &rows, stretch->space.values, error)))
     return false;
   if (part->column_map || part->shape.columns > stretch->shard->schema.columns) map_sparse(stretch);
   return true;
@@ -111,7 +119,7 @@ static bool read_dense(const struct stretch *stretch, int64_t first, int64_t cou
   row_block rows = space_rows(space, count, part->shape.columns);
   space->doubtful = false;
   return source_read_rows(part->source, first, count, space, stretch->shard->files->threads, error) &&
-         (!space->doubtful || check_finite(stretch, first, &rows, error));
+         (!space->doubtful || check_finite(stretch, first, &rows, space->values, error));
 }
 
 /* Puts one of the file's dense rows in the schema's columns, as a dense or a sparse row. */
@@ -167,7 +175,7 @@ static bool read_labels(struct stretch *stretch, lockstep_error *error) {
   row_block rows = space_rows(&stretch->space, stretch->count, 0);
   return source_read_labels(stretch->part->source, stretch->first, stretch->count, &stretch->space,
                             &files->labels.words, files->threads, error) &&
-         check_labels((struct origin){stretch->part->name, stretch->first}, &rows,
+         check_labels((struct origin){stretch->part->name, .row = stretch->first}, &rows,
                       stretch->shard->schema.loss, files->labels.may_be_missing, error);
 }
 
@@ -189,7 +197,9 @@ static bool each_stretch(struct shard *shard, int64_t first, int64_t count, cons
 
 bool files_read_labels(struct shard *shard, int64_t first, int64_t count, const struct row_space *space,
                        int64_t place, lockstep_error *error) {
-  return each_stretch(shard, first, count, space, place, read_labels, error);
+  if (!each_stretch(shard, first, count, space, place, read_labels, error)) return false;
+  if (space->labels) gaps_drop(shard, first, count, space->labels + place);
+  return true;
 }
 
 bool files_read_rows(struct shard *shard, int64_t first, int64_t count, const struct row_space *space,

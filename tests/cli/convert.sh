@@ -30,6 +30,8 @@ refused 'gzip data is damaged' lockstep convert damaged --missing mean -o never.
 refused 'houses.h5 exists' lockstep convert houses.csv -o houses.h5
 refused 'also an input' lockstep convert houses.csv -o houses.csv --force
 refused 'line 18, column "age": the value is missing' lockstep convert houses.csv -o never.h5 --shards 2
+expect 0 lockstep inspect houses.csv
+contains err 'column "age" has no value in 17 of 300 rows'
 refused 'absent.csv' lockstep convert absent.csv -o never.h5
 equal "$(find . -name '*never*' -o -name '.lockstep*')" ""
 lockstep convert houses.csv --missing mean -o part.h5 --shards 4
@@ -68,6 +70,9 @@ holds "$truth > 0"
 equal "$(predicted model.h5 test.svm)" "$truth"
 lockstep convert test.svm -o test.h5
 refused 'another index base' lockstep predict model.h5 test.h5
+
+printf '1,2.5\n2,2.5\n' >constant.csv
+refused 'every label is 2.5, so there is nothing to learn' lockstep train constant.csv -o never.h5
 
 # Without a header, coefficients carry the numbers that --x and --y use.
 printf '1 5 2 7\n0 3 8 1\n' >bare.txt

@@ -36,7 +36,9 @@ job=(path data.h5 --penalties "0.001,0.1,0.01,0.1" --folds 3 --tol 1e-10)
 expect 0 lockstep "${job[@]}" -o whole.h5 --log whole.jsonl
 contains out 'best$'
 equal "$(logged whole.jsonl path l2 | cut -c 1-5 | xargs)" "0.100 0.100 0.01 0.001"
-[[ -s whole.path.h5 ]]
+expect 0 lockstep inspect whole.path.h5 --json
+contains out '"folds": 3'
+contains out '"point": 3, "l2": 0.001,'
 saved=(-o model.h5 --path points.h5 --log path.jsonl --checkpoint state.h5 --resume)
 expect 75 lockstep "${job[@]}" "${saved[@]}" --time-limit 0.001
 [[ ! -e model.h5 && ! -e points.h5 ]]

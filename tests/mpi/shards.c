@@ -291,6 +291,37 @@ static void genes_and_categories_go_by_name(void **unused) {
   pool_free(&pool);
 }
 
+static void gaps_in_a_matrix_follow_the_policy(void **unused) {
+  (void)unused;
+  static double gappy[] = {1, NAN, 0, 4, NAN, 8, 5, 0, 2, 0};
+  static double labels[] = {0, 1, 0, 1, 0};
+  for (enum matrix_form form = 0; form < FORM_COUNT; form++) {
+    if (writer()) {
+      truth_write("gappy.h5", (struct truth){5, 2, gappy, .labels = labels}, form);
+      truth_write("new.h5", (struct truth){2, 2, (double[]){NAN, 9, 9, NAN}, .labels = labels}, form);
+    }
+    lockstep_options options = {.missing = LOCKSTEP_MISSING_ERROR};
+    assert_all_refuse("gappy.h5", options, NULL, "row 0, column 1 (counted from 0) is NaN. If it is missing");
+    options.missing = LOCKSTEP_MISSING_DROP;
+    struct truth zeros = {5, 2, .values = (double[]){1, 0, 0, 4, 0, 8, 5, 0, 2, 0}};
+    lockstep_data_free(open_all("gappy.h5", options, NULL,
+                                (struct truth){5, 2, zeros.values, labels, (double[]){0, 1, 0, 1, 1}}));
+    assert_all_refuse("new.h5", options, NULL, "would lose 2 of 2 rows");
+    options.missing = LOCKSTEP_MISSING_ZERO;
+    lockstep_data_free(open_all("gappy.h5", options, NULL, zeros));
+    options.missing = LOCKSTEP_MISSING_MEAN;
+    lockstep_data *data = open_all("gappy.h5", options, NULL,
+                                   (struct truth){5, 2, .values = (double[]){1, 3, 0, 4, 2, 8, 5, 0, 2, 0}});
+    if (writer()) file_fill("new.csv", "NA,9\n9,NA\n1,1\n", 15);
+    const struct schema *like = &data->shard.schema;
+    lockstep_data_free(open_all("new.h5", (lockstep_options){0}, like,
+                                (struct truth){2, 2, .values = (double[]){2, 9, 9, 3}}));
+    lockstep_data_free(open_all("new.csv", (lockstep_options){0}, like,
+                                (struct truth){3, 2, .values = (double[]){2, 9, 9, 3, 1, 1}}));
+    lockstep_data_free(data);
+  }
+}
+
 /* Ranks with temporary folders of their own stand for other hosts. */
 static void text_reaches_ranks_that_share_no_folder(void **unused) {
   (void)unused;
@@ -338,6 +369,7 @@ int main(void) {
                                      cmocka_unit_test(a_fault_on_the_last_rank_reaches_all),
                                      cmocka_unit_test(one_label_map_and_balanced_weights),
                                      cmocka_unit_test(genes_and_categories_go_by_name),
+                                     cmocka_unit_test(gaps_in_a_matrix_follow_the_policy),
                                      cmocka_unit_test(text_reaches_ranks_that_share_no_folder),
                                      cmocka_unit_test(rows_in_memory_are_borrowed)};
   return run_mpi_tests(tests);

@@ -4,11 +4,15 @@
 
 #include "api/inspect/report.h"
 #include "data/shard.h"
+#include "io/store.h"
 #include "objective/model.h"
+
+#define PATH_FORMAT ((struct store_format){.kind = "path", .version = 1})
 
 /* Local. */
 void describe_model(struct report *report, const lockstep_model *model, lockstep_error *error);
 void describe_checkpoint(struct report *report, const char *path, lockstep_error *error);
+void describe_path(struct report *report, const char *path, lockstep_error *error);
 void print_coefficients(FILE *file, const lockstep_model *model, lockstep_error *error);
 
 /* Collective. Only rank 0 writes. */

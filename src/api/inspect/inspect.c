@@ -6,10 +6,11 @@
 #include "objective/model_file.h"
 #include "solve/checkpoint.h"
 
-enum kind { DATA, MODEL, CHECKPOINT };
+enum kind { DATA, MODEL, CHECKPOINT, PATH };
 
 static enum kind kind_of(const char *path) {
   if (store_is(path, MODEL_KIND)) return MODEL;
+  if (store_is(path, PATH_FORMAT.kind)) return PATH;
   return store_is(path, checkpoint_format.kind) ? CHECKPOINT : DATA;
 }
 
@@ -51,11 +52,15 @@ lockstep_status lockstep_inspect(MPI_Comm comm, const char *const *paths, int pa
   comm_broadcast(&ranks, 0, &kind, sizeof kind);
   struct report report = {.file = printout.file, .json = form == LOCKSTEP_REPORT_JSON};
   lockstep_data *data = NULL;
+  /* This is where one learns of missing values, so they are counted in notes and not refused. */
+  lockstep_options reading = *options;
+  if (!reading.missing) reading.missing = LOCKSTEP_MISSING_MEAN;
   locale_t before = plain_numbers_begin();
   if (comm_agree(&ranks, error)) {
     if (kind == MODEL) inspect_model(&report, &ranks, paths[0], form, error);
     if (kind == CHECKPOINT && ranks.rank == 0) describe_checkpoint(&report, paths[0], error);
-    if (kind == DATA && data_open(comm, paths, path_count, options, DATA_AS_IS, NULL, &data, error))
+    if (kind == PATH && ranks.rank == 0) describe_path(&report, paths[0], error);
+    if (kind == DATA && data_open(comm, paths, path_count, &reading, DATA_AS_IS, NULL, &data, error))
       describe_data(&report, data, error);
   }
   plain_numbers_end(before);

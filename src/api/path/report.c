@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-static const struct store_format FORMAT = {.kind = "path", .version = 1};
 static const char *const varied[] = {"l2", "l1", "norm"};
 
 enum { FIGURES = 9, LOGGED_COEFFICIENTS = 50 };
@@ -52,7 +51,7 @@ bool path_save(const struct path *path, const lockstep_path_result *result, cons
                lockstep_error *error) {
   const struct schema *schema = &path->run->objective->shard->schema;
   struct store store;
-  store_create(&store, file, FORMAT, replace, error);
+  store_create(&store, file, PATH_FORMAT, replace, error);
   store_put_word(&store, "varies", varied[path->varies]);
   store_put_integer(&store, "best", result->best);
   for (int figure = 0; figure < FIGURES; figure++) {

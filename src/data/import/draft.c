@@ -208,7 +208,8 @@ static bool finish_feature(struct draft *draft, int32_t index, lockstep_error *e
          " rows; they get no indicator",
          text_excerpt(field->name).text, levels->first_unseen.text, levels->unseen, draft->rows);
   if (levels) return levels_check(levels, draft->rows, error);
-  if (draft->plan.learned) return true;
+  if (draft->plan.means) field->mean = draft->plan.means[index] * draft->plan.divide;
+  if (draft->plan.learned || draft->plan.means) return true;
   int64_t filled = draft->rows - (draft->dropped ? 0 : draft->missing[ROLE_COUNT + index]);
   field->mean = filled ? draft->sums[index] / (double)filled : 0;
   if (draft->plan.missing != LOCKSTEP_MISSING_MEAN || filled == draft->rows) return true;

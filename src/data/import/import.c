@@ -1,6 +1,7 @@
 #include "data/import.h"
 
 #include "data/import/encode.h"
+#include "data/recipe.h"
 #include "io/read/object.h"
 #include "io/text/libsvm.h"
 #include "io/text/tensor.h"
@@ -93,10 +94,15 @@ static bool start_plan(struct plan *plan, const lockstep_options *options, const
   plan->hash = like ? 0 : options->hash;
   for (enum role role = 0; role < ROLE_COUNT; role++) plan->roles[role].place = NOWHERE;
   if (like && !plan_from_recipe(plan, like->recipe, error)) return false;
+  if (like && !plan->learned) {
+    struct fills fills = recipe_fills(like, &plan->pool, error);
+    plan->missing = fills.policy;
+    plan->means = fills.means;
+  }
   if (options->missing) plan->missing = options->missing;
   if (options->divide > 0) plan->divide = options->divide;
   if (options->index_base) plan->index_base = options->index_base;
-  return true;
+  return !failed(error);
 }
 
 bool import_open(struct import **import, const char *const *paths, int count, const lockstep_options *options,

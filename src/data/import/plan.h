@@ -38,6 +38,7 @@ struct plan {
   struct field *features; /* [count]; NULL until they are chosen, and for LIBSVM */
   int hash;
   lockstep_missing missing;
+  const double *means; /* [count], of a model that was trained on an HDF5 matrix; or NULL */
   double divide;
   lockstep_index_base index_base;
 };

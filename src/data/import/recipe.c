@@ -4,6 +4,7 @@
 #include "data/recipe.h"
 
 #include "base/names.h"
+#include "base/numbers.h"
 #include "data/import/plan.h"
 
 #include <jansson.h>
@@ -183,4 +184,44 @@ bool recipe_agrees(const char *first, const char *recipe, bool training, const c
                 "%s was converted with %s than the model or the files before it. Convert it again with "
                 "--like, or convert the files together",
                 path, found);
+}
+
+/* A table's means serve where each of its features is one column. */
+static double *means_of(const json_t *json, int32_t columns, struct pool *pool, lockstep_error *error) {
+  const json_t *own = json_object_get(json, "means");
+  const json_t *features = own ? own : json_object_get(json, "x");
+  double divisor = own ? 1 : json_number_value(json_object_get(json, "divide"));
+  if (json_array_size(features) != (size_t)columns) return NULL;
+  double *means = pool_array(pool, double, columns, error);
+  for (size_t index = 0; means && index < (size_t)columns; index++) {
+    const json_t *mean =
+        own ? json_array_get(own, index) : json_object_get(json_array_get(features, index), "mean");
+    if (!json_is_number(mean)) return NULL;
+    means[index] = json_number_value(mean) / divisor;
+  }
+  return means;
+}
+
+struct fills recipe_fills(const struct schema *schema, struct pool *pool, lockstep_error *error) {
+  json_t *root = schema->recipe ? json_loads(schema->recipe, 0, NULL) : NULL;
+  const json_t *json = json_object_get(root, "fills") ? json_object_get(root, "fills") : root;
+  const char *missing = json_string_value(json_object_get(json, "missing"));
+  struct fills fills = {(lockstep_missing)(missing ? greatest(name_index(missing_names, missing), 0) : 0),
+                        means_of(json, schema->columns, pool, error)};
+  json_decref(root);
+  return fills;
+}
+
+bool recipe_put_fills(struct schema *schema, struct fills fills, lockstep_error *error) {
+  json_t *means = fills.means ? json_array() : NULL;
+  for (int32_t column = 0; means && column < schema->columns; column++)
+    json_array_append_new(means, json_real(fills.means[column]));
+  json_t *root = json_loads(schema->recipe, 0, NULL);
+  json_object_set_new(root, "fills",
+                      json_pack("{s:s, s:o*}", "missing", missing_names[fills.policy], "means", means));
+  char *text = json_dumps(root, JSON_COMPACT);
+  json_decref(root);
+  schema->recipe = pool_text(&schema->pool, text, error);
+  free(text);
+  return schema->recipe || fail(error, "out of memory");
 }
