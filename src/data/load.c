@@ -166,6 +166,18 @@ static void announce_streaming(const struct loading *loading, int64_t bytes) {
          figures[0] < (double)shard->memory ? " beside the rest of the run" : "");
 }
 
+/* Once the labels are settled, which fixes the size of the model. */
+static int64_t cede_to_method(const struct loading *loading) {
+  const struct shard *shard = loading->shard;
+  if (loading->files->labels.purpose != DATA_TO_TRAIN) return 0;
+  int64_t bytes = memory_for_method(&shard->schema, loading->options);
+  if (bytes > shard->memory && loading->comm->rank == 0)
+    note(loading->options,
+         "the method keeps about %.4g MB for a model this large, beyond the %.4g MB of memory",
+         (double)bytes / 1e6, (double)shard->memory / 1e6);
+  return memory_ceded(shard->memory, bytes);
+}
+
 static bool read_shard(const struct loading *loading, lockstep_error *error) {
   struct shard *shard = loading->shard;
   int64_t values = 0;
@@ -179,9 +191,13 @@ static bool read_shard(const struct loading *loading, lockstep_error *error) {
   struct row_space space = {0};
   if (!failed(error)) (void)count_labels(shard, resident, &space, error);
   if (labels_settle(&loading->files->labels, loading->comm, loading->options, shard, error) &&
-      check_model_fits(loading, error))
-    (void)(resident ? read_resident(shard, &space, values, error)
-                    : stream_open(shard, passing ? 2 * passing : room, !passing, error));
+      check_model_fits(loading, error)) {
+    int64_t ceded = cede_to_method(loading);
+    room -= ceded;
+    (void)(resident && bytes <= room ? read_resident(shard, &space, values, error)
+                                     : stream_open(shard, passing ? 2 * passing : room, !passing, error));
+    shard->held_bytes += ceded;
+  }
   if (!comm_agree(loading->comm, error)) return false;
   announce_streaming(loading, bytes > room ? bytes : 0);
   return true;

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 
 /* The resident size of a process that has started MPI, HDF5 and BLAS and holds no rows. */
 enum { PROCESS_BYTES = 48 << 20 };
+
+enum { LEAST_ROW_BYTES = 16 << 20 };
 
 /* The least limit on the way from a control group up to the root. `group` is consumed. */
 static int64_t hierarchy_limit(const char *mount, char *group, const char *setting) {
@@ -53,3 +56,16 @@ int64_t memory_limit(const struct comm *comm, const lockstep_options *options) {
 }
 
 int64_t memory_for_rows(int64_t limit) { return (limit - least(PROCESS_BYTES, limit / 2)) / 3 * 2; }
+
+int64_t memory_for_method(const struct schema *schema, const lockstep_options *options) {
+  bool history =
+      !options->hidden[0] && (options->method == LOCKSTEP_METHOD_AUTO || options->method == LOCKSTEP_LBFGS);
+  double parameters =
+      (double)schema->columns * (options->hidden[0] ? options->hidden[0] : schema_outputs(schema));
+  return (int64_t)fmin((history ? 32 : 12) * parameters * sizeof(double), 1e18);
+}
+
+int64_t memory_ceded(int64_t limit, int64_t method_bytes) {
+  int64_t rows = memory_for_rows(limit);
+  return clamp(method_bytes - rows / 2, 0, greatest(rows - greatest(rows / 8, LEAST_ROW_BYTES), 0));
+}

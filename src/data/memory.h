@@ -3,11 +3,19 @@
 #define DATA_MEMORY_H
 
 #include "comm/comm.h"
+#include "data/schema.h"
 
 /* Local. The user's limit, or this rank's share of what its node and its control group allow. */
 int64_t memory_limit(const struct comm *comm, const lockstep_options *options);
 
 /* What is left of a limit for rows, after the process itself and the solver's state. */
 int64_t memory_for_rows(int64_t limit);
+
+/* Roughly what the options' method keeps for the parameters of a model with this schema. */
+int64_t memory_for_method(const struct schema *schema, const lockstep_options *options);
+
+/* How much of memory_for_rows goes to a method that needs more than is usually left. Rows keep enough to
+ * stream. */
+int64_t memory_ceded(int64_t limit, int64_t method_bytes);
 
 #endif

@@ -179,15 +179,28 @@ void sampler_free(struct sampler *sampler) {
   sampler->batch = 0;
 }
 
+/* Each block is a fair sample, so a sample reads as few as it can. What is kept for its rows must fit beside
+ * them. */
+static int32_t leading_rows(const struct shard *shard, int64_t size) {
+  int64_t most = shard->memory / (512 * (int64_t)schema_outputs(&shard->schema));
+  int blocks = 1;
+  while (blocks < shard->block_count && shard->block_starts[blocks] < size &&
+         shard->block_starts[blocks + 1] <= most)
+    blocks++;
+  return shard->block_starts[blocks];
+}
+
 struct selection sample_rows(struct holding rows, int64_t size, uint64_t key, struct pool *pool,
                              lockstep_error *error) {
+  bool listed = false; /* as a range over several blocks would be taken for more than can be held */
   if (rows.streamed) {
-    int32_t held = rows.streamed->block_starts[1];
     size = (int64_t)ceil((double)size * rows.count / (double)rows.total);
+    int32_t held = leading_rows(rows.streamed, size);
+    listed = held > rows.streamed->block_starts[1];
     rows = (struct holding){.total = held, .count = held};
   }
-  int64_t stride = rows.total / greatest(size, 1);
-  if (stride < 2) return (struct selection){.count = rows.count};
+  int64_t stride = greatest(rows.total / greatest(size, 1), 1);
+  if (stride < 2 && !listed) return (struct selection){.count = rows.count};
   int32_t *list = pool_array(pool, int32_t, rows.count / stride + 2, error);
   int32_t count = 0;
   for (int64_t stratum = rows.first / stride; list && stratum * stride < rows.first + rows.count; stratum++) {

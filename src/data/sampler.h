@@ -44,7 +44,7 @@ struct batch sampler_batch(struct sampler *sampler, int64_t step);
 void sampler_free(struct sampler *sampler);
 
 /* This rank's part of about `size` rows spread evenly over the data, or of all rows if there are not twice as
- * many. Streamed rows all come from the first block. The pool owns the list; on failure it is empty. */
+ * many. Streamed rows come from the first few blocks. The pool owns the list; on failure it is empty. */
 struct selection sample_rows(struct holding rows, int64_t size, uint64_t key, struct pool *pool,
                              lockstep_error *error);
 

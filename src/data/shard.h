@@ -35,7 +35,7 @@ struct shard {
   int block_count;
   int32_t *block_starts; /* [block_count + 1] */
   int64_t memory;        /* bytes that this rank may use in all */
-  int64_t held_bytes;    /* what the rows, or the buffers that stream them, take of that */
+  int64_t held_bytes;    /* of that, by the rows or the buffers that stream them, and by a large model */
   double load_seconds;
 
   /* Set, and zeroed again, by a caller that can do without the work in hand. Once the flag is raised or this
