@@ -18,6 +18,9 @@ struct device_operations {
    * may keep it there, and may queue operations all of whose outputs are held. `release` ends every hold. */
   void (*hold)(struct device *device, const void *array, int64_t bytes, bool written, lockstep_error *error);
   void (*release)(struct device *device, lockstep_error *error);
+  /* Comes with `hold`. It also centres and projects, which the caller cannot do to arrays that are held. */
+  void (*update_in_frame)(struct device *device, const struct update *update, struct frame frame,
+                          lockstep_error *error);
   void (*close)(struct device *device);
 };
 

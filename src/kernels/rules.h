@@ -30,6 +30,13 @@ struct update {
   double rounding; /* adaptive rules: a mean over the batch that is below this counts as 0 */
 };
 
+/* What an update of a linear model stays within. */
+struct frame {
+  const double *centre; /* [columns]: the steps are about these, as in solve/centring.h; NULL for none */
+  int64_t outputs;
+  double radius; /* of the ball on which each iterate is projected; 0 for none */
+};
+
 /* From w = 0 a batch's terms can cancel exactly. What rounding leaves of them depends on the order of the
  * sum, and so on the ranks, and a first adaptive step would divide it by nothing but epsilon. */
 #define FIRST_ROUNDING 1e-12

@@ -1,5 +1,7 @@
 #include "solve/centring.h"
 
+#include "base/vector.h"
+
 void centring_create(struct centring *self, struct run *run, lockstep_error *error) {
   const struct objective *objective = run->objective;
   *self = (struct centring){.objective = objective};
@@ -7,6 +9,7 @@ void centring_create(struct centring *self, struct run *run, lockstep_error *err
   int64_t room = objective->columns;
   self->columns = pool_array(&run->pool, int32_t, room, error);
   self->means = pool_array(&run->pool, double, room, error);
+  if (device_is_apart(objective->device)) self->spread = pool_array(&run->pool, double, room, error);
   const struct state_entry entries[] = {
       {.name = "run/centred", .type = STATE_I64, .values = &self->count, .count = 1, .optional = true},
       {.name = "run/centred_columns",
@@ -16,6 +19,12 @@ void centring_create(struct centring *self, struct run *run, lockstep_error *err
        .live = &self->count},
       {.name = "run/centred_means", .values = self->means, .count = room, .live = &self->count}};
   for (int i = 0; i < COUNT_OF(entries); i++) state_declare(&run->state, entries[i], error);
+}
+
+void centring_spread(const struct centring *self) {
+  if (!self->spread) return;
+  vector_zero(self->spread, self->objective->columns);
+  for (int64_t i = 0; i < self->count; i++) self->spread[self->columns[i]] = self->means[i];
 }
 
 void centring_gradient(const struct centring *self, double *gradient) {

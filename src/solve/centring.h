@@ -13,9 +13,14 @@ struct centring {
   int64_t count;
   int32_t *columns; /* [count], with room for all */
   double *means;    /* [count] */
+
+  double *spread; /* [columns], for a device with its own memory: the means, and 0 for other columns */
 };
 
 void centring_create(struct centring *self, struct run *run, lockstep_error *error);
+
+/* Fills `spread`, if there is one. */
+void centring_spread(const struct centring *self);
 
 /* Turns a gradient into that with respect to the centred parameters. */
 void centring_gradient(const struct centring *self, double *gradient);

@@ -130,6 +130,12 @@ static void apply_step(struct stepper *stepper, lockstep_error *error) {
     lazy_step(&stepper->lazy);
     return;
   }
+  if (device_is_apart(objective->device)) {
+    struct frame frame = {stepper->centring.count > 0 ? stepper->centring.spread : NULL, objective->outputs,
+                          objective->radius};
+    objective->device->operations->update_in_frame(objective->device, &stepper->update, frame, error);
+    return;
+  }
   struct update update = stepper->update;
   if (objective->radius > 0) update.total = NULL; /* the average is of the projected iterates */
   centring_gradient(&stepper->centring, stepper->gradient);
@@ -153,9 +159,9 @@ static void hold_arrays(const struct stepper *stepper, lockstep_error *error) {
   device_hold(device, update->second, update->count, true, error);
   device_hold(device, stepper->table, objective->rows.count * objective_row_width(objective),
               stepper->refreshes_table, error);
-  if (stepper->centring.count > 0) return;
+  centring_spread(&stepper->centring);
+  device_hold(device, stepper->centring.spread, objective->columns, false, error);
   if (objective->comm->size == 1) device_hold(device, update->gradient, update->count, true, error);
-  if (objective->radius > 0) return;
   device_hold(device, update->parameters, update->count, true, error);
   device_hold(device, update->total, update->count, true, error);
 }

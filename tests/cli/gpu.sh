@@ -13,6 +13,10 @@ lockstep generate -o counts.h5 --rows 3000 --columns 300 --nonzeros 8 --loss poi
 lockstep generate -o narrow.h5 --rows 40000 --columns 300
 lockstep generate -o narrow-sparse.h5 --rows 40000 --columns 30000 --nonzeros 30
 
+# Columns far from zero, which --step auto centres.
+awk 'BEGIN { srand(1); print "a,b,c,y"; for (i = 0; i < 1500; i++) { a = rand(); b = rand(); c = rand()
+  print 5 + a "," 2 * b - 1 "," 30 * c "," (a + rand() > 1 ? "x" : b > c ? "y" : "z") } }' >raw.csv
+
 # fit NAME RANKS ARGUMENTS...: leaves NAME.csv, with the coefficients, and NAME.jsonl.
 fit() {
   on_ranks "$2" train -o "$1.h5" --log "$1.jsonl" --force --threads 2 "${@:3}" >out
@@ -53,6 +57,10 @@ agrees same_coefficients dense.h5 --method sgd --radius 1 --step 0.1 --sampling 
 agrees same_coefficients classes.h5 --method adam --step 0.01 --validation-fraction 0.2 "${steps[@]}"
 agrees same_coefficients sparse.h5 --method saga --step 0.1 --l1 1e-4 "${steps[@]}"
 agrees same_coefficients counts.h5 --method svrg --step 0.01 "${steps[@]}"
+agrees same_coefficients raw.csv --y y --method adam --average "${steps[@]}"
+agrees same_coefficients raw.csv --y y --method sgd --radius 0.5 --average "${steps[@]}"
+agrees same_coefficients raw.csv --y y --method saga "${steps[@]}"
+agrees same_coefficients sparse.h5 --method sgd --epochs 2 --batch 600
 agrees same_coefficients dense.h5 --method gd --step 0.5 --max-steps 20
 agrees same_objective classes.h5 --method lbfgs --standardize
 agrees same_objective classes.h5

@@ -191,7 +191,6 @@ static void sparse_pass(struct job *job) {
                  !request->squares && !request->baseline && !request->derivatives && !request->margins &&
                  !request->curvatures;
   if (request->gradient) {
-
     pass->peaks = gpu_scratch(job->gpu, USE_PEAKS, job->outputs * (int64_t)sizeof *pass->peaks, job->error);
     pass->bound = at_once ? 1.001 * job->gpu->heaviest : 0; /* rounding to float32 may raise a weight */
   }

@@ -3,7 +3,19 @@
 #include "base/clock.h"
 #include "device/cuda/open.h"
 
-static void gpu_update(struct device *device, const struct update *host, lockstep_error *error) {
+static void queue_step(struct gpu *gpu, const struct step *step, lockstep_error *error) {
+  const struct card *card = &gpu->card;
+  const struct program *program = step->parts.parts ? gpu->parts_program : card_program(card, LOCKSTEP_F64);
+  card_cover(card, program, KERNEL_apply_update, step->update.count, step, error);
+  if (step->frame.radius > 0)
+    card_launch(card, (struct launch){program, KERNEL_project_update, 1, FRAME_THREADS, 0}, step, error);
+  if (step->frame.centre)
+    card_launch(card, (struct launch){program, KERNEL_centre_update, step->frame.outputs, FRAME_THREADS, 0},
+                step, error);
+}
+
+static void gpu_update_in_frame(struct device *device, const struct update *host, struct frame frame,
+                                lockstep_error *error) {
   if (failed(error)) return;
   struct gpu *gpu = (struct gpu *)device;
   struct update update = *host;
@@ -16,13 +28,17 @@ static void gpu_update(struct device *device, const struct update *host, lockste
   update.second = gpu_doubles(gpu, USE_SECOND, host->second, host->count, READ | WRITE, error);
   update.total = gpu_doubles(gpu, USE_TOTAL, host->total, host->count, READ | WRITE, error);
   if (gpu->parts.gradient != update.gradient || gpu->parts.count != update.count) gpu_add_parts(gpu, error);
-  const struct program *program =
-      gpu->parts.parts ? gpu->parts_program : card_program(&gpu->card, LOCKSTEP_F64);
-  card_cover(&gpu->card, program, KERNEL_apply_update, update.count, &(struct step){update, gpu->parts},
-             error);
+  double *before =
+      frame.centre ? gpu_scratch(gpu, USE_BEFORE, host->count * (int64_t)sizeof *before, error) : NULL;
+  frame.centre = gpu_doubles(gpu, USE_CENTRE, frame.centre, gpu->matrix.columns, READ, error);
+  queue_step(gpu, &(struct step){update, gpu->parts, frame, before}, error);
   gpu->parts.parts = 0;
   gpu_fetch(gpu, USE_PARAMETERS, error);
   card_leave(&gpu->card);
+}
+
+static void gpu_update(struct device *device, const struct update *update, lockstep_error *error) {
+  gpu_update_in_frame(device, update, (struct frame){0}, error);
 }
 
 static void gpu_close(struct device *device) {
@@ -43,6 +59,7 @@ static const struct device_operations operations = {.evaluate = gpu_evaluate,
                                                     .update = gpu_update,
                                                     .hold = gpu_hold,
                                                     .release = gpu_release,
+                                                    .update_in_frame = gpu_update_in_frame,
                                                     .close = gpu_close};
 
 static bool covers(const struct shard *shard, lockstep_error *error) {

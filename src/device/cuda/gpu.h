@@ -31,6 +31,7 @@ enum use {
   USE_TALLIES,
   USE_PEAKS,
   USE_TOTALS,
+  USE_BEFORE,
   /* Arrays of the caller's that serve a whole operation. */
   USE_PARAMETERS,
   USE_GRADIENT,

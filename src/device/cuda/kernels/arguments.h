@@ -12,7 +12,8 @@
   KERNEL(dense_fused_1) KERNEL(dense_fused_2) KERNEL(dense_fused_4) KERNEL(dense_fused_8) \
   KERNEL(dense_pack) KERNEL(dense_margins) KERNEL(dense_gradient) KERNEL(dense_collect) \
   KERNEL(sparse_pack) KERNEL(sparse_margins) KERNEL(sparse_gradient) KERNEL(sparse_collect) \
-  KERNEL(settle_rows) KERNEL(add_tallies) KERNEL(add_parts) KERNEL(apply_update) \
+  KERNEL(settle_rows) KERNEL(add_tallies) KERNEL(add_parts) \
+  KERNEL(apply_update) KERNEL(project_update) KERNEL(centre_update) \
   KERNEL(pad_rows) KERNEL(survey_columns) KERNEL(renumber_columns) \
   KERNEL(fill_panel) KERNEL(scatter_panel) KERNEL(add_products) KERNEL(add_pairs) KERNEL(collect_pairs)
 // clang-format on
@@ -23,6 +24,7 @@ enum {
   SPARSE_THREADS = 768, /* in a block that sweeps sparse rows, which has a multiprocessor to itself */
   BATCH_THREADS = 1024, /* in a block of dense_batch */
   BATCH_HEIGHT = 4,     /* and its rows */
+  FRAME_THREADS = 1024, /* in a block that sums over all parameters */
   PIECE_BYTES = 16,     /* what a thread reads of a dense row at once */
   FUSED_PIECES = 8,     /* that a thread of dense_fused holds, over all its rows */
   LEAST_TEAM = 8,       /* threads that share a dense row */
@@ -84,6 +86,8 @@ struct gradient_parts {
 struct step {
   struct update update;
   struct gradient_parts parts; /* of the update's gradient */
+  struct frame frame;
+  double *before; /* [update.count]: the coefficients of centred columns, before the update */
 };
 
 /* Rows on their way into a matrix. */

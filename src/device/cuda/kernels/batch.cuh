@@ -115,32 +115,4 @@ KERNEL __launch_bounds__(BATCH_THREADS) dense_batch(const pass p) {
   }
 }
 
-INLINE double sum_parts(const gradient_parts &parts, int64_t j) {
-  constexpr int AT_ONCE = 16;
-  double sum = 0;
-  for (int32_t first = 0; first < parts.parts; first += AT_ONCE) {
-    real read[AT_ONCE];
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) read[i] =
-        first + i < parts.parts ? __ldg((const real *)parts.partials + (first + i) * parts.count + j) : 0;
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) sum += read[i];
-  }
-  return parts.gradient[j] = sum;
-}
-
-KERNEL add_parts(const gradient_parts parts) {
-  for (int64_t j = thread_number(); j < parts.count; j += thread_total()) sum_parts(parts, j);
-}
-
-KERNEL apply_update(const step job) {
-  const update &u = job.update;
-  for (int64_t j = thread_number(); j < u.count; j += thread_total()) {
-    double w = u.parameters[j];
-    double penalty = u.penalty[j];
-    double scale = u.scale[j];
-    w = updated(&u, u.rule, j, w, job.parts.parts ? sum_parts(job.parts, j) : u.gradient[j], penalty, scale);
-    u.parameters[j] = w;
-    if (u.total) u.total[j] += w;
-  }
-}
-
 #endif

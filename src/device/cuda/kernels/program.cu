@@ -6,3 +6,4 @@
 #include "device/cuda/kernels/gram.cuh"
 #include "device/cuda/kernels/layout.cuh"
 #include "device/cuda/kernels/sparse.cuh"
+#include "device/cuda/kernels/update.cuh"
