@@ -22,7 +22,8 @@ extern "C" {
 const char *lockstep_version(void);
 
 /* Call this before MPI_Init and before any use of HDF5. It turns off HDF5's clean-up at exit, which crashes
- * once a write has met a full disk. A program that uses HDF5 itself must then close its own files. */
+ * once a write has met a full disk. A program that uses HDF5 itself must then close its own files.
+ * It also gives OpenBLAS the right kernels if the processor is newer than that library. */
 void lockstep_prepare(void);
 
 /* ---- Errors ---- */

@@ -22,4 +22,7 @@ static inline void blas_restore(struct blas_threads before) {
   omp_set_num_threads(before.openmp);
 }
 
+/* For the start of the process, before any thread uses BLAS. */
+void blas_match_processor(void);
+
 #endif

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Parallel HDF5 that is opened after MPI_Init would run the same clean-up in MPI_Finalize. */
-void lockstep_prepare(void) {
+void h5_prepare(void) {
   H5dont_atexit();
   H5open();
 }

@@ -22,4 +22,7 @@ bool h5_close_written(hid_t file, const char *path, lockstep_error *error);
 /* The one that HDF5 holds for an open file, or -1. */
 int h5_descriptor(hid_t file);
 
+/* Turns off HDF5's clean-up at exit. Must come before MPI_Init and any other use of HDF5. */
+void h5_prepare(void);
+
 #endif

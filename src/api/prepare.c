@@ -1,0 +1,9 @@
+#include "base/blas.h"
+#include "io/h5.h"
+
+#include <lockstep/lockstep.h>
+
+void lockstep_prepare(void) {
+  h5_prepare();
+  blas_match_processor();
+}
