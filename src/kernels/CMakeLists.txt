@@ -13,7 +13,7 @@ set(wide_sources cpu/steps.c)
 foreach(set ${sets})
   foreach(arithmetic narrow mixed wide)
     set(variant ${set}_${arithmetic})
-    add_library(kernels_${variant} OBJECT cpu/dense.c cpu/layers.c cpu/sparse.c cpu/sweep.c cpu/table.c
+    add_library(kernels_${variant} OBJECT cpu/dense.c cpu/layers.c cpu/skipping.c cpu/sparse.c cpu/sweep.c cpu/table.c
                                           ${${arithmetic}_sources})
     target_link_libraries(kernels_${variant} PRIVATE lockstep_needs)
     target_compile_definitions(kernels_${variant} PRIVATE VARIANT=${variant} ${${arithmetic}_types})

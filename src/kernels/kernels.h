@@ -42,18 +42,37 @@ struct sweep {
   struct sums sums; /* added to */
 };
 
+/* A matrix in the arithmetic's precision, stored by rows or by columns: one of the strides is 1. */
+struct factor {
+  const void *values;
+  int64_t row_stride, column_stride;
+};
+
+/* Of the product left[rows][depth] right[depth][columns]. */
+struct factors {
+  struct factor left, right;
+  int64_t rows, depth, columns;
+};
+
 /* A network's arrays, in the arithmetic's precision. A layer's inputs are [rows][width + 1], ending in a 1.
  */
 struct layer_kernels {
-  /* Dense rows as inputs, less the centre unless it is NULL. */
+  /* Inputs begin .. end of dense rows, less the centre unless it is NULL. */
   void (*gather)(const row_block *block, const struct selection *rows, int32_t block_start,
-                 const double *centre, void *inputs);
+                 const double *centre, int64_t begin, int64_t end, void *inputs);
+  void (*add)(const void *terms, int64_t count, void *sums);
   /* ReLU of sums[rows][width], and the chain rule through it. */
   void (*rectify)(const void *sums, int64_t rows, int64_t width, void *inputs);
   void (*gate)(const void *inputs, int64_t rows, int64_t width, void *derivatives);
   /* From float64, and to it. */
   void (*narrow)(const double *from, int64_t count, void *to);
   void (*widen)(const void *from, int64_t count, bool add, double *to);
+  /* The same from [columns][rows] to [rows][columns]. */
+  void (*widen_transposed)(const void *from, int64_t rows, int64_t columns, bool add, double *to);
+  /* Sets product[rows][columns] with no work for the left factor's zeros. The cost is an estimate, from a
+   * sample, of its time over that of a dense product. */
+  void (*multiply_skipping)(const struct factors *factors, void *product);
+  double (*skipping_cost)(const struct factors *factors);
 };
 
 struct row_kernels {

@@ -83,11 +83,16 @@ PORTABLE struct move adamax_move(const struct update *u, double gradient, double
   return make_move(u->length / *peak, *mean * u->first_correction);
 }
 
+/* A bare step has no l1, decay or rounding to attend to, which are a third of an Adam step's time. */
+PORTABLE bool is_bare(const struct update *u) {
+  return u->l1 == 0 && u->weight_decay == 0 && u->rounding == 0;
+}
+
 /* The next value of coordinate j, now w, whose sum over the batch is `sum`. */
-PORTABLE double updated(const struct update *u, enum rule rule, int64_t j, double w, double sum,
-                        double penalty, double scale) {
+PORTABLE double updated_as(const struct update *u, enum rule rule, bool bare, int64_t j, double w, double sum,
+                           double penalty, double scale) {
   double gradient = u->gradient_factor * sum;
-  if (rule >= RULE_ADAGRAD && fabs(scale * gradient) < u->rounding) gradient = 0;
+  if (!bare && rule >= RULE_ADAGRAD && fabs(scale * gradient) < u->rounding) gradient = 0;
   gradient += u->l2 * penalty * penalty * w;
   if (rule == RULE_REDUCED) { /* SVRG, SAG and SAGA: the batch corrects a stored mean gradient */
     gradient += u->first[j];
@@ -99,9 +104,15 @@ PORTABLE double updated(const struct update *u, enum rule rule, int64_t j, doubl
   if (rule == RULE_ADAGRAD) move = adagrad_move(u, gradient, &u->second[j]);
   if (rule == RULE_ADAM) move = adam_move(u, gradient, &u->first[j], &u->second[j]);
   if (rule == RULE_ADAMAX) move = adamax_move(u, gradient, &u->first[j], &u->second[j]);
-  if (rule >= RULE_ADAGRAD) w -= (penalty > 0 ? u->weight_decay : 0) * u->length * w;
   double rate = move.rate * scale;
+  if (bare) return w - rate * move.direction;
+  if (rule >= RULE_ADAGRAD) w -= (penalty > 0 ? u->weight_decay : 0) * u->length * w;
   return shrink(w - rate * move.direction, rate * scale * penalty * u->l1);
+}
+
+PORTABLE double updated(const struct update *u, enum rule rule, int64_t j, double w, double sum,
+                        double penalty, double scale) {
+  return updated_as(u, rule, false, j, w, sum, penalty, scale);
 }
 
 #endif

@@ -81,7 +81,7 @@ static void measure_columns(struct census *census, const struct objective *objec
   for (int64_t j = 0; j < objective->columns; j++) {
     double mean = census->moments.mean[j];
     double square = census->moments.variance[j];
-    double share = census->shares[j] / census->totals[ROWS];
+    double share = census->shares[j];
     if (share > 0.5)
       centre[j] = mean;
     else if (share > 0)
@@ -168,8 +168,12 @@ static void build(struct objective *objective, struct census *census, const lock
   network->centre = centre;
   network->propagation =
       propagation_create(objective->device, &model->layers, own_units ? centre : NULL, pool, error);
+  if (!network->propagation) return;
   objective->standardized = options->standardize;
+  for (int64_t j = 0; j < objective->columns; j++) census->shares[j] /= census->totals[ROWS];
+  if (!own_units) propagation_expect(network->propagation, census->shares);
   measure_columns(census, objective, centre);
+  if (own_units) propagation_expect(network->propagation, census->shares);
   set_units_and_penalties(objective, &model->layers, census, units);
   draw_weights(objective, census, units, random_key(options->seed, RANDOM_WEIGHTS), model);
   /* Only dense rows are centred before they are multiplied. */

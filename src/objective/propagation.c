@@ -1,13 +1,21 @@
 /* Rows go through in pieces. Threads first share a piece's rows, and take them forwards and then backwards.
  * Then they share each layer's weights, and sum the gradient over the whole piece: no thread has a gradient
- * of its own to add up. A sparse first layer is a linear model with many outputs, and is left to the device.
+ * of its own to add up. A first layer with more inputs than the piece has rows is shared by its inputs on the
+ * way forwards too, so that its weights and inputs never pass between threads. A sparse first layer is a
+ * linear model with many outputs, and is left to the device.
  */
 #include "objective/propagation.h"
 
 #include "base/blas.h"
 #include "base/vector.h"
+#include "objective/products.h"
 
-enum { MOST_LAYERS = LOCKSTEP_MAX_HIDDEN + 1, THREAD_ROWS = 256, PIECE_NUMBERS = 1 << 23 };
+enum {
+  MOST_LAYERS = LOCKSTEP_MAX_HIDDEN + 1,
+  THREAD_ROWS = 256,
+  THREAD_INPUTS = 64,
+  PIECE_NUMBERS = 1 << 23
+};
 
 /* An untyped array holds numbers in the request's precision. */
 struct layer {
@@ -21,12 +29,15 @@ struct propagation {
   struct device *device;
   struct layers shape;
   struct layer layers[MOST_LAYERS];
-  int first, last; /* the layers that BLAS multiplies */
+  int first, last; /* the layers that are multiplied as matrices */
   int64_t size;
   const double *centre;
   int32_t piece_rows;
   float *narrow_weights; /* [size] */
   void *piece_gradient;  /* [size] */
+
+  double *work_before; /* [inputs of the first layer + 1]: the work on the inputs before each */
+  void *partial_sums;  /* [thread - 1][row][outputs] of a first layer that is shared by its inputs */
 
   /* For the loss kernel, which takes the last layer's inputs as dense rows. */
   double *labels, *row_weights, *offsets; /* [row] */
@@ -45,7 +56,8 @@ struct propagation {
   const void *weights;
   struct stretch stretch;
   int32_t position, count;
-  bool add; /* the gradient holds an earlier piece */
+  int input_shares; /* of the first layer on the way forwards; 0 if its rows are shared */
+  bool add;         /* the gradient holds an earlier piece */
 };
 
 static int32_t piece_rows(const struct propagation *self) {
@@ -57,6 +69,13 @@ static int32_t piece_rows(const struct propagation *self) {
   if (shard->sparse) rows = greatest(rows, shard->schema.columns / 4);
   return (int32_t)clamp(least(rows, greatest(PIECE_NUMBERS, self->size / 2) / numbers), 1,
                         greatest(shard->rows, 1));
+}
+
+static int input_shares(const struct propagation *self, int threads, int64_t rows) {
+  int64_t inputs = self->layers[0].inputs;
+  return self->first == 0 && threads > 1 && inputs >= greatest(rows, (int64_t)THREAD_INPUTS * threads)
+             ? threads
+             : 0;
 }
 
 static struct packing last_packing(const struct propagation *self) {
@@ -99,10 +118,38 @@ struct propagation *propagation_create(struct device *device, const struct layer
   }
   self->narrow_weights = pool_array(pool, float, self->size, error);
   self->piece_gradient = pool_array(pool, double, self->size, error);
+  int64_t inputs = self->layers[0].inputs;
+  int64_t others = self->first ? 0 : clamp(inputs / THREAD_INPUTS, 1, device->threads) - 1;
+  self->partial_sums = pool_array(pool, double, others *least(rows, inputs) * layers->widths[1], error);
   self->margins = pool_array(pool, double, self->first ? layers->widths[1] * rows : 0, error);
   self->shift = pool_array(pool, double, layers->widths[1], error);
+  self->work_before = pool_array(pool, double, self->first ? 0 : inputs + 1, error);
   prepare_loss(self, pool, error);
-  return failed(error) ? NULL : self;
+  if (failed(error)) return NULL;
+  propagation_expect(self, NULL);
+  return self;
+}
+
+void propagation_expect(struct propagation *self, const double *shares) {
+  const double overhead = 0.2; /* of fetching an input and looking at it, against multiplying it */
+  int64_t columns = self->shape.widths[0];
+  for (int64_t j = 0; self->first == 0 && j <= columns; j++)
+    self->work_before[j + 1] = self->work_before[j] + overhead + (shares && j < columns ? shares[j] : 1);
+}
+
+/* Where a thread's part of a layer's inputs begins. */
+static int64_t first_input(const struct propagation *self, const struct layer *layer, int part, int parts) {
+  if (layer > self->layers || part == parts) return share_start(layer->inputs, parts, part);
+  double work = self->work_before[layer->inputs] * part / parts;
+  int64_t low = 0;
+  for (int64_t high = layer->inputs; low < high;) {
+    int64_t middle = low + (high - low) / 2;
+    if (self->work_before[middle] < work)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
 }
 
 void add_centre_product(const struct layers *layers, const double *centre, const double *weights,
@@ -117,21 +164,8 @@ static void *at(const struct propagation *self, const void *array, int64_t index
   return (char *)array + index * (int64_t)precision_bytes(self->kernels->precision);
 }
 
-struct matrix {
-  const void *values;
-  int64_t stride;
-  enum CBLAS_TRANSPOSE form;
-};
-
-/* product[rows][columns] = a b, where a has `depth` columns. */
-static void multiply(const struct propagation *self, struct matrix a, struct matrix b, int64_t rows,
-                     int64_t depth, int64_t columns, void *product) {
-  if (self->kernels->precision == LOCKSTEP_F32)
-    cblas_sgemm(CblasRowMajor, a.form, b.form, (int)rows, (int)columns, (int)depth, 1, a.values,
-                (int)a.stride, b.values, (int)b.stride, 0, product, (int)columns);
-  else
-    cblas_dgemm(CblasRowMajor, a.form, b.form, (int)rows, (int)columns, (int)depth, 1, a.values,
-                (int)a.stride, b.values, (int)b.stride, 0, product, (int)columns);
+static struct factor weights_of(const struct propagation *self, const struct layer *layer, int64_t input) {
+  return by_rows(at(self, self->weights, layer->start + input * layer->outputs), layer->outputs);
 }
 
 /* Rows begin .. begin + count of the piece. */
@@ -161,22 +195,45 @@ static void take_sparse_margins(const struct propagation *self, struct span span
   self->kernels->layers->narrow(margins, span.count * layer->outputs, outputs_of(self, layer, span));
 }
 
-static void forwards(const struct propagation *self, struct span span) {
+/* What inputs begin .. end add to a layer's sums. The first layer's are fetched from the rows. */
+static void multiply_inputs(const struct propagation *self, const struct layer *layer, struct span span,
+                            int64_t begin, int64_t end, void *sums) {
   struct selection rows = selection_of(self, span);
+  void *inputs = inputs_of(self, layer, span);
+  if (layer == self->layers)
+    self->reading->layers->gather(self->stretch.block, &rows, self->stretch.block_start, self->centre, begin,
+                                  end, inputs);
+  struct factors factors = {by_rows(at(self, inputs, begin), layer->inputs), weights_of(self, layer, begin),
+                            span.count, end - begin, layer->outputs};
+  multiply(self->kernels, factors, sums);
+}
+
+static void *partial_sums_of(const struct propagation *self, int share, int32_t row) {
+  const struct layer *layer = self->layers;
+  if (share == 0) return at(self, layer->out, row * layer->outputs);
+  return at(self, self->partial_sums, ((int64_t)(share - 1) * self->count + row) * layer->outputs);
+}
+
+static void inputs_part(void *context, int part, int parts) {
+  const struct propagation *self = context;
+  const struct layer *layer = self->layers;
+  multiply_inputs(self, layer, (struct span){0, self->count}, first_input(self, layer, part, parts),
+                  first_input(self, layer, part + 1, parts), partial_sums_of(self, part, 0));
+}
+
+static void forwards(const struct propagation *self, struct span span) {
+  const struct layer_kernels *kernels = self->kernels->layers;
   for (int index = 0; index < self->last; index++) {
     const struct layer *layer = &self->layers[index];
-    if (index < self->first) {
+    void *sums = outputs_of(self, layer, span);
+    if (index < self->first)
       take_sparse_margins(self, span);
-    } else {
-      if (index == 0)
-        self->reading->layers->gather(self->stretch.block, &rows, self->stretch.block_start, self->centre,
-                                      inputs_of(self, layer, span));
-      multiply(self, (struct matrix){inputs_of(self, layer, span), layer->inputs, CblasNoTrans},
-               (struct matrix){at(self, self->weights, layer->start), layer->outputs, CblasNoTrans},
-               span.count, layer->inputs, layer->outputs, outputs_of(self, layer, span));
-    }
-    self->kernels->layers->rectify(outputs_of(self, layer, span), span.count, layer->outputs,
-                                   inputs_of(self, layer + 1, span));
+    else if (index == 0 && self->input_shares > 0)
+      for (int share = 1; share < self->input_shares; share++)
+        kernels->add(partial_sums_of(self, share, span.begin), span.count * layer->outputs, sums);
+    else
+      multiply_inputs(self, layer, span, 0, layer->inputs, sums);
+    kernels->rectify(sums, span.count, layer->outputs, inputs_of(self, layer + 1, span));
   }
 }
 
@@ -229,9 +286,11 @@ static void backwards(const struct propagation *self, struct span span) {
                   outputs_of(self, layer, span));
   for (; layer > self->layers; layer--) {
     void *below = outputs_of(self, layer - 1, span);
-    multiply(self, (struct matrix){outputs_of(self, layer, span), layer->outputs, CblasNoTrans},
-             (struct matrix){at(self, self->weights, layer->start), layer->outputs, CblasTrans}, span.count,
-             layer->outputs, layer->inputs - 1, below);
+    multiply(self->kernels,
+             (struct factors){by_rows(outputs_of(self, layer, span), layer->outputs),
+                              transposed(weights_of(self, layer, 0)), span.count, layer->outputs,
+                              layer->inputs - 1},
+             below);
     kernels->gate(inputs_of(self, layer, span), span.count, layer->inputs - 1, below);
   }
   if (self->first > 0)
@@ -253,14 +312,13 @@ static void gradient_part(void *context, int part, int parts) {
   const struct propagation *self = context;
   for (int index = self->first; index <= self->last; index++) {
     const struct layer *layer = &self->layers[index];
-    int64_t begin = share_start(layer->inputs, parts, part);
-    int64_t count = share_start(layer->inputs, parts, part + 1) - begin;
+    int64_t begin = first_input(self, layer, part, parts);
+    int64_t count = first_input(self, layer, part + 1, parts) - begin;
     int64_t start = layer->start + begin * layer->outputs;
-    void *sums = at(self, self->piece_gradient, start);
-    multiply(self, (struct matrix){at(self, layer->in, begin), layer->inputs, CblasTrans},
-             (struct matrix){layer->out, layer->outputs, CblasNoTrans}, count, self->count, layer->outputs,
-             sums);
-    self->kernels->layers->widen(sums, count * layer->outputs, self->add, self->request->gradient + start);
+    struct factors factors = {transposed(by_rows(at(self, layer->in, begin), layer->inputs)),
+                              by_rows(layer->out, layer->outputs), count, self->count, layer->outputs};
+    multiply_into_sums(self->kernels, factors, at(self, self->piece_gradient, start), self->add,
+                       self->request->gradient + start);
   }
 }
 
@@ -302,6 +360,8 @@ static void propagate_piece(struct propagation *self, lockstep_error *error) {
   int parts = (int)least(threads, self->count);
   if (self->first > 0) sparse_forwards(self, error);
   if (failed(error)) return;
+  self->input_shares = input_shares(self, threads, self->count);
+  if (self->input_shares > 0) in_parallel(threads, inputs_part, self);
   in_parallel(parts, rows_part, self);
   for (int part = 0; request->sums && part < parts; part++) {
     request->sums->loss += self->sweeps[part].sums.loss;

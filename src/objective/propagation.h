@@ -12,6 +12,10 @@ struct propagation;
 struct propagation *propagation_create(struct device *device, const struct layers *layers,
                                        const double *centre, struct pool *pool, lockstep_error *error);
 
+/* Tells the threads, which share the first layer by its work, in what share of the rows each of the columns
+ * is not zero. Otherwise they take all to be full. */
+void propagation_expect(struct propagation *self, const double *shares);
+
 /* As device_evaluate, with parameters and a gradient laid out as a model's. Of the request's outputs it fills
  * only the gradient, the margins and the sums. */
 void propagate(struct propagation *self, const struct request *request, lockstep_error *error);

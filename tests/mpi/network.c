@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "base/vector.h"
 
-enum { MOST_UNITS = 8 };
+enum { MOST_UNITS = 64 };
 
 static const lockstep_loss LOSSES[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_SOFTMAX, LOCKSTEP_SQUARED,
                                        LOCKSTEP_HUBER,    LOCKSTEP_POISSON, LOCKSTEP_SQUARED_HINGE};
@@ -49,7 +49,7 @@ static double plain_loss(const struct problem *problem, const struct layers *lay
 
 static double plain_value(const struct problem *problem, const struct layers *layers, double l2,
                           const double *parameters) {
-  double value = 0;
+  long double value = 0; /* differences of it must outlast thousands of additions */
   for (int64_t row = 0; row < problem->rows; row++)
     value += row_weight(problem, row) * plain_loss(problem, layers, parameters, row);
   value /= total_weight(problem);
@@ -57,7 +57,7 @@ static double plain_value(const struct problem *problem, const struct layers *la
     for (int64_t j = layer_start(layers, layer);
          j < layer_start(layers, layer + 1) - layers->widths[layer + 1]; j++)
       value += l2 / 2 * parameters[j] * parameters[j];
-  return value;
+  return (double)value;
 }
 
 static double plain_at(struct problem *problem, const struct training *training, const double *point) {
@@ -108,6 +108,17 @@ static void gradients_match_finite_differences(void **unused) {
     }
     pool_free(&problem.pool);
   }
+}
+
+/* Wide enough that zeros are skipped, and that threads share the first layer by its inputs. */
+static void a_wide_layer_has_the_same_gradient(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 150, .columns = 203, .zeros = 0.6};
+  problem_draw(&problem);
+  check_gradient(&problem, false, LOCKSTEP_F64, "hidden=64,33 threads=3");
+  check_gradient(&problem, false, LOCKSTEP_F64, "hidden=64,33 threads=2 step=0.1");
+  check_gradient(&problem, false, LOCKSTEP_F32, "hidden=64,33 threads=2 step=0.1");
+  pool_free(&problem.pool);
 }
 
 static lockstep_model *train(struct problem *problem, MPI_Comm comm, bool sparse, const char *words,
@@ -179,6 +190,7 @@ static void no_method_claims_convergence(void **unused) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(gradients_match_finite_differences),
+                                     cmocka_unit_test(a_wide_layer_has_the_same_gradient),
                                      cmocka_unit_test(first_steps_ignore_ranks_threads_and_sparsity),
                                      cmocka_unit_test(raw_columns_need_no_options),
                                      cmocka_unit_test(no_method_claims_convergence)};

@@ -55,6 +55,13 @@ PORTABLE lanes splat(real value) { return value - (lanes){0}; }
 PORTABLE lanes load(const real *from) { return *(const loose_lanes *)from; }
 PORTABLE void store(real *to, lanes value) { *(loose_lanes *)to = value; }
 
+PORTABLE void store_first(real *to, lanes value, int count) {
+  if (count == LANES)
+    store(to, value);
+  else
+    memcpy(to, &value, (size_t)count * sizeof(real));
+}
+
 PORTABLE lanes choose(lane_mask mask, lanes yes, lanes no) {
   return (lanes)((mask & (lane_mask)yes) | (~mask & (lane_mask)no));
 }
@@ -141,7 +148,20 @@ PORTABLE void sum_four(lanes a, lanes b, lanes c, lanes d, real *out) {
 #endif
 }
 
+/* Bit i is set if lane i of a comparison is true. */
+PORTABLE uint64_t lane_bits(lane_mask mask) {
+#if defined __AVX512F__
+  return BY_PRECISION(_mm512_movepi32_mask, _mm512_movepi64_mask)((__m512i)mask);
+#elif defined __AVX2__
+  return (unsigned)BY_PRECISION(_mm256_movemask_ps((__m256)mask), _mm256_movemask_pd((__m256d)mask));
+#else
+  uint64_t bits = 0;
+  for (int lane = 0; lane < LANES; lane++) bits |= (uint64_t)(mask[lane] & 1 << lane);
+  return bits;
+#endif
+}
+
 /* For loops whose count is a small constant after inlining, so that their arrays live in registers. */
-#define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED _Pragma("GCC unroll 10")
 
 #endif

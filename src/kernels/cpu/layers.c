@@ -1,24 +1,46 @@
 /* What a network does between its matrix products. A layer's inputs end in a 1, which meets the biases. */
 #include "kernels/cpu/tile.h"
 
+PORTABLE void copy_centred(const stored *restrict row, const double *restrict centre, int64_t begin,
+                           int64_t end, real *restrict out) {
+  if (centre) {
+#pragma omp simd
+    for (int64_t j = begin; j < end; j++) out[j] = (real)(row[j] - centre[j]);
+    return;
+  }
+  for (; begin + LANES <= end; begin += LANES) store(out + begin, load_stored(row + begin));
+  for (; begin < end; begin++) out[begin] = row[begin];
+}
+
 static void gather(const row_block *block, const struct selection *rows, int32_t block_start,
-                   const double *restrict centre, void *inputs) {
-  enum { AHEAD = 2 };
+                   const double *centre, int64_t begin, int64_t end, void *inputs) {
+  enum { LINE = CACHE_LINE / STORED_BYTES, BYTES_AHEAD = 4096 };
   int64_t columns = block->columns;
+  int64_t last = least(end, columns);
+  int64_t ahead = divide_up(BYTES_AHEAD, greatest(last - begin, 4 * (int64_t)LINE) * STORED_BYTES);
   const stored *values = block->values;
-  real *restrict out = inputs;
+  real *out = inputs;
   for (int32_t position = 0; position < rows->count; position++, out += columns + 1) {
-    const stored *restrict row = values + (selected_row(rows, position) - block_start) * columns;
+    const stored *row = values + (selected_row(rows, position) - block_start) * columns;
     const stored *coming =
         values +
-        (selected_row(rows, (int32_t)least(position + AHEAD, rows->count - 1)) - block_start) * columns;
-    for (int64_t j = 0; j < columns; j += CACHE_LINE / STORED_BYTES) __builtin_prefetch(coming + j, 0, 2);
-    if (centre)
-      for (int64_t j = 0; j < columns; j++) out[j] = (real)(row[j] - centre[j]);
-    else
-      for (int64_t j = 0; j < columns; j++) out[j] = row[j];
-    out[columns] = 1;
+        (selected_row(rows, (int32_t)least(position + ahead, rows->count - 1)) - block_start) * columns;
+    int64_t j = begin;
+    for (; j + LINE <= last; j += LINE) {
+      __builtin_prefetch(coming + j);
+      copy_centred(row, centre, j, j + LINE, out);
+    }
+    __builtin_prefetch(coming + j);
+    __builtin_prefetch(coming + last);
+    copy_centred(row, centre, j, last, out);
+    if (end > columns) out[columns] = 1;
   }
+}
+
+static void add_terms(const void *terms, int64_t count, void *sums) {
+  const real *restrict in = terms;
+  real *restrict out = sums;
+  for (int64_t i = 0; i < count; i++) out[i] += in[i];
 }
 
 /* NaN stays NaN, so that divergence shows. */
@@ -55,4 +77,14 @@ static void widen(const void *from, int64_t count, bool add, double *restrict to
     for (int64_t i = 0; i < count; i++) to[i] = in[i];
 }
 
-const struct layer_kernels layer_table = {gather, rectify, gate, narrow, widen};
+static void widen_transposed(const void *from, int64_t rows, int64_t columns, bool add, double *restrict to) {
+  const real *restrict in = from;
+  for (int64_t row = 0; row < rows; row++, in++, to += columns)
+    if (add)
+      for (int64_t j = 0; j < columns; j++) to[j] += in[j * rows];
+    else
+      for (int64_t j = 0; j < columns; j++) to[j] = in[j * rows];
+}
+
+const struct layer_kernels layer_table = {gather, add_terms,        rectify,          gate,          narrow,
+                                          widen,  widen_transposed, skipping_product, skipping_share};

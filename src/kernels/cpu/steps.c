@@ -4,9 +4,16 @@
 
 PORTABLE void update_range(const struct update *update, enum rule rule, int64_t begin, int64_t end) {
   const struct update u = *update;
+  if (is_bare(&u)) {
 #pragma omp simd
-  for (int64_t j = begin; j < end; j++)
-    u.parameters[j] = updated(&u, rule, j, u.parameters[j], u.gradient[j], u.penalty[j], u.scale[j]);
+    for (int64_t j = begin; j < end; j++)
+      u.parameters[j] =
+          updated_as(&u, rule, true, j, u.parameters[j], u.gradient[j], u.penalty[j], u.scale[j]);
+  } else {
+#pragma omp simd
+    for (int64_t j = begin; j < end; j++)
+      u.parameters[j] = updated(&u, rule, j, u.parameters[j], u.gradient[j], u.penalty[j], u.scale[j]);
+  }
 }
 
 static void update_all(const struct update *update, int64_t begin, int64_t end) {

@@ -55,6 +55,8 @@ struct product {
 #define sparse_margins IN_VARIANT(sparse_margins)
 #define sparse_gradient IN_VARIANT(sparse_gradient)
 #define sparse_squares IN_VARIANT(sparse_squares)
+#define skipping_product IN_VARIANT(skipping_product)
+#define skipping_share IN_VARIANT(skipping_share)
 #define layer_table IN_VARIANT(layer_table)
 #define sweep_rows IN_VARIANT(sweep_rows)
 
@@ -65,6 +67,8 @@ void sparse_margins(const struct product *product, const real *coefficients);
 void sparse_gradient(const struct product *product, real *gradient);
 void sparse_squares(const struct product *product, real *squares);
 void sweep_rows(struct sweep *sweep);
+void skipping_product(const struct factors *factors, void *product);
+double skipping_share(const struct factors *factors);
 extern const struct layer_kernels layer_table;
 
 #endif
