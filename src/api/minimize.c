@@ -14,6 +14,7 @@ static bool check_options(const lockstep_options *options, lockstep_error *error
               {options->init, "init", "the start is the point"},
               {options->loss != LOCKSTEP_LOSS_AUTO, "loss", "its terms are the caller's"},
               {options->hidden[0], "hidden", "its terms are the caller's"},
+              {options->no_intercept, "no_intercept", "all its parameters are alike"},
               {options->standardize, "standardize", "it has no columns"},
               {options->class_weight != LOCKSTEP_CLASSES_AS_GIVEN, "class_weight", "it has no classes"},
               {options->validation || options->validation_fraction > 0 || options->patience,

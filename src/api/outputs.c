@@ -36,13 +36,14 @@ static bool check_locally(const char *const *paths, int path_count, int ranks,
   bool replace_model =
       options->force || (replace && options->output && store_is(options->output, MODEL_KIND));
   /* A launch that was killed before its first checkpoint has left a log, and must not block the next. */
-  bool restart = options->resume && options->log && !replace && log_is_unfinished(options->log);
+  const char *log = log_descriptor(options->log) < 0 ? options->log : NULL;
+  bool restart = options->resume && log && !replace && log_is_unfinished(log);
   const struct {
     const char *option, *path;
     bool replace;
   } outputs[] = {{"--checkpoint", options->checkpoint, true},
                  {"-o", options->output, replace_model},
-                 {"--log", options->log, replace || restart}};
+                 {"--log", log, replace || restart}};
 
   for (int index = 0; index < COUNT_OF(outputs); index++) {
     const char *path = outputs[index].path;

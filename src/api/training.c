@@ -1,6 +1,7 @@
 #include "api/training.h"
 
 #include "base/clock.h"
+#include "base/names.h"
 #include "base/note.h"
 #include "base/numbers.h"
 #include "base/random.h"
@@ -8,6 +9,7 @@
 #include "data/memory.h"
 #include "objective/model_file.h"
 #include "objective/network.h"
+#include "solve/methods.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -113,6 +115,16 @@ static bool open_objective(struct training *training, lockstep_data *data, locks
                             : linear_open(&training->objective, data, options, error);
 }
 
+/* A script may give one --tol to every method, so this is no error. */
+static void note_idle_tolerance(const struct training *training) {
+  const lockstep_options *options = &training->options;
+  bool idle = options->hidden[0] || !method_seeks_tolerance(options->method);
+  if (idle && options->tol > 0 && options->tol != lockstep_default_options().tol &&
+      training->objective.comm->rank == 0)
+    note(options, "--tol has no effect: %s runs its epochs, and cannot show how near the optimum it is",
+         options->hidden[0] ? "a network" : method_names[options->method]);
+}
+
 bool training_open(struct training *training, lockstep_data *data, const lockstep_options *options,
                    struct fold_plan plan, lockstep_error *error) {
   double started = clock_now();
@@ -125,6 +137,7 @@ bool training_open(struct training *training, lockstep_data *data, const lockste
   if (validation && !validation_open(validation, &training->objective, data, options, plan, error))
     return false;
   if (!open_objective(training, data, error)) return false;
+  note_idle_tolerance(training);
   if (validation && !validation_attach(validation, &training->model->layers, options, error)) return false;
   training->task = (struct task){.options = &training->options,
                                  .objective = &training->objective,

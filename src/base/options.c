@@ -132,7 +132,7 @@ static const lockstep_option table[] = {
     {"patience", FIELD(COUNT, patience), "N", STOPPING, .least = 1, .unset = "none",
      .help = "Stop after N evaluations with no better validation loss, and keep the best model."},
 
-    {"log", FIELD(TEXT, log), "FILE", RUNNING, .help = "Write progress as JSON Lines."},
+    {"log", FIELD(TEXT, log), "FILE", RUNNING, .help = "Write progress as JSON Lines; - is standard output."},
     {"eval-every", FIELD(COUNT, eval_every), "STEPS", RUNNING, .unset = "auto", .unset_value = -1,
      .help =
          "Report progress this often. auto is each epoch or full-gradient iteration; 0 is only at the end."},
@@ -160,6 +160,9 @@ bool options_check(const lockstep_options *options, lockstep_error *error) {
     if (!option_check(option, options, error)) return false;
   if (options->resume && !options->checkpoint)
     return refuse(error, "--resume needs --checkpoint FILE to say what to resume from");
+  bool timed = options->checkpoint_seconds != lockstep_default_options().checkpoint_seconds;
+  if ((timed || options->checkpoint_steps) && !options->checkpoint)
+    return refuse(error, "--checkpoint-every needs --checkpoint FILE to say where to save");
   if (options->validation && options->validation_fraction > 0)
     return refuse(error, "give --validation or --validation-fraction, not both");
   if (options->patience && !options->validation && options->validation_fraction == 0)

@@ -7,6 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* `--log -` gives standard output to the log, and what would be printed there goes to standard error. */
+static void divert_output_for_log(lockstep_options *options, char *name, size_t size) {
+  if (!options->log || strcmp(options->log, "-") != 0) return;
+  (void)snprintf(name, size, "/dev/fd/%d", dup(STDOUT_FILENO));
+  (void)dup2(STDERR_FILENO, STDOUT_FILENO);
+  options->log = name;
+}
 
 static lockstep_status run_command(const struct command *command, int count, char **words,
                                    const struct launch *launch, const volatile sig_atomic_t *stop,
@@ -14,6 +23,7 @@ static lockstep_status run_command(const struct command *command, int count, cha
   struct call call;
   struct progress_table table = {0};
   bool wants_help = false;
+  char log_name[32];
   lockstep_status status = default_call(command, &call, error);
   if (status == LOCKSTEP_OK) status = parse_arguments(command, count, words, &call, &wants_help, error);
   if (status == LOCKSTEP_OK && (launch->rank == 0 || (command->parallel && !wants_help))) {
@@ -22,6 +32,7 @@ static lockstep_status run_command(const struct command *command, int count, cha
     call.options.on_event = print_event;
     call.options.context = &table;
     call.options.stop = stop;
+    if (!wants_help) divert_output_for_log(&call.options, log_name, sizeof log_name);
     status = wants_help ? print_command_help(command, error) : command->run(&call, error);
   }
   free(call.settings);

@@ -4,7 +4,10 @@
 #include "base/pool.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -46,6 +49,24 @@ static bool create_file(struct log *log, bool force, lockstep_error *error) {
   return log->file || refuse(error, "cannot write %s: %m", log->path);
 }
 
+int log_descriptor(const char *path) {
+  static const char prefix[] = "/dev/fd/";
+  if (!path || strncmp(path, prefix, sizeof prefix - 1) != 0) return -1;
+  const char *digits = path + sizeof prefix - 1;
+  char *end = NULL;
+  long number = strtol(digits, &end, 10);
+  return end > digits && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
+}
+
+static bool join_stream(struct log *log, lockstep_error *error) {
+  int copy = fcntl(log_descriptor(log->path), F_DUPFD_CLOEXEC, 0);
+  log->file = copy < 0 ? NULL : fdopen(copy, "w");
+  if (log->file) return true;
+  (void)refuse(error, "cannot write %s: %m", log->path);
+  if (copy >= 0) (void)close(copy);
+  return false;
+}
+
 bool log_open(const char *path, int64_t resumed_step, bool force, struct log **opened,
               lockstep_error *error) {
   *opened = NULL;
@@ -57,7 +78,9 @@ bool log_open(const char *path, int64_t resumed_step, bool force, struct log **o
     return false;
   }
   *log = (struct log){.pool = pool, .path = copy, .resumed_step = resumed_step, .kept_progress = -1};
-  if (resumed_step >= 0 ? continue_file(log, error) : create_file(log, force, error))
+  if (log_descriptor(path) >= 0 ? join_stream(log, error)
+      : resumed_step >= 0       ? continue_file(log, error)
+                                : create_file(log, force, error))
     *opened = log;
   else
     log_close(log, error);

@@ -8,6 +8,9 @@
 
 struct log;
 
+/* The N of a path /dev/fd/N, or -1. Such a log is written to that descriptor as it stands. */
+int log_descriptor(const char *path);
+
 /* A negative resumed_step starts a new log, and replaces an existing file only with `force`. Otherwise the
  * file is continued: a torn line, and the lines whose step is past the checkpoint's, are dropped. */
 bool log_open(const char *path, int64_t resumed_step, bool force, struct log **log, lockstep_error *error);

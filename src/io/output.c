@@ -81,6 +81,9 @@ bool output_begin(struct output *output, const char *path, bool replace, lockste
 
 bool output_check(const char *path, bool replace, const char *const *inputs, int input_count,
                   lockstep_error *error) {
+  if (strcmp(path, "-") == 0)
+    return refuse(
+        error, "this output must be a file, not standard output: name one, or write ./- if that is its name");
   for (int index = 0; index < input_count; index++)
     if (same_file(path, inputs[index])) return refuse(error, "the output %s is also an input", path);
   /* Permission bits know nothing of quotas, read-only mounts or a squashed root, so try it. */

@@ -54,6 +54,8 @@ static bool check_each_option(const lockstep_options *options, lockstep_error *e
 
 static bool check_combinations(const lockstep_options *options, const struct objective *objective,
                                lockstep_error *error) {
+  if (options->delta != lockstep_default_options().delta && objective->loss.kind != LOCKSTEP_HUBER)
+    return refuse(error, "--delta needs --loss huber: it is where that loss turns linear");
   if (options->nesterov && options->momentum == 0) return refuse(error, "--nesterov needs --momentum");
   if (options->momentum > 0 && options->l1 > 0)
     return refuse(error,
@@ -75,6 +77,8 @@ static bool check_combinations(const lockstep_options *options, const struct obj
                   options->step, adaptive ? "--weight-decay" : "l2", decay, 1 / decay);
   return true;
 }
+
+bool method_seeks_tolerance(lockstep_method method) { return tables[method]->runs_to_tolerance; }
 
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error) {

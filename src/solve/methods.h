@@ -10,4 +10,6 @@ extern const struct method auto_method, constrained_method, gd_method, sgd_metho
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error);
 
+bool method_seeks_tolerance(lockstep_method method);
+
 #endif

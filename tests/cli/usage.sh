@@ -33,6 +33,15 @@ refused 'too few arguments' lockstep train -o model.h5
 refused "'plot' is one argument too many" lockstep help train plot
 refused '--odd name' lockstep plot -- '--odd name'
 
+# A dash is standard output for the log, and no name for anything else.
+expect 0 lockstep generate -o small.h5 --rows 100 --columns 3
+expect 0 on_ranks 2 train small.h5 -o small-model.h5 --log - --method sgd --tol 1e-3
+equal "$(logged out end stop) $(grep -cv '^{.*}$' out || true)" 'epochs 0'
+contains err '^Result: '
+contains err '--tol has no effect'
+refused 'must be a file' lockstep train small.h5 -o -
+[[ ! -e - ]] || fail 'a file is named -'
+
 # Several ranks speak once, and agree on the status.
 expect 0 on_ranks 3 train --help
 equal "$(grep -c Usage: out)" 1

@@ -45,6 +45,8 @@ static bool check_options(const lockstep_options *options, const lockstep_path_o
       {options->patience, "a path does not take --patience: it keeps the best of all its points"},
       {path->folds && (options->validation || options->validation_fraction > 0),
        "give --folds or validation rows, not both"},
+      {path->ordered_folds && options->validation,
+       "--ordered-folds deals the rows to folds, and --validation makes none"},
       {path->varies == LOCKSTEP_VARY_L2 && options->l2 >= 0,
        "this path varies l2: list its values in --penalties, or fix --l2 and give --vary l1"},
       {path->varies == LOCKSTEP_VARY_L1 && options->l1 > 0,
