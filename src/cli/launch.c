@@ -74,23 +74,12 @@ static const bool aborts_under_plain_srun = true;
 static const bool aborts_under_plain_srun = false;
 #endif
 
-/* Open MPI 4 starts with two of the launcher's barriers in a row, and Slurm's PMIx plug-in can release a node
- * from the second while others still wait in the first. A message from that node then crashes them inside
- * MPI_Init. With the first in the background there is no second, and a rank listens only once it is ready. */
-static void start_with_one_barrier(void) {
-#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION == 4
-  setenv("OMPI_MCA_pmix_base_async_modex", "1", 0);
-#endif
-}
-
 lockstep_status launch_begin(struct launch *launch, lockstep_error *error) {
   *launch = (struct launch){.comm = MPI_COMM_NULL};
   const struct launcher *launcher = find_launcher();
   if (launcher ? number_in(launcher->size) <= 1 : !any_launcher_sign()) return LOCKSTEP_OK;
-  bool srun = launcher && strcmp(launcher->name, "srun") == 0;
-  if (srun && aborts_under_plain_srun && !any_launcher_sign())
+  if (aborts_under_plain_srun && launcher && strcmp(launcher->name, "srun") == 0 && !any_launcher_sign())
     return refuse_launcher(launcher, launch, error);
-  if (srun) start_with_one_barrier();
 
   /* Under a foreign launcher Open MPI would otherwise look for ssh, and abort without it. */
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
