@@ -17,6 +17,12 @@ const row_block *shard_block(struct shard *shard, int index, int next, lockstep_
   return shard->stream ? stream_block(shard, index, next, error) : &shard->resident;
 }
 
+const row_block *shard_block_in_turn(struct shard *shard, int index, lockstep_error *error) {
+  if (index == shard->block_count || failed(error)) return NULL;
+  return shard_block(shard, index, shard->block_count > 1 ? (index + 1) % shard->block_count : NO_BLOCK,
+                     error);
+}
+
 int64_t shard_global_row(const struct shard *shard, int32_t row) {
   return shard->stream && !shard->in_order ? stream_global_row(shard, row) : shard->first_row + row;
 }

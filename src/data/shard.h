@@ -57,6 +57,10 @@ struct shard {
  * `next` is the block that will probably be wanted after it, or NO_BLOCK. */
 const row_block *shard_block(struct shard *shard, int index, int next, lockstep_error *error);
 
+/* Local. The same for a walk over blocks 0, 1, 2 and so on: NULL after the last, and once the error is set.
+ */
+const row_block *shard_block_in_turn(struct shard *shard, int index, lockstep_error *error);
+
 /* Local. The global number of one of this rank's rows, and the inverse. */
 int64_t shard_global_row(const struct shard *shard, int32_t row);
 int32_t shard_local_row(const struct shard *shard, int64_t global_row);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PANEL_ROWS = 256 };
+enum { PANEL_ROWS = 256, LINES = 4 };
 
 struct job {
   struct cpu *cpu;
@@ -60,16 +60,32 @@ static int list_entries(const struct job *job, int32_t position, struct entry *e
   return count;
 }
 
+/* The pairs of entries first .. first + LINES with themselves and all before. Few loops end, so few ends are
+ * mistaken. */
+static void add_lines(const struct entry *restrict entries, int first, int64_t size, double *restrict gram) {
+  const struct entry *own = entries + first;
+  double *lines[LINES];
+#pragma GCC unroll 4
+  for (int a = 0; a < LINES; a++) lines[a] = gram + own[a].place * size;
+  for (int b = 0; b < first; b++) {
+#pragma GCC unroll 4
+    for (int a = 0; a < LINES; a++) lines[a][entries[b].place] += own[a].value * entries[b].value;
+  }
+#pragma GCC unroll 4
+  for (int a = 0; a < LINES; a++) {
+#pragma GCC unroll 4
+    for (int b = 0; b <= a; b++) lines[a][own[b].place] += own[a].value * own[b].value;
+  }
+}
+
 /* A pair lands on either side of the diagonal, as a row's columns are in no order; add_part folds them. */
 static void multiply_pairs(const struct job *job, int32_t begin, int32_t end, struct entry *entries,
                            double *gram) {
   for (int32_t position = begin; position < end; position++) {
     int count = list_entries(job, position, entries);
-    for (int a = 0; a < count; a++) {
-      double *line = gram + entries[a].place * job->size;
-      double value = entries[a].value;
-      for (int b = 0; b <= a; b++) line[entries[b].place] += value * entries[b].value;
-    }
+    for (int padding = 0; padding < LINES; padding++)
+      entries[count + padding] = (struct entry){padding % job->size, 0};
+    for (int a = 0; a < count; a += LINES) add_lines(entries, a, job->size, gram);
   }
 }
 

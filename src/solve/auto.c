@@ -20,10 +20,9 @@ static void *create(struct run *run, lockstep_error *error) {
   if (!self) return NULL;
   self->run = run;
   self->plain = run->options->method == LOCKSTEP_LBFGS || !objective->linear;
-  const bool *allowed = self->preconditioner.allowed;
-  preconditioner_create(&self->preconditioner, run, !self->plain && objective->l1 == 0, error);
-  descent_create(&self->descent, run, history_length(objective),
-                 !allowed[SHAPE_SKETCH] && !allowed[SHAPE_BLOCKS] && !allowed[SHAPE_FULL], error);
+
+  preconditioner_create(&self->preconditioner, run, !self->plain, error);
+  descent_create(&self->descent, run, history_length(objective), error);
   planner_create(&self->planner, run, &self->preconditioner, error);
   certifier_create(&self->certifier, run, &self->preconditioner, error);
   if (!self->plain) sprint_create(&self->sprint, &self->descent, &self->preconditioner, error);
@@ -31,6 +30,8 @@ static void *create(struct run *run, lockstep_error *error) {
   state_integer(&run->state, "auto/evaluated", &self->evaluated, error);
   state_integer(&run->state, "auto/failures", &self->failures, error);
   state_integer(&run->state, "auto/idle", &self->idle, error);
+  state_reals(&run->state, "auto/promise", &self->promise, 1, error);
+  state_reals(&run->state, "auto/leap_margin", &self->leap_margin, 1, error);
   state_reals(&run->state, "auto/lowest", &self->lowest, 1, error);
   state_reals(&run->state, "auto/ceiling", &self->ceiling, 1, error);
   return self;
@@ -85,13 +86,17 @@ static bool start(void *context, lockstep_error *error) {
   history_clear(&self->descent.history);
   self->evaluated = self->failures = self->idle = 0;
   self->sprinting = self->sprint.epochs = 0;
+  self->leap_margin = 1.25;
   self->ceiling = NAN;
-  self->lowest = INFINITY;
+  self->lowest = self->promise = INFINITY;
   run->value = run->gap = NAN;
   if (!certifier_start(&self->certifier, error)) return false;
   if (!run->objective->linear) return true;
   if (!start_intercepts(run, &fresh, error) || !rebuild(self, error)) return false;
-  self->sprinting = !self->plain && fresh && !self->preconditioner.exact && sprint_pays(&self->sprint);
+  bool newton = run->objective->l1 > 0
+                    ? planner_choose_hessian(&self->planner, run->objective->columns).shape == SHAPE_FULL
+                    : self->preconditioner.exact;
+  self->sprinting = !self->plain && fresh && !newton && sprint_pays(&self->sprint);
   if (self->sprinting) self->ceiling = self->surveyed_loss;
   return true;
 }
@@ -102,15 +107,16 @@ static bool sprint_step(struct automatic *self, lockstep_error *error) {
   struct sprint *sprint = &self->sprint;
   const struct objective *objective = self->run->objective;
   bool stale = sprint->epochs > 0 && shape_in_use(&self->preconditioner) >= SHAPE_BLOCKS &&
-               planner_wants_build(&self->planner, sprint->loss);
+               planner_wants_build(&self->planner, sprint->loss, false);
   if (stale && !rebuild(self, error)) return false;
   if (stale) self->planner.value_at_build = sprint->loss;
   if ((stale || sprint->epochs == 0) && !sprint_calibrate(sprint, error)) return false;
   bool promising = false;
-  double enough = sprint->epochs > 0 ? certifier_target(&self->certifier, sprint->loss) : 0;
+  double enough = sprint->epochs > 0 ? certifier_target(&self->certifier, sprint->loss) / 8 : 0;
   if (!sprint_epoch(sprint, enough, &promising, error)) return false;
   self->planner.spent += 1.3 * pass_cost(objective);
   self->planner.moves++;
+  self->promise = sprint->energy / 2;
   self->sprinting = promising && sprint->epochs < MOST_EPOCHS;
   if (!self->sprinting) sprint->epochs = 0;
   if (sprint->energy <= enough) widen(self); /* the next pass may well be the proof */
@@ -153,7 +159,9 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
     return aimed && (!step.exact || certify_by_model(&self->certifier, descent_candidate(descent),
                                                      descent->direction, step.decrease, error));
   }
-  bool rebuilt = self->failures > 0 ? objective->linear : planner_wants_build(&self->planner, descent->value);
+  bool closing = self->promise < 30 * certifier_target(&self->certifier, descent->value);
+  bool rebuilt =
+      self->failures > 0 ? objective->linear : planner_wants_build(&self->planner, descent->value, closing);
   if ((rebuilt && !rebuild(self, error)) || !evaluate(self, error)) return false;
 
   bool exact =
@@ -180,6 +188,38 @@ static bool recover(struct automatic *self, lockstep_error *error) {
   return true;
 }
 
+/* The duality gap is the gradient's squared length, which L-BFGS does not aim at: it goes on stirring stiff
+ * directions long after F has settled. The point that its history says has the shortest gradient ends the run
+ * some moves sooner. */
+static bool leap_to_proof(struct automatic *self, lockstep_error *error) {
+  struct run *run = self->run;
+  struct descent *descent = &self->descent;
+  struct objective *objective = run->objective;
+  double target = certifier_target(&self->certifier, descent->value);
+  double gap = run->gap;
+  if (objective->l1 > 0 || objective->standardized || !(gap < 300 * target && self->promise < target / 2))
+    return true;
+  double allowed = 2 * objective->l2 * target / self->leap_margin;
+  if (!history_shorten(&descent->history, descent->gradient, 4 * self->preconditioner.reach, allowed,
+                       descent->direction))
+    return true;
+  double value = 0;
+  widen(self);
+  self->leap_margin *= 3;
+  vector_mix(run->threads, 1, run->point, 1, descent->direction, objective->size, descent->trial);
+  if (!objective_at(objective, descent->trial, descent->trial_gradient, &value, error) ||
+      !certify_by_gap(&self->certifier, (struct candidate){descent->trial, &value, descent->trial_gradient},
+                      error))
+    return false;
+  if (run->stop == LOCKSTEP_RUNNING) {
+    run->gap = gap;
+    return true;
+  }
+  descent_accept(descent, value);
+  self->evaluated = true;
+  return true;
+}
+
 static bool finish_step(struct automatic *self, bool *moved, lockstep_error *error) {
   struct run *run = self->run;
   struct descent *descent = &self->descent;
@@ -191,11 +231,13 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   if (!evaluate(self, error)) return false;
   if (!isfinite(descent->value)) return fail(error, "the objective is not finite at the starting point");
   if (!certify_by_gap(&self->certifier, descent_candidate(descent), error)) return false;
+  if (run->stop == LOCKSTEP_RUNNING && !leap_to_proof(self, error)) return false;
   if (run->stop == LOCKSTEP_RUNNING && !aim(self, &search, &decrease, error)) return false;
   if (!self->preconditioner.exact &&
       !certify_by_solving(&self->certifier, descent_candidate(descent), decrease, error))
     return false;
   if (run->stop != LOCKSTEP_RUNNING) return true;
+  self->promise = decrease;
   self->lowest = fmin(self->lowest, descent->value);
   if (!descent_search(descent, &search, error)) return false;
   *moved = search.length > 0;

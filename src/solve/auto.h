@@ -16,11 +16,13 @@ struct automatic {
   double surveyed_loss; /* by the last survey */
   /* Declared state. */
   int64_t sprinting;
-  int64_t evaluated; /* the descent's value and gradient are those of run->point */
-  int64_t failures;  /* searches in a row that found nothing */
-  int64_t idle;      /* moves in a row that changed nothing measurable */
-  double lowest;     /* F so far */
-  double ceiling;    /* F at the start, until the stochastic phase has been checked against it; else NaN */
+  int64_t evaluated;  /* the descent's value and gradient are those of run->point */
+  int64_t failures;   /* searches in a row that found nothing */
+  int64_t idle;       /* moves in a row that changed nothing measurable */
+  double promise;     /* what the last move was expected to gain */
+  double leap_margin; /* by which a leap must be expected to prove convergence */
+  double lowest;      /* F so far */
+  double ceiling;     /* F at the start, until the stochastic phase has been checked against it; else NaN */
 };
 
 #endif

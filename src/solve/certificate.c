@@ -52,7 +52,7 @@ bool certifier_start(struct certifier *self, lockstep_error *error) {
 double certifier_target(const struct certifier *self, double value) {
   /* A residual is known to about 1e-16 of its label, and a loss that squares it to the square of that. */
   lockstep_loss loss = self->run->objective->loss.kind;
-  double rounding = loss == LOCKSTEP_POISSON ? 1e-15 : 1e-28;
+  double rounding = loss == LOCKSTEP_POISSON || loss == LOCKSTEP_SOFTMAX ? 1e-15 : 1e-28;
   return self->tolerance * fabs(value) + rounding * fabs(self->origin);
 }
 

@@ -59,7 +59,7 @@ static bool start(void *context, lockstep_error *error) {
   return run_inner(self, true, error);
 }
 
-/* Scales the point onto the ball: from inside too, once the constraint is known to bind. Lets the intercepts
+/* Scales the point onto the ball: from inside too, where that has been seen to pay. Lets the intercepts
  * make up for it at the centre of the data. */
 static const double *answer(void *context, double *scratch) {
   const struct constrained *self = context;
@@ -83,8 +83,7 @@ static double next_multiplier(struct constrained *self, double norm) {
   *(norm > objective->radius ? &self->low : &self->high) = self->multiplier;
   for (int64_t j = 0; j < objective->size; j++)
     self->projected[j] = objective->penalty[j] * objective->penalty[j] * run->point[j];
-  history_direction(&descent->history, &self->inner->preconditioner, run->point, descent->gradient,
-                    self->projected, descent->direction);
+  history_direction(&descent->history, &self->inner->preconditioner, self->projected, descent->direction);
   double rate = -vector_dot(run->threads, self->projected, descent->direction, objective->size);
   double next = self->multiplier + (norm / objective->radius - 1) * norm * norm / rate;
   if (next > self->low && next < self->high) return next;
@@ -106,9 +105,14 @@ static bool judge(struct constrained *self, lockstep_error *error) {
   double bound = lagrangian - run->gap - self->multiplier * objective->radius * objective->radius / 2;
   if (objective->shard) bound = fmax(bound, 0); /* no loss is negative */
   double norm = penalised_norm(objective, run->point);
-  self->binds |= norm > objective->radius * 0.99;
+  self->binds = norm > objective->radius * 0.99;
   double value = 0;
   if (!objective_at(objective, answer(self, self->projected), NULL, &value, error)) return false;
+  double inside = lagrangian - self->multiplier * norm * norm / 2;
+  if (norm <= objective->radius && inside < value) {
+    self->binds = false;
+    value = inside;
+  }
   self->inner->certifier.tolerance = run->options->tol;
   double target = certifier_target(&self->inner->certifier, value);
   if (isfinite(value) && value - bound <= target) {

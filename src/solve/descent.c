@@ -3,20 +3,39 @@
 #include "base/vector.h"
 #include "solve/orthant.h"
 
-void descent_create(struct descent *descent, struct run *run, int memory, bool splittable,
-                    lockstep_error *error) {
+void descent_create(struct descent *descent, struct run *run, int memory, lockstep_error *error) {
   *descent = (struct descent){.run = run,
                               .gradient = run_vector(run, "descent/gradient", error),
                               .direction = run_vector(run, NULL, error),
                               .trial = run_vector(run, NULL, error),
                               .trial_gradient = run_vector(run, NULL, error)};
   state_reals(&run->state, "descent/value", &descent->value, 1, error);
-  history_create(&descent->history, run, memory, splittable, error);
+  history_create(&descent->history, run, memory, error);
 }
 
 bool descent_evaluate(struct descent *descent, lockstep_error *error) {
   return objective_at(descent->run->objective, descent->run->point, descent->gradient, &descent->value,
                       error);
+}
+
+/* Puts the least subgradient in `trial`. */
+static void slope_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  (void)sums;
+  const struct descent *descent = context;
+  for (int64_t j = begin; j < end; j++)
+    descent->trial[j] = least_slope(descent->run->objective, j, descent->run->point[j], descent->gradient[j]);
+}
+
+/* A coefficient leaves zero only on the side where F falls. */
+static void confine_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  (void)sums;
+  const struct descent *descent = context;
+  const double *point = descent->run->point;
+  const double *penalty = descent->run->objective->penalty;
+  double *direction = descent->direction;
+  for (int64_t j = begin; j < end; j++)
+    direction[j] =
+        (point[j] == 0) & (penalty[j] > 0) & (direction[j] * descent->trial[j] >= 0) ? 0 : direction[j];
 }
 
 struct search descent_aim(struct descent *descent, const struct preconditioner *preconditioner) {
@@ -25,12 +44,10 @@ struct search descent_aim(struct descent *descent, const struct preconditioner *
   double *direction = descent->direction;
   struct search search = {.length = 1, .in_orthant = objective->l1 > 0};
   double *slope = search.in_orthant ? descent->trial : descent->gradient;
-  for (int64_t j = 0; search.in_orthant && j < objective->size; j++)
-    slope[j] = least_slope(objective, j, run->point[j], descent->gradient[j]);
-  history_direction(&descent->history, preconditioner, run->point, descent->gradient, slope, direction);
-  /* A coefficient leaves zero only on the side where F falls. */
-  for (int64_t j = 0; search.in_orthant && j < objective->size; j++)
-    if (run->point[j] == 0 && objective->penalty[j] > 0 && direction[j] * slope[j] >= 0) direction[j] = 0;
+  if (search.in_orthant) over_range(run->threads, objective->size, 3, slope_range, descent, NULL, 0);
+  preconditioner_restrict(preconditioner, run->point, descent->gradient);
+  history_direction(&descent->history, preconditioner, slope, direction);
+  if (search.in_orthant) over_range(run->threads, objective->size, 3, confine_range, descent, NULL, 0);
   search.slope = vector_dot(run->threads, slope, direction, objective->size);
   /* With no curvature to go by, the first trial moves a distance of 1. */
   if (!objective->linear && descent->history.count == 0 && search.slope < 0)
@@ -43,25 +60,45 @@ struct sounding {
   double length, value, slope;
 };
 
+static void clip_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  (void)sums;
+  const struct descent *descent = context;
+  const double *point = descent->run->point;
+  const double *penalty = descent->run->objective->penalty;
+  double *trial = descent->trial;
+  for (int64_t j = begin; j < end; j++)
+    trial[j] = (trial[j] * point[j] < 0) & (penalty[j] > 0) ? 0 : trial[j];
+}
+
+/* The slope along the chord to the trial, on arriving there. */
+static void chord_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  const struct descent *descent = context;
+  const struct objective *objective = descent->run->objective;
+  const double *point = descent->run->point;
+  const double *trial = descent->trial;
+  double sum = 0;
+  for (int64_t j = begin; j < end; j++) {
+    double side = trial[j] != 0 ? trial[j] : point[j];
+    sum += (descent->trial_gradient[j] + copysign(objective->l1 * objective->penalty[j], side)) *
+           (trial[j] - point[j]);
+  }
+  sums[0] += sum;
+}
+
 static bool sound(struct descent *descent, const struct search *search, struct sounding *at,
                   lockstep_error *error) {
   const struct run *run = descent->run;
   struct objective *objective = run->objective;
   double *trial = descent->trial;
   vector_mix(run->threads, 1, run->point, at->length, descent->direction, objective->size, trial);
-  for (int64_t j = 0; search->in_orthant && j < objective->size; j++)
-    if (trial[j] * run->point[j] < 0 && objective->penalty[j] > 0) trial[j] = 0;
+  if (search->in_orthant) over_range(run->threads, objective->size, 2, clip_range, descent, NULL, 0);
   if (!objective_at(objective, trial, descent->trial_gradient, &at->value, error)) return false;
   if (objective->l1 == 0) {
     at->slope = vector_dot(run->threads, descent->trial_gradient, descent->direction, objective->size);
     return true;
   }
-  at->slope = 0; /* along the chord, on arriving */
-  for (int64_t j = 0; j < objective->size; j++) {
-    double side = trial[j] != 0 ? trial[j] : run->point[j];
-    at->slope += (descent->trial_gradient[j] + copysign(objective->l1 * objective->penalty[j], side)) *
-                 (trial[j] - run->point[j]) / at->length;
-  }
+  over_range(run->threads, objective->size, 4, chord_range, descent, &at->slope, 1);
+  at->slope /= at->length;
   return true;
 }
 
@@ -83,7 +120,7 @@ static double interpolate(struct sounding low, struct sounding high, double nois
   return low.length + width * (isfinite(share) ? fmin(fmax(share, 0.02), 0.9) : 0.3);
 }
 
-static void accept(struct descent *descent, double value) {
+void descent_accept(struct descent *descent, double value) {
   struct run *run = descent->run;
   history_add(&descent->history, run->point, descent->trial, descent->gradient, descent->trial_gradient);
   vector_copy(run->threads, descent->trial, run->objective->size, run->point);
@@ -111,7 +148,7 @@ bool descent_search(struct descent *descent, struct search *search, lockstep_err
         promised > noise ? fall >= 1e-4 * promised : fall >= -noise && at.slope <= -0.9 * search->slope;
     bool steep = at.slope < 0.9 * search->slope && objective->l1 == 0;
     if (lower && isfinite(at.slope) && (!steep || (trials == 1 && fall > noise))) {
-      accept(descent, at.value);
+      descent_accept(descent, at.value);
       search->length = at.length;
       break;
     }

@@ -23,14 +23,16 @@ struct search {
 };
 
 /* Local. */
-void descent_create(struct descent *descent, struct run *run, int memory, bool splittable,
-                    lockstep_error *error);
+void descent_create(struct descent *descent, struct run *run, int memory, lockstep_error *error);
 
 /* Collective. Sets the value and the gradient. */
 bool descent_evaluate(struct descent *descent, lockstep_error *error);
 
 /* Collective. Moves along `direction` and adds the move to the history. Each trial costs one pass. */
 bool descent_search(struct descent *descent, struct search *search, lockstep_error *error);
+
+/* Collective. Moves to `trial`, where F is `value` and the gradient is `trial_gradient`. */
+void descent_accept(struct descent *descent, double value);
 
 /* Collective. Sets `direction` by L-BFGS, and returns the search along it. */
 struct search descent_aim(struct descent *descent, const struct preconditioner *preconditioner);

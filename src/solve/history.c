@@ -1,7 +1,6 @@
 #include "solve/history.h"
 
 #include "base/vector.h"
-#include "solve/orthant.h"
 
 #include <stdio.h>
 
@@ -14,7 +13,7 @@ static double *declare_vector(struct history *history, const char *kind, int slo
   double *values = pool_array(&run->pool, double, history->span.count, error);
   state_declare(&run->state,
                 (struct state_entry){.name = name,
-                                     .spread = history->span.split ? STATE_BY_RANGE : STATE_REPLICATED,
+                                     .spread = history->span.starts ? STATE_BY_RANGE : STATE_REPLICATED,
                                      .values = values,
                                      .count = history->span.count,
                                      .first = history->span.first,
@@ -30,16 +29,16 @@ static void split(struct history *history, lockstep_error *error) {
   int64_t grain = run->objective->linear ? run->objective->outputs : 1;
   int64_t grains = run->objective->size / grain;
   int64_t first = share_start(grains, comm->size, comm->rank) * grain;
-  history->span = (struct span){first, share_start(grains, comm->size, comm->rank + 1) * grain - first, true};
-  history->starts = pool_array(&run->pool, int64_t, comm->size + 1, error);
-  for (int rank = 0; history->starts && rank <= comm->size; rank++)
-    history->starts[rank] = share_start(grains, comm->size, rank) * grain * (int64_t)sizeof(double);
+  int64_t *starts = pool_array(&run->pool, int64_t, comm->size + 1, error);
+  history->span =
+      (struct span){first, share_start(grains, comm->size, comm->rank + 1) * grain - first, starts};
+  for (int rank = 0; starts && rank <= comm->size; rank++)
+    starts[rank] = share_start(grains, comm->size, rank) * grain * (int64_t)sizeof(double);
 }
 
-void history_create(struct history *history, struct run *run, int capacity, bool splittable,
-                    lockstep_error *error) {
+void history_create(struct history *history, struct run *run, int capacity, lockstep_error *error) {
   *history = (struct history){.run = run, .span = whole_span(run), .capacity = capacity};
-  if (splittable && run->objective->size >= NARROWEST_SPLIT) split(history, error);
+  if (run->objective->size >= NARROWEST_SPLIT) split(history, error);
   state_integer(&run->state, "lbfgs/count", &history->count, error);
   state_declare(&run->state,
                 (struct state_entry){
@@ -80,7 +79,7 @@ static struct pairs pairs_of(const struct history *history) {
 static void dots(const struct history *history, const double *const *vectors, int count, const double *other,
                  double *products) {
   vector_dots(history->run->threads, vectors, count, other, history->span.count, products);
-  if (history->span.split) comm_sum(history->run->comm, products, count);
+  if (history->span.starts) comm_sum(history->run->comm, products, count);
 }
 
 void history_add(struct history *history, const double *point, const double *next, const double *gradient,
@@ -101,45 +100,27 @@ void history_add(struct history *history, const double *point, const double *nex
   history->count--;
 }
 
-struct start {
-  const struct history *history;
-  const struct preconditioner *preconditioner;
-  const double *point, *gradient;
-};
-
-/* The inverse Hessian that the pairs correct. */
-static void apply_start(const struct start *start, const double *in, double *out) {
-  const struct objective *objective = start->history->run->objective;
-  struct span span = start->history->span;
-  if (objective->l1 > 0) {
-    if (in != out) vector_copy(start->history->run->threads, in, span.count, out);
-    drop_held(objective, start->point, start->gradient, span.first, span.count, out);
-    in = out;
-  }
-  precondition(start->preconditioner, span, in, out);
-  drop_held(objective, start->point, start->gradient, span.first, span.count, out);
-}
-
-/* The factor that makes the start agree with the newest pair. `work` is scratch. */
-static double start_scale(const struct start *start, const struct pairs *pairs, double *work) {
+/* The factor that makes the preconditioner agree with the newest pair. `work` is scratch. */
+static double start_scale(const struct history *history, const struct preconditioner *preconditioner,
+                          const struct pairs *pairs, double *work) {
   if (pairs->count == 0) return 1;
   const double *change = pairs->changes[pairs->count];
   int slot = pairs->slots[pairs->count - 1];
   double square = 0;
-  apply_start(start, change, work);
-  dots(start->history, &change, 1, work, &square);
-  return square > 0 ? start->history->products[slot][slot] / square : 1;
+  precondition(preconditioner, history->span, change, work);
+  dots(history, &change, 1, work, &square);
+  return square > 0 ? history->products[slot][slot] / square : 1;
 }
 
 /* The two-loop recursion, with the loops run on stored products, so that each needs one reduction. */
 void history_direction(const struct history *history, const struct preconditioner *preconditioner,
-                       const double *point, const double *gradient, const double *slope, double *direction) {
-  const struct start start = {history, preconditioner, point, gradient};
+                       const double *slope, double *direction) {
+
   struct pairs pairs = pairs_of(history);
   struct span span = history->span;
   int threads = history->run->threads;
   double *work = direction + span.first;
-  double scale = start_scale(&start, &pairs, work);
+  double scale = start_scale(history, preconditioner, &pairs, work);
   double alphas[LONGEST_HISTORY] = {0};
   double factors[LONGEST_HISTORY + 1] = {1};
   dots(history, pairs.steps + 1, pairs.count, slope + span.first, alphas);
@@ -152,7 +133,7 @@ void history_direction(const struct history *history, const struct preconditione
   }
   pairs.changes[0] = slope + span.first;
   vector_combine(threads, pairs.changes, factors, pairs.count + 1, span.count, work);
-  apply_start(&start, work, work);
+  precondition(preconditioner, span, work, work);
   double betas[LONGEST_HISTORY] = {0};
   dots(history, pairs.changes + 1, pairs.count, work, betas);
   factors[0] = -scale;
@@ -164,6 +145,47 @@ void history_direction(const struct history *history, const struct preconditione
   }
   pairs.steps[0] = work;
   vector_combine(threads, pairs.steps, factors, pairs.count + 1, span.count, work);
-  drop_held(history->run->objective, point, gradient, span.first, span.count, work);
-  if (span.split) comm_gather(history->run->comm, direction, history->starts);
+
+  if (span.starts) comm_gather(history->run->comm, direction, span.starts);
+}
+
+/* Gaussian elimination on the Gram matrix of the changes and, in its last place, the gradient. A change that
+ * the others nearly span is left out. Returns the least squared length. */
+static double least_squares(double gram[][LONGEST_HISTORY + 1], int count, double *factors) {
+  double diagonal[LONGEST_HISTORY];
+  for (int k = 0; k < count; k++) diagonal[k] = gram[k][k];
+  for (int k = 0; k < count; k++) {
+    if (!(gram[k][k] > 1e-10 * diagonal[k])) gram[k][k] = INFINITY;
+    for (int i = k + 1; i <= count; i++)
+      for (int j = k + 1; j <= i; j++) gram[i][j] -= gram[i][k] * gram[j][k] / gram[k][k];
+  }
+  for (int k = count - 1; k >= 0; k--) {
+    factors[k] = -gram[count][k];
+    for (int i = k + 1; i < count; i++) factors[k] -= gram[i][k] * factors[i];
+    factors[k] /= gram[k][k];
+  }
+  return gram[count][count];
+}
+
+bool history_shorten(const struct history *history, const double *gradient, double stress, double allowed,
+                     double *step) {
+  const struct run *run = history->run;
+  struct pairs pairs = pairs_of(history);
+  struct span span = history->span;
+  if (pairs.count < 2) return false;
+  const double *vectors[LONGEST_HISTORY + 1];
+  double gram[LONGEST_HISTORY + 1][LONGEST_HISTORY + 1] = {0};
+  int64_t intercepts = run->objective->size - run->objective->outputs - span.first;
+  for (int i = 0; i <= pairs.count; i++) {
+    vectors[i] = i < pairs.count ? pairs.changes[i + 1] : gradient + span.first;
+    vector_dots(run->threads, vectors, i + 1, vectors[i], span.count, gram[i]);
+    for (int64_t at = intercepts; at < span.count; at++)
+      for (int j = 0; j <= i; j++) gram[i][j] += stress * vectors[i][at] * vectors[j][at];
+  }
+  if (span.starts) comm_sum(run->comm, gram[0], (int64_t)(pairs.count + 1) * (LONGEST_HISTORY + 1));
+  double factors[LONGEST_HISTORY];
+  if (!(least_squares(gram, pairs.count, factors) <= allowed)) return false;
+  vector_combine(run->threads, pairs.steps + 1, factors, pairs.count, span.count, step + span.first);
+  if (span.starts) comm_gather(run->comm, step, span.starts);
+  return true;
 }

@@ -10,7 +10,7 @@ enum { LONGEST_HISTORY = 24 };
 struct history {
   struct run *run;
   struct span span;
-  int64_t *starts; /* [ranks + 1]: each rank's span, in bytes */
+
   int capacity;
   /* Declared state. Pair number i lies in slot i mod capacity. */
   int64_t count;
@@ -19,18 +19,23 @@ struct history {
   double products[LONGEST_HISTORY][LONGEST_HISTORY];         /* steps[a] . changes[b], where a is no newer */
 };
 
-/* Local. `splittable`: the preconditioner will only ever be diagonal. */
-void history_create(struct history *history, struct run *run, int capacity, bool splittable,
-                    lockstep_error *error);
+/* Local. */
+void history_create(struct history *history, struct run *run, int capacity, lockstep_error *error);
 void history_clear(struct history *history);
 
 /* Collective. Learns from a move from `point` to `next`, unless it shows no positive curvature. */
 void history_add(struct history *history, const double *point, const double *next, const double *gradient,
                  const double *next_gradient);
 
-/* Collective. direction = -(inverse Hessian) slope, whole on every rank. With l1, the parameters that the
- * point and gradient hold at zero are left out of the Hessian. */
+/* Collective. direction = -(inverse Hessian) slope, whole on every rank. With l1, it is right only for
+ * the parameters that the preconditioner leaves free. */
 void history_direction(const struct history *history, const struct preconditioner *preconditioner,
-                       const double *point, const double *gradient, const double *slope, double *direction);
+                       const double *slope, double *direction);
+
+/* Collective. Finds the blend of past steps that would leave the gradient shortest, with the squares of a
+ * linear model's intercepts weighted by 1 + `stress`. Sets `step` only if the squared length would be at most
+ * `allowed`. */
+bool history_shorten(const struct history *history, const double *gradient, double stress, double allowed,
+                     double *step);
 
 #endif

@@ -1,6 +1,7 @@
 #include "solve/intercepts.h"
 
 #include "base/random.h"
+#include "base/vector.h"
 #include "solve/curvature/preconditioner.h"
 
 /* Softmax stays at zero, where it is most curved: from the classes' shares, Newton's steps overshoot on the
@@ -43,7 +44,8 @@ bool start_intercepts(struct run *run, bool *fresh, lockstep_error *error) {
   int64_t outputs = objective->outputs;
   int64_t coefficients = objective->size - outputs;
   *fresh = true;
-  for (int64_t j = 0; *fresh && j < objective->size; j++) *fresh = run->point[j] == 0;
+  for (int64_t j = 0; *fresh && j < coefficients; j++) *fresh = run->point[j] == 0;
+  if (*fresh) vector_zero(run->point + coefficients, outputs);
   if (*fresh && objective_has_intercept(objective)) {
     if (!loss_classifies(objective->loss.kind)) return from_labels(run, run->point + coefficients, error);
     from_class_totals(objective, run->point + coefficients);

@@ -83,6 +83,7 @@ bool method_seeks_tolerance(lockstep_method method) { return tables[method]->run
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error) {
   if (!check_each_option(options, error) || !check_combinations(options, objective, error)) return NULL;
-  return options->method == LOCKSTEP_METHOD_AUTO && options->radius > 0 ? &constrained_method
-                                                                        : tables[options->method];
+  bool automatic = options->method == LOCKSTEP_METHOD_AUTO;
+  if (automatic && options->radius > 0) return &constrained_method;
+  return automatic && focus_suits(objective) ? &focus_method : tables[options->method];
 }

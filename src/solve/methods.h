@@ -3,7 +3,11 @@
 
 #include "solve/run.h"
 
-extern const struct method auto_method, constrained_method, gd_method, sgd_method, reduced_method;
+extern const struct method auto_method, constrained_method, focus_method, gd_method, sgd_method,
+    reduced_method;
+
+/* Whether `auto` should be focus_method. */
+bool focus_suits(const struct objective *objective);
 
 /* Local, and the same on every rank. The table for options->method, or NULL if the other options make no
  * sense with it. */

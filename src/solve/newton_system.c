@@ -16,9 +16,9 @@ static void precondition_residual(struct solver *solver) {
   const struct run *run = solver->system->run;
   const struct newton_system *system = solver->system;
   int64_t size = run->objective->size;
-  drop_held(run->objective, system->point, system->gradient, 0, size, solver->residual);
+
   precondition(system->preconditioner, whole_span(run), solver->residual, solver->product);
-  drop_held(run->objective, system->point, system->gradient, 0, size, solver->product);
+
   solver->energy = vector_dot(run->threads, solver->residual, solver->product, size);
 }
 
@@ -48,6 +48,7 @@ static bool iterate(struct solver *solver, double allowed, double *decrease, loc
   enum { MOST_PRODUCTS = 300 };
   const struct run *run = solver->system->run;
   int64_t size = run->objective->size;
+  preconditioner_restrict(solver->system->preconditioner, solver->system->point, solver->system->gradient);
   precondition_residual(solver);
   vector_copy(run->threads, solver->product, size, solver->direction);
   double first = solver->energy;

@@ -12,14 +12,7 @@ static inline double least_slope(const struct objective *objective, int64_t j, d
 
 /* A zero that the l1 term holds in place. */
 static inline bool is_held(const struct objective *objective, int64_t j, double w, double gradient) {
-  return w == 0 && fabs(gradient) < objective->l1 * objective->penalty[j];
-}
-
-/* Zeroes the held entries of values[count], which begin at parameter `first`. */
-static inline void drop_held(const struct objective *objective, const double *point, const double *gradient,
-                             int64_t first, int64_t count, double *values) {
-  for (int64_t j = first; objective->l1 > 0 && j < first + count; j++)
-    values[j - first] = is_held(objective, j, point[j], gradient[j]) ? 0 : values[j - first];
+  return (w == 0) & (fabs(gradient) < objective->l1 * objective->penalty[j]);
 }
 
 #endif

@@ -83,10 +83,16 @@ struct purchase planner_choose(const struct planner *self) {
   double cost = build_cost(objective, SHAPE_BLOCKS, rows);
   /* Outputs share a pass but not their blocks; they also need more passes without them. */
   double budget = fmax(5 * pass * fmin(objective->outputs, 3), fmax(TRIFLING_COST, outlay(self) / 2));
-  if (allowed[SHAPE_BLOCKS] && cost <= budget) return purchase_of(self, SHAPE_BLOCKS, rows, cost);
+  enum shape present = self->builds > 0 ? shape_in_use(self->preconditioner) : SHAPE_DIAGONAL;
+  /* One rank makes a factor while the others wait, and sends it to all. A large one must first be missed. */
+  bool unwieldy =
+      allowed[SHAPE_SKETCH] && objective->columns > 1024 && outlay(self) < fmax(8 * pass, 2 * cost);
+  if (allowed[SHAPE_BLOCKS] && ((cost <= budget && !unwieldy) || present >= SHAPE_BLOCKS))
+    return purchase_of(self, SHAPE_BLOCKS, rows, cost);
   rows = 1536 * fmin(self->effort, 4);
   cost = build_cost(objective, SHAPE_SKETCH, rows);
-  if (allowed[SHAPE_SKETCH] && cost <= budget) return purchase_of(self, SHAPE_SKETCH, rows, cost);
+  if (allowed[SHAPE_SKETCH] && (cost <= budget || present == SHAPE_SKETCH))
+    return purchase_of(self, SHAPE_SKETCH, rows, cost);
   struct purchase light = diagonal(self);
   if (!allowed[SHAPE_HEAD]) return light;
   rows = 24 * self->preconditioner->head_count;
@@ -98,7 +104,7 @@ struct purchase planner_choose(const struct planner *self) {
   return light;
 }
 
-bool planner_wants_build(struct planner *self, double value) {
+bool planner_wants_build(struct planner *self, double value, bool closing) {
   const struct objective *objective = self->run->objective;
   if (!objective->linear) return false;
   if (self->builds == 0) return true;
@@ -111,12 +117,14 @@ bool planner_wants_build(struct planner *self, double value) {
       (since + 2 * pass >= self->last_cost || self->last_cost < 2 * TRIFLING_COST))
     return curved;
   enum shape shape = shape_in_use(self->preconditioner);
-  if (since >= fmax((shape == SHAPE_FULL ? 4 : 10) * pass, 2 * self->last_cost)) {
-    self->effort = fmin(self->effort * (shape == SHAPE_FULL ? 4 : 2), (double)objective->rows.total);
-    return true;
-  }
-  bool moved = !(self->value_at_build - value < 0.02 * value);
-  return curved && moved && since >= 0.5 * self->last_cost && (shape >= SHAPE_BLOCKS || since >= 4 * pass);
+  if (closing && shape != SHAPE_FULL && since < 30 * pass + 4 * self->last_cost) return false;
+  bool moved = curved && !(self->value_at_build - value < 0.02 * value);
+  bool slow = since >= fmax((shape == SHAPE_FULL ? 4 : 10) * pass, 2 * self->last_cost);
+  /* A sketch is limited by its rank, so another of the same seldom helps. */
+  if (shape == SHAPE_SKETCH && planner_choose(self).shape == shape) slow &= since >= 12 * self->last_cost;
+  if (slow) self->effort = fmin(self->effort * (shape == SHAPE_FULL ? 4 : 2), (double)objective->rows.total);
+  return slow || (moved && since >= (shape >= SHAPE_BLOCKS ? 0.5 * self->last_cost
+                                                           : fmax(4 * pass, 8 * self->last_cost)));
 }
 
 void planner_record(struct planner *self, const struct purchase *purchase, double value) {

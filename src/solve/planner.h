@@ -36,8 +36,9 @@ struct purchase planner_choose(const struct planner *self);
 /* The same for a Hessian of some columns. Its shape is SHAPE_DIAGONAL if that is not yet worth its cost. */
 struct purchase planner_choose_hessian(const struct planner *self, int32_t columns);
 
-/* Whether to build, at a point where F is `value`. It may raise the effort. */
-bool planner_wants_build(struct planner *self, double value);
+/* Whether to build, at a point where F is `value`. It may raise the effort. `closing`: a few more moves
+ * should end the run. */
+bool planner_wants_build(struct planner *self, double value, bool closing);
 
 void planner_record(struct planner *self, const struct purchase *purchase, double value);
 

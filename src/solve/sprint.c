@@ -3,6 +3,7 @@
 #include "base/permutation.h"
 #include "base/vector.h"
 #include "solve/costs.h"
+#include "solve/steepness.h"
 
 enum { FEWEST_STEPS = 8, MOST_STEPS = 128, JUDGING_ROWS = 2048 };
 
@@ -10,16 +11,15 @@ enum { FEWEST_STEPS = 8, MOST_STEPS = 128, JUDGING_ROWS = 2048 };
 static int64_t affordable_steps(const struct sprint *self) {
   const struct objective *objective = self->descent->run->objective;
   double rows = (double)objective->rows.total;
-  double overhead =
-      apply_cost(objective, shape_in_use(self->preconditioner)) + 12 * (double)objective->size + 1e5;
+  double overhead = (objective->l1 > 0 ? 3 : 1) * apply_cost(objective, shape_in_use(self->preconditioner)) +
+                    12 * (double)objective->size + 1e5;
   return (int64_t)fmin(0.4 * rows_cost(objective, rows) / overhead, fmin(MOST_STEPS, rows / 256));
 }
 
 bool sprint_pays(const struct sprint *self) {
   const struct objective *objective = self->descent->run->objective;
   if (device_is_apart(objective->device)) return false; /* a pass there costs less than listing its rows */
-  return objective->l1 == 0 && pass_cost(objective) >= TRIFLING_COST / 2 &&
-         affordable_steps(self) >= FEWEST_STEPS;
+  return pass_cost(objective) >= TRIFLING_COST / 2 && affordable_steps(self) >= FEWEST_STEPS;
 }
 
 void sprint_create(struct sprint *self, struct descent *descent, const struct preconditioner *preconditioner,
@@ -107,39 +107,83 @@ static bool estimate(const struct sprint *self, struct batch batch, struct reque
   return true;
 }
 
-/* The power method on one batch's preconditioned Hessian, by differences of gradients. */
+static void precondition_whole(const void *context, const double *in, double *out) {
+  const struct preconditioner *preconditioner = context;
+  precondition(preconditioner, whole_span(preconditioner->run), in, out);
+}
+
 bool sprint_calibrate(struct sprint *self, lockstep_error *error) {
-  enum { PRODUCTS = 3 };
   struct descent *descent = self->descent;
   struct run *run = descent->run;
-  int64_t size = run->objective->size;
-  double *base = descent->gradient;
-  double *image = descent->trial_gradient;
   if (!plan(self, greatest(affordable_steps(self), 48), error)) return false;
-  struct batch batch = sampler_batch(&self->sampler, 0);
-  struct request request = objective_request(run->objective, run->point);
-  request.gradient = base;
-  if (!estimate(self, batch, request, NULL, NULL, error)) return false;
-  precondition(self->preconditioner, whole_span(run), base, descent->direction);
-  double norm = sqrt(vector_dot(run->threads, base, descent->direction, size));
-  double nudge = 0.03 * norm; /* a small part of a Newton step */
-  request.parameters = descent->trial;
-  request.gradient = image;
+  preconditioner_restrict(self->preconditioner, NULL, NULL);
   self->steepest = 1;
-  for (int count = 0; count < PRODUCTS && norm > 0; count++) {
-    vector_mix(run->threads, 1, run->point, nudge / norm, descent->direction, size, descent->trial);
-    if (!estimate(self, batch, request, NULL, NULL, error)) return false;
-    vector_mix(run->threads, 1, image, -1, base, size, image);
-    precondition(self->preconditioner, whole_span(run), image, descent->direction);
-    norm = sqrt(vector_dot(run->threads, image, descent->direction, size));
-    self->steepest = fmax(self->steepest, norm / nudge);
+  return probe_steepness(run,
+                         &(struct steepness_probe){.precondition = precondition_whole,
+                                                   .context = self->preconditioner,
+                                                   .precision = run->objective->precision,
+                                                   .products = 3,
+                                                   .share = 0.03,
+                                                   .base = descent->gradient,
+                                                   .image = descent->trial_gradient,
+                                                   .direction = descent->direction,
+                                                   .point = descent->trial},
+                         sampler_batch(&self->sampler, 0), &self->steepest, error);
+}
+
+/* Nesterov's step: the iterate becomes point + times x move, and the point runs on past it. */
+struct advancing {
+  double *point, *iterate;
+  const double *move;
+  double keep, times, momentum;
+};
+
+static void advance_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  (void)sums;
+  const struct advancing a = *(const struct advancing *)context;
+#pragma omp simd
+  for (int64_t j = begin; j < end; j++) {
+    double next = a.keep * a.point[j] + a.times * a.move[j];
+    a.point[j] = next + a.momentum * (next - a.iterate[j]);
+    a.iterate[j] = next;
   }
-  return true;
+}
+
+/* Moves run->point, and uses up the gradient. */
+static void move(const struct sprint *self, double *gradient, double length, double momentum) {
+  const struct run *run = self->descent->run;
+  struct advancing advancing = {run->point, self->descent->gradient, gradient, 0, 1, momentum};
+  if (run->objective->l1 > 0) {
+    shrinking_step(self->preconditioner, run->point, gradient, length, gradient);
+  } else {
+    precondition(self->preconditioner, whole_span(run), gradient, gradient);
+    advancing.keep = 1;
+    advancing.times = -length;
+  }
+  over_range(run->threads, run->objective->size, 3, advance_range, &advancing, NULL, 0);
+}
+
+/* g' M^-1 g, or with l1 its like: the fall to first order over a step of length 1. */
+static double energy_of(const struct sprint *self, const double *gradient) {
+  const struct run *run = self->descent->run;
+  const struct objective *objective = run->objective;
+  double *work = self->descent->direction;
+  if (objective->l1 == 0) {
+    precondition(self->preconditioner, whole_span(run), gradient, work);
+    return vector_dot(run->threads, gradient, work, objective->size);
+  }
+  shrinking_step(self->preconditioner, run->point, gradient, 1, work);
+  double fall = 0;
+  for (int64_t j = 0; j < objective->size; j++)
+    fall += gradient[j] * (run->point[j] - work[j]) +
+            objective->l1 * objective->penalty[j] * (fabs(run->point[j]) - fabs(work[j]));
+  return fall;
 }
 
 /* The step length falls linearly to nothing, so that the noise of the last batches dies away. `travel`, the
  * first length times the steps, is enough to settle a direction of typical curvature: more would only add
- * noise. */
+ * noise, above all with few rows for each parameter. Where stable steps fall short of it, momentum makes up
+ * the rest. */
 static bool take_steps(struct sprint *self, bool reduced, double *table, double *next_mean,
                        lockstep_error *error) {
   struct run *run = self->descent->run;
@@ -147,13 +191,18 @@ static bool take_steps(struct sprint *self, bool reduced, double *table, double 
   /* Logistic and softmax are most curved at the start, and their bounded derivatives forgive an overshoot. */
   lockstep_loss loss = run->objective->loss.kind;
   bool flattens = !reduced && (loss == LOCKSTEP_LOGISTIC || loss == LOCKSTEP_SOFTMAX);
-  double travel = reduced ? 6.5 : (shape_in_use(self->preconditioner) >= SHAPE_BLOCKS ? 30 : 8);
+  double crowd = (double)run->objective->rows.total / (double)run->objective->size;
+  double travel = reduced ? fmin(fmax(1.5 * sqrt(crowd), 4.5), 12)
+                          : (shape_in_use(self->preconditioner) >= SHAPE_BLOCKS ? 30 : 8);
+
   double longest = (flattens ? 3 : 1.3) / self->steepest;
   if (!plan(self, (int64_t)fmin((double)affordable_steps(self), fmax(travel / longest, 32)), error))
     return false;
   int64_t steps = self->sampler.steps;
   struct permutation order =
       permutation_of(steps, random_bits(random_key(run->options->seed, RANDOM_BATCHES), (uint64_t)run->step));
+  double length = fmin(longest, travel / (double)steps);
+  double momentum = fmin(1 - length * (double)steps / travel, reduced ? 0.8 : 0);
   struct sums sums = {0};
   struct request request = objective_request(run->objective, run->point);
   request.gradient = direction;
@@ -168,9 +217,8 @@ static bool take_steps(struct sprint *self, bool reduced, double *table, double 
     if (batch.size == 0) continue;
     if (!estimate(self, batch, request, reduced ? self->mean : NULL, next_mean, error)) return false;
     self->loss += sums.loss / run->objective->total_weight;
-    precondition(self->preconditioner, whole_span(run), direction, direction);
-    double length = fmin(longest, travel / (double)steps) * (1 - (double)step / (double)steps);
-    vector_mix(run->threads, 1, run->point, -length, direction, run->objective->size, run->point);
+    move(self, direction, length * (1 - (double)step / (double)steps),
+         step > 0 && step + 1 < steps ? momentum : 0);
   }
   return true;
 }
@@ -216,13 +264,16 @@ bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_
   vector_mix(run->threads, 1, reduced ? self->mean : next_mean, reduced, next_mean, size, self->mean);
   over_range(run->threads, size, 2, estimate_range,
              &(struct estimating){run->objective, run->point, next_mean, 0, self->mean, NULL}, NULL, 0);
-  precondition(self->preconditioner, whole_span(run), next_mean, descent->direction);
-  self->energy = vector_dot(run->threads, next_mean, descent->direction, size);
+  self->energy = energy_of(self, next_mean);
   bool improved = self->energy < earlier_energy || self->loss < earlier_loss;
+
   if (!reduced && !sample_improved(self, start, &improved, error)) return false;
   if (!improved || !isfinite(self->energy)) vector_copy(run->threads, start, size, run->point);
-  /* L-BFGS gains a factor of about 3 in a pass. The first epochs' energies are mostly noise. */
-  *promising =
-      improved && table && self->energy > enough && (++self->epochs < 3 || self->energy < earlier_energy / 3);
+  /* What L-BFGS would gain in a pass, by the rate of conjugate gradients. The first epochs' energies are
+   * mostly noise. */
+  double root = sqrt(2 * self->steepest);
+  double rival = fmin(pow((root + 1) / (root - 1), 2), 3);
+  *promising = improved && table && self->energy > enough &&
+               (++self->epochs < 3 || self->energy < earlier_energy / rival);
   return true;
 }

@@ -14,16 +14,27 @@ while read -r -a fit; do
   close_to "$(logged log end objective)" "${fit[3]}" 1e-6
 done <fits
 
-# published NAME FILE OPTIONS...: the coefficients without a penalty, to 6 digits.
-published() {
-  echo "$1"
-  expect 0 lockstep train "${@:2}" --l2 0 --tol 1e-15 -o model.h5 --force
+# fit_exactly FILE OPTIONS...: writes the coefficients without a penalty.
+fit_exactly() {
+  expect 0 lockstep train "$@" --l2 0 --tol 1e-15 -o model.h5 --force
   expect 0 lockstep inspect model.h5 --coefficients -o coefficients.csv --force
+}
+
+# matches NAME: the numbers on standard input are the published ones, to 6 digits.
+matches() {
+  cat >values
   "$TOOLS/answers" "$SHARED/data/answers.json" "$1" >truth
-  equal "$(tail -n +2 coefficients.csv | wc -l)" "$(wc -l <truth)"
+  equal "$(wc -l <values)" "$(wc -l <truth)"
   while read -r value truth; do
     close_to "$value" "$truth" 5e-6
-  done < <(tail -n +2 coefficients.csv | cut -d, -f2 | paste - truth)
+  done < <(paste values truth)
+}
+
+# published NAME FILE OPTIONS...
+published() {
+  echo "$1"
+  fit_exactly "${@:2}"
+  tail -n +2 coefficients.csv | cut -d, -f2 | matches "$1"
 }
 
 # powers FILE DEGREE: NIST's rows of y and x, with the powers of x added.
@@ -39,3 +50,10 @@ powers Pontius.dat 2 >pontius.txt
 published nist_Pontius pontius.txt --y 1 --loss squared
 powers Wampler1.dat 5 >wampler.txt
 published nist_Wampler1 wampler.txt --y 1 --loss squared
+
+echo anes96_softmax
+awk 'NR > 1 { printf "%.17g %s %s %s %s %s\n", log($1 + 0.1), $3, $7, $8, $9, $6 }' "$SHARED/data/anes96.csv" >anes.txt
+fit_exactly anes.txt --loss softmax
+# The published digits are those of each class's column less the first's.
+awk -F, 'NR > 1 { for (k = 3; k <= NF; k++) lines[k] = lines[k] sprintf("%.17g\n", $k - $2) }
+  END { for (k = 3; k in lines; k++) printf "%s", lines[k] }' coefficients.csv | matches anes96_softmax

@@ -34,6 +34,8 @@ static void check_drawn_problem(uint64_t seed) {
   struct problem problem = {.loss = {.kind = loss}, .seed = seed};
   problem.rows = heights[roll(&dice, COUNT_OF(heights))];
   problem.columns = widths[roll(&dice, COUNT_OF(widths))];
+  if (seed % 5 == 4 && problem.rows <= 300)
+    problem.columns = 130 + 4 * problem.columns; /* l1 then works on subsets */
   problem.outputs = loss == LOCKSTEP_SOFTMAX ? 3 + roll(&dice, 2) : 1;
   problem.zeros = roll(&dice, 2) ? 0.9 : 0;
   problem.weighted = roll(&dice, 3) == 0;

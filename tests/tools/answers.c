@@ -24,14 +24,20 @@ static void print_coefficients(json_t *coefficients) {
     puts(json_string_value(json_object_iter_value(member)));
 }
 
+/* For softmax, each class but the first in turn, less the first. */
+static void print_published(const json_t *fit) {
+  const json_t *classes = json_object_get(fit, "coef_classes_1_to_6_minus_class_0");
+  for (size_t k = 0; k < json_array_size(classes); k++) print_coefficients(json_array_get(classes, k));
+  print_coefficients(json_object_get(fit, "coef"));
+}
+
 int main(int count, char **words) {
   json_t *answers = count > 1 ? json_load_file(words[1], 0, NULL) : NULL;
   if (!answers) return 1;
   if (count == 2)
     print_fits(json_object_get(answers, "fits"));
   else
-    print_coefficients(
-        json_object_get(json_object_get(json_object_get(answers, "published"), words[2]), "coef"));
+    print_published(json_object_get(json_object_get(answers, "published"), words[2]));
   json_decref(answers);
   return 0;
 }

@@ -85,11 +85,6 @@ static void correct_range(const void *context, int64_t begin, int64_t end, doubl
         p.out[j * p.outputs + k] -= p.along[j * p.outputs + k] * p.pulls[k];
 }
 
-static int64_t columns_in(const struct objective *objective, struct span span) {
-  return least(span.first + span.count, objective->size - objective->outputs) / objective->outputs -
-         span.first / objective->outputs;
-}
-
 /* out = A^-1 (in - centre pulls'), and overlaps = centre' out. */
 static void solve_centred(const struct preconditioner *self, struct span span, const double *in,
                           const double *pulls, double *out, double *overlaps) {
@@ -98,7 +93,7 @@ static void solve_centred(const struct preconditioner *self, struct span span, c
   int64_t columns = columns_in(run->objective, span);
   for (int64_t k = 0; k < outputs; k += MAX_SUMS) {
     struct pass pass = {.centre = self->centre + span.first / outputs,
-                        .inverse = self->inverse + span.first + k,
+                        .inverse = self->applied + span.first + k,
                         .pulls = pulls + k,
                         .in = in + k,
                         .out = out + k,
@@ -106,18 +101,21 @@ static void solve_centred(const struct preconditioner *self, struct span span, c
                         .width = least(outputs - k, MAX_SUMS)};
     over_range(run->threads, columns, 2 * pass.width, scale_range, &pass, overlaps + k, (int)pass.width);
   }
-  if (span.split) comm_sum(run->comm, overlaps, outputs);
+  if (span.starts) comm_sum(run->comm, overlaps, outputs);
   if (self->in_use[SHAPE_HEAD]) head_apply(self, span, out, overlaps);
   if (!self->in_use[SHAPE_SKETCH]) return;
-  sketch_apply(self, out);
+  sketch_apply(self, span, out);
   vector_zero(overlaps, outputs);
+  const double *centre = self->centre + span.first / outputs;
   for (int64_t j = 0; j < columns; j++)
-    for (int64_t k = 0; k < outputs; k++) overlaps[k] += self->centre[j] * out[j * outputs + k];
+    for (int64_t k = 0; k < outputs; k++) overlaps[k] += centre[j] * out[j * outputs + k];
+  if (span.starts) comm_sum(run->comm, overlaps, outputs);
 }
 
 /* The intercepts' places in `along` hold 1 / h + m' A^-1 m. */
-void diagonal_finish(struct preconditioner *self) {
+void diagonal_finish(const struct preconditioner *self) {
   const struct objective *objective = self->run->objective;
+  if (self->in_use[SHAPE_SKETCH]) sketch_finish(self);
   if (!self->along || shape_in_use(self) >= SHAPE_BLOCKS) return;
   double *denominators = self->along + objective->movable;
   vector_zero(self->along, objective->size);
@@ -136,7 +134,7 @@ void diagonal_apply(const struct preconditioner *self, struct span span, const d
   double *overlaps = self->pulls + outputs;
   for (int64_t k = 0; k < outputs; k++)
     pulls[k] = has_intercepts && !self->along ? in[columns * outputs + k] : 0;
-  if (span.split && !self->along) comm_sum(run->comm, pulls, outputs);
+  if (span.starts && !self->along) comm_sum(run->comm, pulls, outputs);
   solve_centred(self, span, in, pulls, out, overlaps);
   for (int64_t k = 0; has_intercepts && k < outputs; k++)
     out[columns * outputs + k] = self->along ? 0 : pulls[k] / self->curvatures[k] - overlaps[k];

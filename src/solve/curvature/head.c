@@ -45,7 +45,7 @@ void head_apply(const struct preconditioner *self, struct span span, double *val
   for (int64_t i = 0; i < count; i++)
     for (int64_t j = self->head[i] * outputs, k = 0; k < outputs; j++, k++)
       gathered[i * outputs + k] = j >= span.first && j < span.first + span.count ? values[j - span.first] : 0;
-  if (span.split) comm_sum(objective->comm, gathered, count * outputs);
+  if (span.starts) comm_sum(objective->comm, gathered, count * outputs);
   float solved[LARGEST_HEAD];
   for (int64_t k = 0; k < outputs; k++) {
     for (int64_t i = 0; i < count; i++)

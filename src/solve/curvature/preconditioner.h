@@ -20,7 +20,7 @@ enum { SKETCH_RANK = 64, LARGEST_HEAD = 1024, LARGEST_ORDER = 4096 };
 /* The parameters that this rank works on: whole columns, and on the last rank the intercepts. */
 struct span {
   int64_t first, count;
-  bool split; /* else every rank has them all */
+  const int64_t *starts; /* [ranks + 1]: each rank's first, in bytes; NULL if every rank has them all */
 };
 
 struct preconditioner {
@@ -38,15 +38,17 @@ struct preconditioner {
   double reach;           /* the rows' mean squared distance from the centre, in the penalty's units */
   double *inverse;        /* [size]: of the centred diagonal */
   double *along;          /* without intercepts, [size]: the inverse applied to the centre */
-  double *basis;          /* [SKETCH_RANK][columns] */
-  double *gains;      /* [SKETCH_RANK + 1]: along each of those, less the last, which is for all directions */
+  float *basis; /* [columns][SKETCH_RANK]: V, where the scaled columns' curvature is (I + V V') / gain */
+  double gain;
+  double *cores;      /* [outputs with l1, else 1][triangle(SKETCH_RANK)]: factors of I + V' V */
   int32_t *head;      /* [head_count], ascending */
   float *head_blocks; /* [outputs][triangle(head_count)] */
   float *blocks;      /* [outputs][triangle(order)] */
   double *factor;     /* [triangle(movable)] */
 
-  double *work;  /* [size] */
-  double *pulls; /* [2][outputs] */
+  double *applied;      /* `inverse`, or with l1 a copy that is 0 for each coefficient held at zero */
+  double *work, *whole; /* [size] */
+  double *pulls;        /* [2][outputs] */
 };
 
 static inline int64_t triangle(int64_t order) { return order * (order + 1) / 2; }
@@ -64,8 +66,16 @@ bool preconditioner_build(struct preconditioner *self, const struct survey *surv
 bool preconditioner_refresh(struct preconditioner *self, const double *point, int64_t rows,
                             lockstep_error *error);
 
-/* Collective if the span is split, which only the diagonal and the head allow. `in` and `out` begin at the
- * span, and may be the same. */
+/* Collective. With l1, it must come between a build and `precondition`, which then inverts only the part of
+ * the Hessian that this point and gradient do not hold at zero; all of it if they are NULL. */
+void preconditioner_restrict(const struct preconditioner *self, const double *point, const double *gradient);
+
+/* Local; for the diagonal and the sketch, with `any_shape`. The proximal step for l1 that matches a step of
+ * this length along the preconditioned gradient. `next` may be the point or the gradient. */
+void shrinking_step(const struct preconditioner *self, const double *point, const double *gradient,
+                    double length, double *next);
+
+/* Collective if the span is split. `in` and `out` begin at the span, and may be the same. */
 void precondition(const struct preconditioner *self, struct span span, const double *in, double *out);
 
 /* Local. Makes each whole column of values[count] sum to zero over the classes. */
@@ -81,13 +91,20 @@ static inline enum shape shape_in_use(const struct preconditioner *self) {
   return shape;
 }
 
+/* How many columns a span has, apart from the intercepts. */
+static inline int64_t columns_in(const struct objective *objective, struct span span) {
+  return least(span.first + span.count, objective->size - objective->outputs) / objective->outputs -
+         span.first / objective->outputs;
+}
+
 /* The parts, for this folder. */
 void diagonal_build(struct preconditioner *self, const struct survey *survey);
-void diagonal_finish(struct preconditioner *self);
+void diagonal_finish(const struct preconditioner *self);
 void diagonal_apply(const struct preconditioner *self, struct span span, const double *in, double *out);
 bool sketch_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
                   lockstep_error *error);
-void sketch_apply(const struct preconditioner *self, double *values);
+void sketch_finish(const struct preconditioner *self);
+void sketch_apply(const struct preconditioner *self, struct span span, double *values);
 bool head_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
                 lockstep_error *error);
 void head_apply(const struct preconditioner *self, struct span span, double *values, double *overlaps);

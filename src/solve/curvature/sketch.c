@@ -22,6 +22,15 @@ struct sketching {
   double ridge;    /* what the l2 term adds to a typical eigenvalue of S */
 };
 
+/* The basis's array also carries the probes and images between ranks, at half the bytes. */
+static void round_to_basis(const struct sketching *task, const double *values) {
+  for (int64_t i = 0; i < (int64_t)task->columns * RANK; i++) task->self->basis[i] = (float)values[i];
+}
+
+static void take_basis(const struct sketching *task, double *values) {
+  for (int64_t i = 0; i < (int64_t)task->columns * RANK; i++) values[i] = task->self->basis[i];
+}
+
 /* Collective. Leaves the images on rank 0. */
 static void multiply(const struct sketching *task, lockstep_error *error) {
   struct objective *objective = task->self->run->objective;
@@ -45,11 +54,14 @@ static void multiply(const struct sketching *task, lockstep_error *error) {
     for (int r = 0; r < RANK; r++) task->margins[i * RANK + r] *= weight;
   }
   objective_evaluate(objective, &back, error);
-  comm_sum_to(objective->comm, 0, task->images, (columns + 1) * RANK, LOCKSTEP_F64);
+
   for (int64_t j = 0; j < columns; j++)
     for (int r = 0; r < RANK; r++)
       task->images[j * RANK + r] =
           task->roots[j] * (task->images[j * RANK + r] - centre[j] * task->images[columns * RANK + r]);
+  round_to_basis(task, task->images);
+  comm_sum_to(objective->comm, 0, task->self->basis, columns * RANK, LOCKSTEP_F32);
+  take_basis(task, task->images);
 }
 
 /* With a' b = U' U, overwrites b with b U^-1. A slight shift lets it pass when the rows have lower rank. */
@@ -81,14 +93,14 @@ static bool decompose(const struct sketching *task) {
   for (int r = 0; r < RANK; r++) rest -= values[r];
   /* The whole is scaled so that a typical direction outside the range has curvature 1. */
   double typical = fmax(rest / (double)greatest(task->varying - RANK, 1), softest / 16) + task->ridge;
-  self->gains[RANK] = 1 / fmin(typical, softest + task->ridge);
+  self->gain = 1 / fmin(typical, softest + task->ridge);
   for (int64_t r = 0; r < RANK; r++) {
-    values[r] = fmax(values[r], softest);
-    self->gains[r] = self->gains[RANK] * ((softest + task->ridge) / (values[r] + task->ridge) - 1);
-    cblas_dscal(RANK, 1 / sqrt(values[r]), vectors + r * RANK, 1);
+    double value = fmax(values[r], softest);
+    cblas_dscal(RANK, sqrt((value - softest) / (softest + task->ridge) / value), vectors + r * RANK, 1);
   }
-  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, RANK, task->columns, RANK, 1, vectors, RANK,
-              task->images, RANK, 0, self->basis, task->columns);
+  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, task->columns, RANK, RANK, 1, task->images, RANK,
+              vectors, RANK, 0, task->scaled, RANK);
+  round_to_basis(task, task->scaled);
   return true;
 }
 
@@ -114,17 +126,19 @@ static void prepare(struct sketching *task, const struct survey *survey) {
 static void sketch(struct sketching *task, const struct survey *survey, lockstep_error *error) {
   struct preconditioner *self = task->self;
   struct comm *comm = self->run->comm;
-  int64_t bytes = (int64_t)task->columns * RANK * (int64_t)sizeof(double);
+  int64_t bytes = (int64_t)task->columns * RANK * (int64_t)sizeof(float);
   prepare(task, survey);
 
   multiply(task, error);
   vector_copy(1, task->images, (int64_t)task->columns * RANK, task->probes);
   bool sound = comm->rank == 0 && whiten(task, task->probes, task->probes);
-  comm_broadcast(comm, 0, task->probes, bytes);
+  round_to_basis(task, task->probes);
+  comm_broadcast(comm, 0, self->basis, bytes);
+  take_basis(task, task->probes);
   multiply(task, error);
   self->in_use[SHAPE_SKETCH] = sound && !failed(error) && decompose(task);
   comm_broadcast(comm, 0, &self->in_use[SHAPE_SKETCH], sizeof(int64_t));
-  comm_broadcast(comm, 0, self->gains, (RANK + 1) * sizeof(double));
+  comm_broadcast(comm, 0, &self->gain, sizeof self->gain);
   comm_broadcast(comm, 0, self->basis, bytes);
 }
 
@@ -150,21 +164,90 @@ bool sketch_build(struct preconditioner *self, const struct survey *survey, int6
   return comm_agree(objective->comm, error);
 }
 
-/* `values` has been multiplied by R^2 already. */
-void sketch_apply(const struct preconditioner *self, double *values) {
+/* I + V' V over the columns that one output is free to move, and its factor. */
+static void factor_core(const struct preconditioner *self, int64_t output, double *core) {
+  enum { PANEL = 64 };
+  const struct objective *objective = self->run->objective;
+  double panel[PANEL * RANK];
+  double square[RANK * RANK] = {0};
+  for (int64_t r = 0; r < RANK; r++) square[r * (RANK + 1)] = 1;
+  for (int64_t j = 0, count = 0; j < objective->columns; j++) {
+    bool movable = self->applied[j * objective->outputs + output] > 0;
+    for (int64_t r = 0; movable && r < RANK; r++) panel[count * RANK + r] = self->basis[j * RANK + r];
+    count += movable;
+    if (count < PANEL && j + 1 < objective->columns) continue;
+    cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, RANK, (int)count, 1, panel, RANK, 1, square, RANK);
+    count = 0;
+  }
+  LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', RANK, square, RANK);
+  LAPACKE_dtrttp_work(LAPACK_COL_MAJOR, 'U', RANK, square, RANK, core);
+}
+
+static int64_t core_count(const struct preconditioner *self) {
+  return self->applied == self->inverse ? 1 : self->run->objective->outputs;
+}
+
+void sketch_finish(const struct preconditioner *self) {
+  struct comm *comm = self->run->comm;
+  struct blas_threads before = blas_alone();
+  for (int64_t k = 0; k < core_count(self); k++) {
+    double *core = self->cores + k * triangle(RANK);
+    if (k % comm->size == comm->rank)
+      factor_core(self, k, core);
+    else
+      vector_zero(core, triangle(RANK));
+  }
+  blas_restore(before);
+  comm_sum(comm, self->cores, core_count(self) * triangle(RANK));
+}
+
+/* One output of a span's columns. The arrays begin at the span. */
+struct applying {
+  const float *basis;
+  const double *inverse;
+  double *values;
+  int64_t stride;
+  double gain;
+  double amounts[RANK];
+};
+
+static void project_range(const void *context, int64_t begin, int64_t end, double *restrict sums) {
+  const struct applying *task = context;
+  for (int64_t j = begin; j < end; j++) {
+    if (task->inverse[j * task->stride] == 0) continue;
+    double value = task->values[j * task->stride] / sqrt(task->inverse[j * task->stride]);
+    for (int r = 0; r < RANK; r++) sums[r] += value * task->basis[j * RANK + r];
+  }
+}
+
+static void correct_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  (void)sums;
+  const struct applying *task = context;
+  for (int64_t j = begin; j < end; j++) {
+    if (task->inverse[j * task->stride] == 0) continue;
+    double sum = 0;
+#pragma omp simd reduction(+ : sum) simdlen(8)
+    for (int r = 0; r < RANK; r++) sum += task->amounts[r] * task->basis[j * RANK + r];
+    double *value = &task->values[j * task->stride];
+    *value = task->gain * (*value - sqrt(task->inverse[j * task->stride]) * sum);
+  }
+}
+
+/* By Woodbury's formula. `values` has been multiplied by R^2 already. */
+void sketch_apply(const struct preconditioner *self, struct span span, double *values) {
   const struct run *run = self->run;
-  int64_t columns = run->objective->columns;
+  int64_t columns = columns_in(run->objective, span);
   int64_t outputs = run->objective->outputs;
-  const double *vectors[RANK + 1] = {self->work};
-  double factors[RANK + 1] = {self->gains[RANK]};
-  for (int r = 0; r < RANK; r++) vectors[r + 1] = self->basis + r * columns;
   for (int64_t k = 0; k < outputs; k++) {
-    for (int64_t j = 0; j < columns; j++)
-      self->work[j] = values[j * outputs + k] / sqrt(self->inverse[j * outputs + k]);
-    vector_dots(run->threads, vectors + 1, RANK, self->work, columns, factors + 1);
-    for (int r = 0; r < RANK; r++) factors[r + 1] *= self->gains[r];
-    vector_combine(run->threads, vectors, factors, RANK + 1, columns, self->work);
-    for (int64_t j = 0; j < columns; j++)
-      values[j * outputs + k] = self->work[j] * sqrt(self->inverse[j * outputs + k]);
+    struct applying task = {.basis = self->basis + span.first / outputs * RANK,
+                            .inverse = self->applied + span.first + k,
+                            .values = values + k,
+                            .stride = outputs,
+                            .gain = self->gain};
+    over_range(run->threads, columns, RANK, project_range, &task, task.amounts, RANK);
+    if (span.starts) comm_sum(run->comm, task.amounts, RANK);
+    run->objective->device->kernels->wide->cholesky_solve(self->cores + k % core_count(self) * triangle(RANK),
+                                                          RANK, task.amounts);
+    over_range(run->threads, columns, RANK, correct_range, &task, NULL, 0);
   }
 }

@@ -1,9 +1,7 @@
-/* Hard problems with known answers, and problems large enough to call on each of auto's parts. */
+/* Hard problems with known answers. */
 #include "support/optimum.h"
 
 #include <string.h>
-
-#define ALONE MPI_COMM_NULL
 
 static double *entry(const struct problem *problem, int64_t row, int64_t column) {
   return &problem->x[row * problem->columns + column];
@@ -27,7 +25,7 @@ static void raw_columns_need_no_options(void **state) {
     for (int variant = 0; variant < 4; variant++) {
       lockstep_options options = options_from(&problem, variant < 2 ? "seed=1" : "l2=0");
       describe_case("%s, variant %d", lockstep_loss_name(loss), variant);
-      assert_reaches_optimum(&problem, ALONE, variant % 2, LOCKSTEP_F32, &options);
+      assert_reaches_optimum(&problem, MPI_COMM_WORLD, variant % 2, LOCKSTEP_F32, &options);
     }
     pool_free(&problem.pool);
   }
@@ -40,7 +38,7 @@ static void elastic_net_on_three_rows(void **state) {
   for (int i = 0; i < 3; i++) problem.x[i] = problem.labels[i] = i - 1;
   for (int seed = 0; seed < 5; seed++) {
     lockstep_options options = options_from(&problem, "l1=0.15 l2=0.35 no-intercept seed=%d", seed);
-    assert_close(fit(&problem, ALONE, false, &options).point[0], 0.508197, 1e-6);
+    assert_close(fit(&problem, MPI_COMM_WORLD, false, &options).point[0], 0.508197, 1e-6);
   }
   pool_free(&problem.pool);
 }
@@ -51,7 +49,7 @@ static void a_huge_penalty_leaves_the_log_odds(void **state) {
   problem_draw(&problem);
   for (int i = 0; i < 10; i++) problem.labels[i] = i < 7;
   lockstep_options options = options_from(&problem, "l2=1e6");
-  assert_close(fit(&problem, ALONE, false, &options).point[2], 0.847298, 1e-6);
+  assert_close(fit(&problem, MPI_COMM_WORLD, false, &options).point[2], 0.847298, 1e-6);
   pool_free(&problem.pool);
 }
 
@@ -70,8 +68,8 @@ static void weights_repeat_and_drop_rows(void **state) {
     }
   }
   lockstep_options options = options_from(&weighted, "tol=1e-14");
-  assert_all_close(fit(&weighted, ALONE, false, &options).point, fit(&repeated, ALONE, true, &options).point,
-                   5, 1e-6);
+  assert_all_close(fit(&weighted, MPI_COMM_WORLD, false, &options).point,
+                   fit(&repeated, MPI_COMM_WORLD, true, &options).point, 5, 1e-6);
   pool_free(&weighted.pool);
   pool_free(&repeated.pool);
 }
@@ -82,9 +80,9 @@ static void one_huge_count_does_not_overflow(void **state) {
   problem_draw(&problem);
   problem.labels[17] = 10000;
   lockstep_options options = options_from(&problem, "seed=1");
-  assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F32, &options);
+  assert_reaches_optimum(&problem, MPI_COMM_WORLD, false, LOCKSTEP_F32, &options);
   options = options_from(&problem, "method=sgd");
-  assert_true(fit(&problem, ALONE, false, &options).progress.objective <
+  assert_true(fit(&problem, MPI_COMM_WORLD, false, &options).progress.objective <
               plain_objective(&problem, 0, problem_numbers(&problem, problem.size), NULL));
   pool_free(&problem.pool);
 }
@@ -101,9 +99,9 @@ static void one_sentinel_value_does_not_hide_a_column(void **state) {
     problem.labels[7] = 1;
     lockstep_options options = options_from(&problem, "method=%s", variant < 4 ? "auto" : "lbfgs");
     *entry(&problem, 7, 0) = 1e3; /* already so far out that it costs nothing at the optimum */
-    double optimum = fit(&problem, ALONE, false, &options).progress.objective;
+    double optimum = fit(&problem, MPI_COMM_WORLD, false, &options).progress.objective;
     *entry(&problem, 7, 0) = variant % 4 < 2 ? 999999999 : 1e12;
-    struct fit result = try_fit(&problem, ALONE, false, &options);
+    struct fit result = try_fit(&problem, MPI_COMM_WORLD, false, &options);
     if (options.method == LOCKSTEP_METHOD_AUTO) assert_no_error(&result.error);
     if (result.progress.stop == LOCKSTEP_CONVERGED) assert_close(result.progress.objective, optimum, 1e-6);
     pool_free(&problem.pool);
@@ -116,7 +114,7 @@ static void a_column_that_separates_a_few_rows_still_converges(void **state) {
   problem_draw(&problem);
   for (int64_t i = 0; i < problem.rows; i++) *entry(&problem, i, 0) = i < 20 && problem.labels[i] == 0;
   lockstep_options options = options_from(&problem, "l2=0");
-  assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F64, &options);
+  assert_reaches_optimum(&problem, MPI_COMM_WORLD, false, LOCKSTEP_F64, &options);
   pool_free(&problem.pool);
 }
 
@@ -126,8 +124,31 @@ static void labels_beyond_float32_do_not_converge_falsely(void **state) {
   problem_draw(&problem);
   for (int64_t i = 0; i < problem.rows; i++) problem.labels[i] *= 1e40;
   lockstep_options options = options_from(&problem, "seed=1");
-  assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F32, &options);
+  assert_reaches_optimum(&problem, MPI_COMM_WORLD, false, LOCKSTEP_F32, &options);
   pool_free(&problem.pool);
+}
+
+/* The signs alternate, so that not even the column's mean gives it away. */
+static void a_tiny_column_is_used_or_refused(void **state) {
+  (void)state;
+  for (int variant = 0; variant < 4; variant++) {
+    bool fatal = variant >= 2;
+    struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 2000, .columns = 300};
+    problem_draw(&problem);
+    for (int64_t i = 0; i < problem.rows; i++) {
+      *entry(&problem, i, 1) = ldexp(i % 2 ? 1 : -1, fatal ? -565 : -100);
+      problem.labels[i] += (double)(i % 2);
+    }
+    lockstep_options options = options_from(&problem, variant % 2 ? "standardize" : "l2=0");
+    describe_case("variant %d", variant);
+    if (fatal) {
+      struct fit result = try_fit(&problem, MPI_COMM_WORLD, false, &options);
+      assert_error(&result.error, LOCKSTEP_INVALID, "column 1 (counted from 0) has no value above");
+    } else {
+      assert_reaches_optimum(&problem, MPI_COMM_WORLD, false, LOCKSTEP_F32, &options);
+    }
+    pool_free(&problem.pool);
+  }
 }
 
 static void separable_classes_have_no_optimum(void **state) {
@@ -137,7 +158,7 @@ static void separable_classes_have_no_optimum(void **state) {
   for (int64_t i = 0; i < problem.rows; i++)
     problem.labels[i] = *entry(&problem, i, 0) > *entry(&problem, i, 1);
   lockstep_options options = options_from(&problem, "l2=0");
-  struct fit result = try_fit(&problem, ALONE, false, &options);
+  struct fit result = try_fit(&problem, MPI_COMM_WORLD, false, &options);
   assert_error(&result.error, LOCKSTEP_FAILED, "no finite optimum");
   assert_true(result.progress.passes < 200);
   pool_free(&problem.pool);
@@ -151,47 +172,13 @@ static void l1_gives_exact_zeros(void **state) {
   for (int m = 0; m < COUNT_OF(methods); m++) {
     lockstep_options options = options_from(&problem, "l1=0.015 method=%s", methods[m]);
     describe_case("%s", methods[m]);
-    const double *point = assert_reaches_optimum(&problem, ALONE, false, LOCKSTEP_F64, &options).point;
+    const double *point =
+        assert_reaches_optimum(&problem, MPI_COMM_WORLD, false, LOCKSTEP_F64, &options).point;
     int zeros = 0;
     for (int j = 0; j < problem.columns; j++) zeros += point[j] == 0;
     assert_in_range(zeros, 5, 28);
   }
   pool_free(&problem.pool);
-}
-
-/* Between them these take the stochastic phase, every preconditioner, and both kinds of l1 step. */
-static void larger_shapes_reach_their_optima(void **state) {
-  (void)state;
-  static const struct {
-    lockstep_loss loss;
-    int32_t rows, columns, outputs;
-    double zeros;
-    const char *options;
-  } cases[] = {
-      {LOCKSTEP_LOGISTIC, 400000, 8, 1, 0, "seed=1"},
-      {LOCKSTEP_POISSON, 60000, 180, 1, 0, "seed=1"},
-      {LOCKSTEP_SOFTMAX, 3000, 120, 5, 0, "no-intercept"},
-      {LOCKSTEP_SQUARED, 1500, 1400, 1, 0, "seed=1"},
-      {LOCKSTEP_LOGISTIC, 1500, 1400, 1, 0, "no-intercept"},
-      {LOCKSTEP_LOGISTIC, 1500, 4200, 1, 0.99, "l2=1e-6"},
-      {LOCKSTEP_LOGISTIC, 1000, 4200, 1, 0.99, "l1=3e-4"},
-      {LOCKSTEP_LOGISTIC, 600, 4200, 1, 0.99, "standardize epochs=300"},
-      {LOCKSTEP_SQUARED_HINGE, 2000, 200, 1, 0.5, "method=lbfgs"},
-  };
-  for (int i = 0; i < COUNT_OF(cases); i++) {
-    struct problem problem = {.loss = {.kind = cases[i].loss},
-                              .rows = cases[i].rows,
-                              .columns = cases[i].columns,
-                              .outputs = cases[i].outputs,
-                              .zeros = cases[i].zeros,
-                              .uneven = true,
-                              .seed = (uint64_t)i};
-    problem_draw(&problem);
-    lockstep_options options = options_from(&problem, "%s", cases[i].options);
-    describe_case("shape %d", i);
-    assert_reaches_optimum(&problem, ALONE, cases[i].zeros > 0, LOCKSTEP_F32, &options);
-    pool_free(&problem.pool);
-  }
 }
 
 static void float32_rows_reach_a_tolerance_beyond_float32(void **state) {
@@ -200,7 +187,7 @@ static void float32_rows_reach_a_tolerance_beyond_float32(void **state) {
       .loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 800, .columns = 4200, .zeros = 0.995};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "l2=1e-5 tol=1e-12");
-  struct fit result = assert_reaches_optimum(&problem, ALONE, true, LOCKSTEP_F32, &options);
+  struct fit result = assert_reaches_optimum(&problem, MPI_COMM_WORLD, true, LOCKSTEP_F32, &options);
   assert_true(result.progress.passes < 500);
   pool_free(&problem.pool);
 }
@@ -215,8 +202,9 @@ int main(void) {
                                      cmocka_unit_test(one_sentinel_value_does_not_hide_a_column),
                                      cmocka_unit_test(a_column_that_separates_a_few_rows_still_converges),
                                      cmocka_unit_test(labels_beyond_float32_do_not_converge_falsely),
+                                     cmocka_unit_test(a_tiny_column_is_used_or_refused),
                                      cmocka_unit_test(l1_gives_exact_zeros),
-                                     cmocka_unit_test(larger_shapes_reach_their_optima),
+
                                      cmocka_unit_test(float32_rows_reach_a_tolerance_beyond_float32)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return run_mpi_tests(tests);
 }

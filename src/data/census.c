@@ -1,0 +1,29 @@
+#include "data/census.h"
+
+#include <math.h>
+
+void count_column_values(struct shard *shard, int64_t *counts, lockstep_error *error) {
+  for (int32_t column = 0; !shard->sparse && column < shard->schema.columns; column++)
+    counts[column] += shard->rows;
+  const row_block *block = NULL;
+  for (int index = 0; shard->sparse && (block = shard_block_in_turn(shard, index, error)); index++)
+    for (int64_t row = 0; row < block->count; row++)
+      for (int64_t at = block->starts[row], end = block->starts[row + 1]; at < end; at++)
+        counts[block->indices[at]]++;
+}
+
+void find_column_peaks(struct shard *shard, double enough, double *peaks, lockstep_error *error) {
+  int32_t short_of_it = shard->schema.columns;
+  const row_block *block = NULL;
+  for (int index = 0; short_of_it > 0 && (block = shard_block_in_turn(shard, index, error)); index++)
+    for (int64_t row = 0; short_of_it > 0 && row < block->count; row++) {
+      int64_t first = block->starts ? block->starts[row] : row * block->columns;
+      int64_t end = block->starts ? block->starts[row + 1] : first + block->columns;
+      for (int64_t at = first; at < end; at++) {
+        double *peak = &peaks[block->starts ? block->indices[at] : at - first];
+        if (*peak >= enough) continue;
+        *peak = fmax(*peak, fabs(row_value(block, at)));
+        short_of_it -= *peak >= enough;
+      }
+    }
+}

@@ -1,0 +1,124 @@
+#include "data/subset.h"
+
+#include "base/parallel.h"
+
+#include <string.h>
+
+int64_t subset_bytes(const struct shard *shard, const struct subset_plan *plan) {
+  int64_t value = (int64_t)(precision_bytes(shard->precision) + (shard->sparse ? sizeof(int32_t) : 0));
+  int64_t beside = shard->sparse + (shard->block_count > 1 ? 1 + shard->weighted + shard->offset : 0);
+  return plan->values * value + shard->rows * beside * (int64_t)sizeof(double);
+}
+
+struct copying {
+  const struct subset_plan *plan;
+  const row_block *block;
+  int64_t first;   /* the shard's number for the block's row 0 */
+  int32_t *places; /* sparse: [columns], each column's number in the subset, plus 1; else 0 */
+  int64_t *starts;
+  int32_t *indices;
+  char *values;
+};
+
+static void count_part(void *context, int part, int parts) {
+  const struct copying c = *(struct copying *)context;
+  const row_block *block = c.block;
+  for (int64_t row = share_start(block->count, parts, part); row < share_start(block->count, parts, part + 1);
+       row++) {
+    int64_t count = 0;
+    for (int64_t at = block->starts[row]; at < block->starts[row + 1]; at++)
+      count += c.places[block->indices[at]] > 0;
+    c.starts[c.first + row + 1] = count;
+  }
+}
+
+/* Every value is written and only the chosen are kept, as a branch on that could not be foreseen. */
+PORTABLE void copy_row(const struct copying *c, int64_t row, int64_t size) {
+  const row_block *block = c->block;
+  const char *values = block->values;
+  if (!c->starts) {
+    char *to = c->values + (c->first + row) * c->plan->count * size;
+    for (int64_t j = 0; j < c->plan->count; j++)
+      memcpy(to + j * size, values + (row * block->columns + c->plan->columns[j]) * size, (size_t)size);
+    return;
+  }
+  const int32_t *indices = block->indices;
+  int64_t end = c->starts[c->first + row + 1];
+  for (int64_t at = block->starts[row], to = c->starts[c->first + row]; to < end; at++) {
+    int32_t place = c->places[indices[at]];
+    c->indices[to] = place - 1;
+    memcpy(c->values + to * size, values + at * size, (size_t)size);
+    to += place > 0;
+  }
+}
+
+static void copy_part(void *context, int part, int parts) {
+  const struct copying c = *(struct copying *)context;
+  for (int64_t row = share_start(c.block->count, parts, part);
+       row < share_start(c.block->count, parts, part + 1); row++)
+    if (c.block->precision == LOCKSTEP_F32)
+      copy_row(&c, row, sizeof(float));
+    else
+      copy_row(&c, row, sizeof(double));
+}
+
+static void copy_block(struct copying *copying, int threads) {
+  int64_t count = copying->block->count;
+  int parts = threads_for(threads, count * 16);
+  if (copying->starts) in_parallel(parts, count_part, copying);
+  for (int64_t row = copying->first; copying->starts && row < copying->first + count; row++)
+    copying->starts[row + 1] += copying->starts[row];
+  in_parallel(parts, copy_part, copying);
+}
+
+/* Labels, weights or offsets. A shard's only block stays put, so its own will do. */
+static void keep_beside(struct shard *subset, const struct copying *copying, const double *from,
+                        const double **to, lockstep_error *error) {
+  if (!from) return;
+  if (copying->block->count == subset->rows) {
+    *to = from;
+    return;
+  }
+  if (!*to) *to = pool_array(&subset->pool, double, subset->rows, error);
+  if (*to) memcpy((double *)*to + copying->first, from, (size_t)copying->block->count * sizeof *from);
+}
+
+static struct shard outline(const struct shard *shard, const struct subset_plan *plan) {
+  struct shard subset = *shard;
+  subset.schema.columns = plan->count;
+  subset.schema.names = NULL;
+  subset.total_values = plan->total_values;
+  subset.identified = subset.streaming = false;
+  subset.block_count = 1;
+  subset.held_bytes += subset_bytes(shard, plan);
+  subset.pool = (struct pool){0};
+  subset.resident = (row_block){.count = shard->rows, .columns = plan->count, .precision = shard->precision};
+  subset.files = NULL;
+  subset.stream = NULL;
+  return subset;
+}
+
+void subset_create(struct shard *subset, struct shard *shard, const struct subset_plan *plan,
+                   lockstep_error *error) {
+  *subset = outline(shard, plan);
+  struct pool *pool = &subset->pool;
+  row_block *rows = &subset->resident;
+  struct copying copying = {.plan = plan};
+  subset->block_starts = pool_array(pool, int32_t, 2, error);
+  rows->values = copying.values = pool_take(pool, plan->values, precision_bytes(shard->precision), error);
+  if (shard->sparse) {
+    copying.places = pool_array(pool, int32_t, shard->schema.columns, error);
+    rows->starts = copying.starts = pool_array(pool, int64_t, (int64_t)shard->rows + 1, error);
+    rows->indices = copying.indices = pool_array(pool, int32_t, plan->values, error);
+  }
+  if (failed(error)) return;
+  subset->block_starts[1] = shard->rows;
+  for (int32_t j = 0; copying.places && j < plan->count; j++) copying.places[plan->columns[j]] = j + 1;
+  for (int index = 0; (copying.block = shard_block_in_turn(shard, index, error)); index++) {
+    copying.first = shard->block_starts[index];
+    copy_block(&copying, shard->threads);
+    keep_beside(subset, &copying, copying.block->labels, &rows->labels, error);
+    keep_beside(subset, &copying, copying.block->weights, &rows->weights, error);
+    keep_beside(subset, &copying, copying.block->offsets, &rows->offsets, error);
+  }
+}

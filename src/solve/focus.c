@@ -1,0 +1,243 @@
+/* auto under l1, where most coefficients usually stay at zero. Each move copies out the columns that may
+ * matter, lets auto loose on that far smaller problem, and looks at all columns again. While the copy would
+ * not be much smaller, auto works on the whole. */
+#include "base/vector.h"
+#include "data/census.h"
+#include "data/subset.h"
+#include "solve/auto.h"
+#include "solve/costs.h"
+#include "solve/intercepts.h"
+#include "solve/methods.h"
+#include "solve/orthant.h"
+
+#include <stdlib.h>
+
+enum { FEWEST_COLUMNS = 64, MOST_INNER_MOVES = 100 };
+
+enum phase {
+  FOCUSED,
+  WHOLE,
+  WHOLE_FOR_GOOD /* a copy has failed to help */
+};
+
+struct focus {
+  struct run *run;
+  struct automatic *whole;
+  double *urges;    /* [columns]: the gradient over the l1 term that opposes it; infinite off zero */
+  double *ranked;   /* [columns] */
+  int32_t *columns; /* the chosen ones */
+  int64_t *values, *total_values; /* [columns]: on this rank and on all, once counted */
+  bool counted;
+  int64_t phase; /* declared state */
+};
+
+static void *create(struct run *run, lockstep_error *error) {
+  struct focus *self = pool_array(&run->pool, struct focus, 1, error);
+  if (!self) return NULL;
+  int32_t columns = run->objective->columns;
+  *self = (struct focus){.run = run,
+                         .whole = auto_method.create(run, error),
+                         .urges = pool_array(&run->pool, double, columns, error),
+                         .ranked = pool_array(&run->pool, double, columns, error),
+                         .columns = pool_array(&run->pool, int32_t, columns, error),
+                         .values = pool_array(&run->pool, int64_t, columns, error),
+                         .total_values = pool_array(&run->pool, int64_t, columns, error)};
+  state_integer(&run->state, "focus/phase", &self->phase, error);
+  return self;
+}
+
+static bool start(void *context, lockstep_error *error) {
+  struct focus *self = context;
+  bool fresh = false;
+  self->phase = FOCUSED;
+  self->whole->evaluated = false;
+  self->run->value = self->run->gap = NAN;
+  return start_intercepts(self->run, &fresh, error);
+}
+
+static void urge_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  const struct focus *self = context;
+  const struct objective *objective = self->run->objective;
+  const double *gradient = self->whole->descent.gradient;
+  int64_t outputs = objective->outputs;
+  for (int64_t column = begin; column < end; column++) {
+    double most = 0;
+    for (int64_t j = column * outputs; j < (column + 1) * outputs; j++)
+      most = larger(most, self->run->point[j] != 0 ? INFINITY : fabs(gradient[j]));
+    self->urges[column] = most / (objective->l1 * objective->penalty[column * outputs]);
+    sums[0] += most == INFINITY;
+  }
+}
+
+/* Returns how many columns are in use. */
+static int64_t measure_urges(struct focus *self) {
+  const struct objective *objective = self->run->objective;
+  double used = 0;
+  over_range(self->run->threads, objective->columns, 4 * (int64_t)objective->outputs, urge_range, self, &used,
+             1);
+  return (int64_t)used;
+}
+
+static int descending(const void *a, const void *b) {
+  return (*(const double *)a < *(const double *)b) - (*(const double *)a > *(const double *)b);
+}
+
+/* The columns in use, and those that press hardest to join them. Few models use a column for every eighth
+ * row, so no more are let in at once, unless that many are in use already. */
+static struct subset_plan choose(struct focus *self) {
+  const struct objective *objective = self->run->objective;
+  int64_t most = greatest(greatest(2 * measure_urges(self), objective->rows.total / 8), FEWEST_COLUMNS);
+  double least_urge = 0.8;
+  int64_t pressing = 0;
+  for (int32_t column = 0; column < objective->columns; column++)
+    if (self->urges[column] >= least_urge) self->ranked[pressing++] = self->urges[column];
+  if (pressing > most) {
+    qsort(self->ranked, (size_t)pressing, sizeof *self->ranked, descending);
+    least_urge = self->ranked[most - 1];
+  }
+  struct subset_plan plan = {.columns = self->columns};
+  for (int32_t column = 0; column < objective->columns; column++)
+    if (self->urges[column] >= least_urge) self->columns[plan.count++] = column;
+  if (plan.count == 0) self->columns[plan.count++] = 0;
+  return plan;
+}
+
+static bool count_values(struct focus *self, lockstep_error *error) {
+  struct objective *objective = self->run->objective;
+  if (self->counted) return true;
+  count_column_values(objective->shard, self->values, error);
+  for (int32_t column = 0; column < objective->columns; column++)
+    self->total_values[column] = self->values[column];
+  comm_sum_integers(objective->comm, self->total_values, objective->columns);
+  self->counted = comm_agree(objective->comm, error);
+  return self->counted;
+}
+
+/* Completes the plan. *pays: a pass would cost half as much or less, and every rank has room. */
+static bool appraise(struct focus *self, struct subset_plan *plan, bool *pays, lockstep_error *error) {
+  const struct objective *objective = self->run->objective;
+  const struct shard *shard = objective->shard;
+  *pays = false;
+  if (3 * (int64_t)plan->count > (int64_t)objective->columns * (shard->sparse ? 1 : 2)) return true;
+  if (!count_values(self, error)) return false;
+  for (int32_t j = 0; j < plan->count; j++) {
+    plan->values += self->values[plan->columns[j]];
+    plan->total_values += self->total_values[plan->columns[j]];
+  }
+  double excess = (double)(subset_bytes(shard, plan) + shard->held_bytes) - 0.9 * (double)shard->memory;
+  comm_max(objective->comm, &excess, 1);
+  double cost = rows_cost(objective, (double)objective->rows.total) * (double)plan->total_values /
+                (double)greatest(shard->total_values, 1);
+  *pays = excess <= 0 && cost <= 0.5 * pass_cost(objective);
+  return true;
+}
+
+/* The parameter of the whole model that parameter i of the part stands for. */
+static int64_t parameter_of(const struct objective *objective, const struct subset_plan *plan, int64_t i) {
+  int64_t place = i / objective->outputs;
+  return (int64_t)(place < plan->count ? plan->columns[place] : objective->columns) * objective->outputs +
+         i % objective->outputs;
+}
+
+/* Stops once it has had nearly all that these columns offer, as others may be wanted, unless the end is near.
+ */
+static bool run_part(struct run *part, lockstep_error *error) {
+  const struct automatic *method = part->self;
+  double enough = 0;
+  if (!auto_method.start(part->self, error)) return false;
+  for (int moves = 0; moves < MOST_INNER_MOVES && part->stop == LOCKSTEP_RUNNING; moves++) {
+    if (!run_advance(part, INT64_MAX, error)) return false;
+    if (moves == 0) enough = 1e-3 * method->promise;
+    if (method->promise < enough && enough > certifier_target(&method->certifier, part->value)) break;
+  }
+  return true;
+}
+
+/* Moves run->point. *gap is a bound on what these columns could still gain, or infinite. */
+static bool solve_part(struct focus *self, const struct subset_plan *plan, double *gap,
+                       lockstep_error *error) {
+  struct run *run = self->run;
+  struct objective *objective = run->objective;
+  struct shard subset;
+  struct objective narrow = {0};
+  struct run part = {0};
+  subset_create(&subset, objective->shard, plan, error);
+  if (comm_agree(run->comm, error) && linear_open_subset(&narrow, objective, &subset, run->options, error)) {
+    for (int64_t i = 0; i < narrow.size; i++)
+      narrow.penalty[i] = objective->penalty[parameter_of(objective, plan, i)];
+    run_create(&part, &auto_method, NULL, run->options, &narrow, error);
+  }
+  bool solved = comm_agree(run->comm, error);
+  for (int64_t i = 0; solved && i < narrow.size; i++)
+    part.point[i] = run->point[parameter_of(objective, plan, i)];
+  solved = solved && run_part(&part, error);
+  for (int64_t i = 0; solved && i < narrow.size; i++)
+    run->point[parameter_of(objective, plan, i)] = part.point[i];
+  *gap = part.stop == LOCKSTEP_CONVERGED ? part.gap : INFINITY;
+  run->evidence = part.evidence;
+  if (narrow.precision == LOCKSTEP_F64) objective->precision = LOCKSTEP_F64;
+  objective->rows_read += (int64_t)((double)narrow.rows_read * (double)plan->total_values /
+                                    (double)greatest(objective->shard->total_values, 1));
+  run_destroy(&part);
+  objective_close(&narrow);
+  pool_free(&subset.pool);
+  return solved;
+}
+
+/* With a margin, as the optimum of the part lies a little way off. */
+static bool others_are_held(struct focus *self, const struct subset_plan *plan) {
+  measure_urges(self);
+  for (int32_t j = 0; j < plan->count; j++) self->urges[plan->columns[j]] = 0;
+  for (int32_t column = 0; column < self->run->objective->columns; column++)
+    if (!(self->urges[column] < 0.98)) return false;
+  return true;
+}
+
+static bool move_focused(struct focus *self, const struct subset_plan *plan, lockstep_error *error) {
+  struct run *run = self->run;
+  struct descent *descent = &self->whole->descent;
+  double before = descent->value;
+  double gap = INFINITY;
+  if (!solve_part(self, plan, &gap, error) || !descent_evaluate(descent, error)) return false;
+  run->step++;
+  run->epochs++;
+  run->value = descent->value;
+  run->gap = isfinite(gap) && others_are_held(self, plan) ? gap : NAN;
+  if (isfinite(run->gap))
+    run->stop = LOCKSTEP_CONVERGED;
+  else
+    run->evidence = LOCKSTEP_NO_EVIDENCE;
+  self->phase = FOCUSED;
+  if (run->stop != LOCKSTEP_RUNNING || before - descent->value > 1e-12 * fabs(before)) return true;
+  self->phase = WHOLE_FOR_GOOD;
+  return auto_method.start(self->whole, error);
+}
+
+static bool advance(void *context, int64_t limit, lockstep_error *error) {
+  struct focus *self = context;
+  struct automatic *whole = self->whole;
+  if (self->phase == FOCUSED && !whole->evaluated && !descent_evaluate(&whole->descent, error)) return false;
+  whole->evaluated |= self->phase == FOCUSED;
+  if (self->phase != WHOLE_FOR_GOOD && whole->evaluated && isfinite(whole->descent.value)) {
+    struct subset_plan plan = choose(self);
+    bool pays = false;
+    if (!appraise(self, &plan, &pays, error)) return false;
+    if (pays) return move_focused(self, &plan, error);
+  }
+  if (self->phase == FOCUSED && !auto_method.start(whole, error)) return false;
+  if (self->phase == FOCUSED) self->phase = WHOLE;
+  return auto_method.advance(whole, limit, error);
+}
+
+static void destroy(void *context) {
+  const struct focus *self = context;
+  if (self->whole) auto_method.destroy(self->whole);
+}
+
+bool focus_suits(const struct objective *objective) {
+  return objective->linear && objective->l1 > 0 && objective->columns > 2 * FEWEST_COLUMNS &&
+         !device_is_apart(objective->device);
+}
+
+const struct method focus_method = {
+    .runs_to_tolerance = true, .create = create, .start = start, .advance = advance, .destroy = destroy};
