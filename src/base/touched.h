@@ -1,35 +1,48 @@
-/* The columns that a sparse batch touches, and a gradient over just those. */
+/* The gradient of a sparse batch, as lists of the columns that it touches. */
 #ifndef BASE_TOUCHED_H
 #define BASE_TOUCHED_H
 
-#include "base/pool.h"
+#include "base/numbers.h"
+#include "base/rows.h"
 
-/* Numbers distinct columns 0, 1, ... as they arrive. Emptying it takes constant time. */
-struct column_set {
-  uint32_t *tickets; /* [width]: `base` + a member's slot; below `base` for the rest */
-  int32_t *columns;  /* [count]: the members, by slot */
-  uint32_t base;
-  int32_t count, width;
+enum { MOST_BUCKETS = 64 };
+
+/* One thread's entries, in one piece of memory that can be sent as it is. After the starts come the
+ * columns[count], and then the values[count][outputs]. */
+struct column_list {
+  struct column_list *next;
+  int32_t count;
+  int32_t starts[]; /* [buckets + 1] */
 };
 
-void column_set_create(struct column_set *set, struct pool *pool, int32_t width, lockstep_error *error);
-void column_set_clear(struct column_set *set);
-
-/* Adds those columns that are new, and gives the slot of each. */
-void column_set_add(struct column_set *set, const int32_t *columns, int64_t count, int32_t *slots);
-
+/* A column may have several entries, in one list or in many, and its gradient is their sum. Each list is
+ * sorted into buckets of columns, so that threads can take a step on different buckets side by side. */
 struct touched {
-  struct column_set set;
   int32_t outputs;
-  double *values;     /* [slot][outputs] */
-  double *intercepts; /* [outputs] */
+  int32_t buckets;              /* a power of two up to MOST_BUCKETS, the same on every rank */
+  lockstep_precision precision; /* of the values */
+  struct column_list *lists;    /* borrowed from the device or the exchange, until the next request */
+  double *intercepts;           /* [outputs] */
 };
 
-void touched_create(struct touched *touched, struct pool *pool, int32_t columns, int32_t outputs,
-                    lockstep_error *error);
-void touched_clear(struct touched *touched);
+/* A page of coefficients is in one bucket. */
+PORTABLE int32_t bucket_of(int32_t column, int32_t buckets) { return column >> 9 & (buckets - 1); }
 
-/* Adds values [count][outputs] at the given columns. */
-void touched_add(struct touched *touched, const int32_t *columns, const double *values, int64_t count);
+static inline int32_t *listed_columns(const struct touched *touched, struct column_list *list) {
+  return list->starts + touched->buckets + 1;
+}
+
+static inline int64_t list_index_bytes(const struct touched *touched, int64_t count) {
+  return round_up((int64_t)sizeof(struct column_list) + 4 * (touched->buckets + 1 + count), sizeof(double));
+}
+
+static inline void *listed_values(const struct touched *touched, struct column_list *list) {
+  return (char *)list + list_index_bytes(touched, list->count);
+}
+
+static inline int64_t list_bytes(const struct touched *touched, int64_t count) {
+  int64_t values = count * touched->outputs * (int64_t)precision_bytes(touched->precision);
+  return list_index_bytes(touched, count) + round_up(values, sizeof(double));
+}
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef COMM_EXCHANGE_H
 #define COMM_EXCHANGE_H
 
+#include "base/pool.h"
 #include "base/touched.h"
 #include "comm/comm.h"
 
@@ -19,18 +20,20 @@ enum { TALLY_ROOM = sizeof(struct tally) / sizeof(double) };
 void exchange_dense(struct comm *comm, double *values, int64_t count, struct tally *tally);
 
 struct sparse_exchange {
-  double *message;   /* [(columns + 1) outputs + TALLY_ROOM] */
+  struct pool *pool; /* borrowed; owns the arrays */
+  char *message;     /* [capacity], which is the same on every rank */
+  int64_t capacity;
   double *summaries; /* [ranks][1 + TALLY_ROOM] */
   int64_t *starts;   /* [ranks + 1] */
 };
 
 /* Local. */
 void sparse_exchange_create(struct sparse_exchange *exchange, const struct comm *comm, struct pool *pool,
-                            int64_t parameters, lockstep_error *error);
+                            lockstep_error *error);
 
-/* Gathers every rank's (column, values) list and sums them in rank order, or sums whole vectors if the lists
- * would be longer. */
-void exchange_touched(struct comm *comm, const struct sparse_exchange *exchange, struct touched *touched,
-                      struct tally *tally);
+/* Gives every rank the lists of all, in rank order, and the sums of their intercepts. If the tally comes back
+ * with failures, it has done neither. */
+void exchange_touched(struct comm *comm, struct sparse_exchange *exchange, struct touched *touched,
+                      struct tally *tally, lockstep_error *error);
 
 #endif

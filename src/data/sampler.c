@@ -20,41 +20,53 @@ static int sorting_threads(const struct sampler *sampler) {
                     greatest(sampler->rows.count / bucket_count(sampler), 1));
 }
 
-static void tally_part(void *context, int part, int parts) {
-  const struct sampler *sampler = context;
-  const struct permutation permutation = permutation_of(sampler->rows.total, epoch_key(sampler));
+struct shuffling {
+  const struct sampler *sampler;
+  struct permutation permutation;
+};
+
+PORTABLE void tally_rows(const struct sampler *sampler, const struct permutation *permutation, int part,
+                         int parts) {
   int32_t *restrict tallies = sampler->tallies + part * bucket_count(sampler);
   int32_t *restrict buckets = sampler->buckets;
   memset(tallies, 0, (size_t)bucket_count(sampler) * sizeof *tallies);
   /* Half a position above a multiple, the product with the reciprocal rounds to the right side. */
   double reciprocal = 1 / (double)(sampler->batch << sampler->shift);
-  int64_t end = share_start(sampler->rows.count, parts, part + 1);
   int64_t begin = share_start(sampler->rows.count, parts, part);
+  int64_t end = share_start(sampler->rows.count, parts, part + 1);
   int64_t first = sampler->rows.first;
-  for (int64_t row = begin; row < end; row += SIDE_BY_SIDE) {
-    uint64_t positions[SIDE_BY_SIDE];
-    int count = (int)least(end - row, SIDE_BY_SIDE);
-    permuted_run(&permutation, first + row, count, positions);
-    for (int i = 0; i < count; i++)
-      buckets[row + i] = (int32_t)(((double)(int64_t)positions[i] + 0.5) * reciprocal);
-  }
+  for (int64_t row = begin; row < end; row++)
+    buckets[row] = (int32_t)(((double)permuted(permutation, first + row) + 0.5) * reciprocal);
   for (int64_t row = begin; row < end; row++) tallies[buckets[row]]++;
+}
+
+static void tally_part(void *context, int part, int parts) {
+  const struct shuffling shuffling = *(const struct shuffling *)context;
+  if (shuffling.permutation.tables && shuffling.permutation.rounds == USUAL_ROUNDS) {
+    tally_rows(shuffling.sampler, &shuffling.permutation, part,
+               parts); /* a copy with neither loop nor test */
+    return;
+  }
+  tally_rows(shuffling.sampler, &shuffling.permutation, part, parts);
 }
 
 static void place_part(void *context, int part, int parts) {
   const struct sampler *sampler = context;
   int32_t *restrict places = sampler->tallies + part * bucket_count(sampler);
   int32_t *restrict order = sampler->order;
+  const int32_t *buckets = sampler->buckets;
   int64_t end = share_start(sampler->rows.count, parts, part + 1);
   for (int64_t row = share_start(sampler->rows.count, parts, part); row < end; row++)
-    order[places[sampler->buckets[row]]++] = (int32_t)row;
+    order[places[buckets[row]]++] = (int32_t)row;
 }
 
 /* A counting sort of this rank's rows by step, which leaves each batch in memory order. */
 static void shuffle(struct sampler *sampler) {
   int threads = sorting_threads(sampler);
   int64_t buckets = bucket_count(sampler);
-  in_parallel(threads, tally_part, sampler);
+  struct shuffling shuffling = {sampler, permutation_of(sampler->rows.total, epoch_key(sampler))};
+  if (sampler->tables) permutation_tabulate(&shuffling.permutation, sampler->tables);
+  in_parallel(threads, tally_part, &shuffling);
   int32_t place = 0;
   for (int64_t bucket = 0; bucket < buckets; bucket++) {
     sampler->starts[bucket] = place;
@@ -86,6 +98,10 @@ static bool resize(struct sampler *sampler, int64_t batch, lockstep_error *error
   sampler->order = pool_array(&sampler->pool, int32_t, sampler->rows.count, error);
   sampler->buckets = pool_array(&sampler->pool, int32_t, sampler->rows.count, error);
   sampler->starts = pool_array(&sampler->pool, int32_t, bucket_count(sampler) + 1, error);
+  struct permutation permutation = permutation_of(sampler->rows.total, 0);
+  int64_t entries = permutation_table_size(&permutation);
+  sampler->tables =
+      entries < sampler->rows.count ? pool_array(&sampler->pool, uint32_t, entries, error) : NULL;
   sampler->tallies =
       pool_array(&sampler->pool, int32_t, bucket_count(sampler) * sorting_threads(sampler), error);
   return !failed(error);
@@ -102,7 +118,8 @@ bool sampler_plan(struct sampler *sampler, int64_t epoch, int64_t batch, lockste
 static struct batch shuffled_batch(struct sampler *sampler, int64_t step) {
   const int32_t *start = sampler->starts + (step >> sampler->shift);
   struct batch batch = {{.list = sampler->order + start[0], .count = start[1] - start[0]},
-                        (double)least(sampler->batch, sampler->rows.total - step * sampler->batch)};
+                        (double)least(sampler->batch, sampler->rows.total - step * sampler->batch),
+                        sampler->shift == 0 ? sampler->rows.count - start[1] : 0};
   if (sampler->shift == 0) return batch;
   struct permutation permutation = permutation_of(sampler->rows.total, epoch_key(sampler));
   int32_t count = 0;
@@ -124,14 +141,14 @@ static struct batch random_batch(struct sampler *sampler, int64_t step) {
     if (row >= 0 && row < sampler->rows.count) list[count++] = (int32_t)row;
   }
   if (!sampler->distinct || sampler->batch == 1)
-    return (struct batch){{.list = list, .count = count}, (double)sampler->batch};
+    return (struct batch){.rows = {.list = list, .count = count}, .size = (double)sampler->batch};
   qsort(list, (size_t)count, sizeof *list, compare_rows);
   int32_t kept = 0;
   for (int32_t i = 0; i < count; i++)
     if (i == 0 || list[i] != list[kept - 1]) list[kept++] = list[i];
   double total = (double)sampler->rows.total;
-  return (struct batch){{.list = list, .count = kept},
-                        -total * expm1((double)sampler->batch * log1p(-1 / total))};
+  return (struct batch){.rows = {.list = list, .count = kept},
+                        .size = -total * expm1((double)sampler->batch * log1p(-1 / total))};
 }
 
 static struct batch cyclic_batch(struct sampler *sampler, int64_t step) {
@@ -144,7 +161,7 @@ static struct batch cyclic_batch(struct sampler *sampler, int64_t step) {
     for (int64_t row = greatest(start, 0); row < least(start + run, rows->count); row++)
       sampler->list[count++] = (int32_t)row;
   int64_t size = rows->total / period * run + clamp(rows->total % period - step * run, 0, run);
-  return (struct batch){{.list = sampler->list, .count = count}, (double)size};
+  return (struct batch){.rows = {.list = sampler->list, .count = count}, .size = (double)size};
 }
 
 static struct batch streamed_batch(struct sampler *sampler, int64_t step) {
@@ -161,8 +178,8 @@ static struct batch streamed_batch(struct sampler *sampler, int64_t step) {
     for (; position < least(stop, end); position++)
       sampler->list[count++] = start + (int32_t)permuted(&permutation, position - start);
   }
-  return (struct batch){{.list = sampler->list, .count = count},
-                        (double)sampler->rows.total / (double)sampler->steps};
+  return (struct batch){.rows = {.list = sampler->list, .count = count},
+                        .size = (double)sampler->rows.total / (double)sampler->steps};
 }
 
 struct batch sampler_batch(struct sampler *sampler, int64_t step) {

@@ -27,12 +27,14 @@ struct sampler {
   int32_t *list;
   /* shuffle: bucket b, order[starts[b] .. starts[b + 1]), has the rows of steps b << shift onwards */
   int32_t *order, *starts, *buckets, *tallies;
+  uint32_t *tables; /* of the permutation, or NULL */
   int shift;
 };
 
 struct batch {
   struct selection rows; /* this rank's; borrowed until the next call */
   double size;           /* over all ranks; where that varies by chance, its mean */
+  int32_t ahead;         /* the list goes on with this many rows of later steps */
 };
 
 /* Prepares an epoch of ceil(total / batch) steps, unless it is the one prepared. */

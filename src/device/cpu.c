@@ -36,8 +36,10 @@ static void cpu_update(struct device *device, const struct update *update, locks
 
 static void cpu_close(struct device *device) {
   struct cpu *cpu = (struct cpu *)device;
-  for (int thread = 0; thread < device->threads; thread++)
+  for (int thread = 0; thread < device->threads; thread++) {
     for (int index = 0; index < WORKER_BUFFERS; index++) pool_free(&cpu->workers[thread].buffers[index].pool);
+    pool_free(&cpu->workers[thread].later_lists);
+  }
   pool_free(&cpu->coefficients.pool);
   pool_free(&cpu->places.pool);
   pool_free(&cpu->pool);
@@ -46,16 +48,16 @@ static void cpu_close(struct device *device) {
 static const struct device_operations operations = {
     .evaluate = cpu_evaluate, .gram = cpu_gram, .update = cpu_update, .close = cpu_close};
 
-struct device *cpu_open(struct shard *shard, const struct kernels *kernels, int threads,
-                        lockstep_error *error) {
+struct device *cpu_open(struct device host, lockstep_error *error) {
   struct pool pool = {0};
   struct cpu *cpu = pool_array(&pool, struct cpu, 1, error);
-  struct worker *workers = pool_array(&pool, struct worker, threads, error);
+  struct worker *workers = pool_array(&pool, struct worker, host.threads, error);
   if (!cpu || !workers) {
     pool_free(&pool);
     return NULL;
   }
-  *cpu =
-      (struct cpu){.device = {&operations, shard, kernels, threads, true}, .pool = pool, .workers = workers};
+  *cpu = (struct cpu){.device = host, .pool = pool, .workers = workers};
+  cpu->device.operations = &operations;
+  cpu->device.lazy = true;
   return &cpu->device;
 }

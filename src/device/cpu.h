@@ -2,7 +2,6 @@
 #ifndef DEVICE_CPU_H
 #define DEVICE_CPU_H
 
-#include "base/touched.h"
 #include "device/device.h"
 
 /* Zeroed memory that grows to the largest size asked of it. */
@@ -20,8 +19,10 @@ enum worker_buffer {
   WORKER_INTERCEPTS,
   WORKER_SCRATCH,
   WORKER_COEFFICIENTS, /* of the touched columns */
+  WORKER_SPANS,
+  WORKER_NUMBERING,
   WORKER_SLOTS,
-  WORKER_SUMS,
+  WORKER_LIST,
   WORKER_ROWS, /* a few rows of a Gram matrix's Z */
   WORKER_GRAM,
   WORKER_BUFFERS
@@ -30,19 +31,30 @@ enum worker_buffer {
 /* One thread's own. */
 struct worker {
   _Alignas(64) struct sweep sweep;
-  struct column_set columns;
   struct buffer buffers[WORKER_BUFFERS];
+  struct column_list *list; /* from its last sweep of touched columns */
+  struct pool later_lists;  /* of a request that spans blocks */
 };
+
+static inline void *worker_reserve(struct worker *worker, enum worker_buffer which, int64_t bytes,
+                                   lockstep_error *error) {
+  return buffer_reserve(&worker->buffers[which], bytes, error);
+}
+
+/* Runs the worker's sweep and lists its gradient; NULL on failure. With `again`, its earlier lists are kept.
+ */
+struct column_list *sweep_touched(struct worker *worker, const struct row_kernels *kernels, bool again,
+                                  lockstep_error *error);
 
 struct cpu {
   struct device device;
   struct pool pool;
   struct worker *workers; /* [device.threads] */
   struct buffer coefficients, places;
+  uint8_t *classes; /* [rows]: a copy of the labels, made on first use */
 };
 
-struct device *cpu_open(struct shard *shard, const struct kernels *kernels, int threads,
-                        lockstep_error *error);
+struct device *cpu_open(struct device host, lockstep_error *error);
 void cpu_evaluate(struct device *device, const struct request *request, lockstep_error *error);
 void cpu_gram(struct device *device, const struct gram_request *request, lockstep_error *error);
 

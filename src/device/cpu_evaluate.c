@@ -16,14 +16,6 @@ struct job {
   bool collected; /* the request's sums already hold an earlier round */
 };
 
-static void *reserve(struct worker *worker, enum worker_buffer which, int64_t bytes, lockstep_error *error) {
-  return buffer_reserve(&worker->buffers[which], bytes, error);
-}
-
-static int64_t packed_bytes(const struct job *job, struct packing packing) {
-  return packed_count(packing) * (int64_t)precision_bytes(job->kernels->precision);
-}
-
 static int column_threads(const struct job *job) {
   return threads_for(job->cpu->device.threads, (int64_t)job->packing.columns * job->packing.outputs);
 }
@@ -80,6 +72,8 @@ static struct worker *assign_rows(const struct job *job, int part) {
   int64_t share = part * job->rounds + job->round;
   worker->sweep.begin = position_share(job, share, job->workers * job->rounds);
   worker->sweep.end = position_share(job, share + 1, job->workers * job->rounds);
+  worker->sweep.ahead =
+      job->workers == 1 && worker->sweep.end == job->request->rows.count ? job->request->ahead : 0;
   return worker;
 }
 
@@ -98,18 +92,20 @@ static bool prepare_workers(struct job *job, lockstep_error *error) {
     work = least(work, rows * job->row_values * 65536 / greatest(job->packing.columns, 1));
   job->workers =
       (int)least(threads_for(job->cpu->device.threads, work * (job->packing.sparse ? 2 : 1)), rows);
-  int64_t bytes = packed_bytes(job, job->packing);
+  int64_t bytes = packed_bytes(job->kernels, job->packing);
   for (int index = 0; index < job->workers; index++) {
     struct worker *worker = &job->cpu->workers[index];
     worker->sweep = (struct sweep){
         .request = request,
         .block = job->stretch.block,
         .block_start = job->stretch.block_start,
+        .classes = job->cpu->classes,
         .coefficients = job->cpu->coefficients.memory,
-        .gradient = request->gradient ? reserve(worker, WORKER_GRADIENT, bytes, error) : NULL,
-        .squares = request->squares ? reserve(worker, WORKER_SQUARES, bytes, error) : NULL,
-        .intercepts = reserve(worker, WORKER_INTERCEPTS, request->outputs * (int64_t)sizeof(double), error),
-        .scratch = reserve(worker, WORKER_SCRATCH, sweep_scratch_bytes(request->outputs), error)};
+        .gradient = request->gradient ? worker_reserve(worker, WORKER_GRADIENT, bytes, error) : NULL,
+        .squares = request->squares ? worker_reserve(worker, WORKER_SQUARES, bytes, error) : NULL,
+        .intercepts =
+            worker_reserve(worker, WORKER_INTERCEPTS, request->outputs * (int64_t)sizeof(double), error),
+        .scratch = worker_reserve(worker, WORKER_SCRATCH, sweep_scratch_bytes(request->outputs), error)};
   }
   return !failed(error);
 }
@@ -161,7 +157,7 @@ static void evaluate_all_columns(struct job *job, lockstep_error *error) {
   double *intercepts = request->gradient ? request->gradient + coefficients : NULL;
   if (intercepts) memset(intercepts, 0, (size_t)request->outputs * sizeof(double));
   if (request->parameters && !request->same_parameters &&
-      buffer_reserve(&job->cpu->coefficients, packed_bytes(job, job->packing), error))
+      buffer_reserve(&job->cpu->coefficients, packed_bytes(job->kernels, job->packing), error))
     in_parallel(column_threads(job), pack_part, job);
   while (next_stretch(job->cpu->device.shard, &request->rows, &job->stretch, error) &&
          prepare_workers(job, error)) {
@@ -173,58 +169,6 @@ static void evaluate_all_columns(struct job *job, lockstep_error *error) {
   if (request->squares) memset(request->squares, 0, (size_t)coefficients * sizeof(double));
 }
 
-/* Renumbers the columns of a worker's rows from 0, so that the kernel works on small arrays that stay in
- * cache however wide the model is. */
-static bool number_columns(struct worker *worker, struct column_set *columns, lockstep_error *error) {
-  enum { AHEAD = 8, LINE = 16 };
-  struct sweep *sweep = &worker->sweep;
-  const struct selection *rows = &sweep->request->rows;
-  const int64_t *starts = sweep->block->starts;
-  const int32_t *indices = sweep->block->indices;
-  int64_t count = 0;
-  for (int32_t position = sweep->begin; position < sweep->end; position++) {
-    int32_t row = selected_row(rows, position) - sweep->block_start;
-    count += starts[row + 1] - starts[row];
-  }
-  int32_t *slots = reserve(worker, WORKER_SLOTS, count * (int64_t)sizeof *slots, error);
-  if (!slots) return false;
-  sweep->slots = slots;
-
-  for (int32_t position = sweep->begin; position < sweep->end; position++) {
-    int32_t coming =
-        selected_row(rows, (int32_t)least(position + AHEAD, sweep->end - 1)) - sweep->block_start;
-    for (int64_t entry = starts[coming]; entry < starts[coming + 1] + LINE - 1; entry += LINE)
-      __builtin_prefetch(indices + entry);
-    int32_t soon = selected_row(rows, (int32_t)least(position + 1, sweep->end - 1)) - sweep->block_start;
-    for (int64_t entry = starts[soon]; entry < starts[soon + 1]; entry++)
-      __builtin_prefetch(columns->tickets + indices[entry], 1);
-    int32_t row = selected_row(rows, position) - sweep->block_start;
-    column_set_add(columns, indices + starts[row], starts[row + 1] - starts[row], slots);
-    slots += starts[row + 1] - starts[row];
-  }
-  return true;
-}
-
-/* The first worker adds straight to the request's list; the others' lists are merged into it afterwards. */
-static bool sweep_touched(const struct job *job, struct worker *worker, lockstep_error *error) {
-  struct touched *touched = job->request->touched;
-  bool first = worker == job->cpu->workers;
-  struct column_set *columns = first ? &touched->set : &worker->columns;
-  if (!first) column_set_clear(columns);
-  if (!number_columns(worker, columns, error)) return false;
-  struct packing packing = {columns->count, job->packing.outputs, true};
-  void *coefficients = reserve(worker, WORKER_COEFFICIENTS, packed_bytes(job, packing), error);
-  double *sums = first ? touched->values
-                       : reserve(worker, WORKER_SUMS, packed_count(packing) * (int64_t)sizeof *sums, error);
-  worker->sweep.gradient = reserve(worker, WORKER_GRADIENT, packed_bytes(job, packing), error);
-  if (failed(error)) return false;
-  job->kernels->pack_listed(job->request, columns->columns, packing.columns, coefficients);
-  worker->sweep.coefficients = coefficients;
-  job->kernels->sweep(&worker->sweep);
-  job->kernels->collect(packing, 0, packing.columns, worker->sweep.gradient, first, sums);
-  return true;
-}
-
 struct touched_job {
   struct job *job;
   lockstep_error *error;
@@ -233,29 +177,38 @@ struct touched_job {
 static void touched_part(void *context, int part, int parts) {
   (void)parts;
   const struct touched_job *task = context;
+  struct worker *worker = assign_rows(task->job, part);
   lockstep_error error;
   error_clear(&error);
-  if (sweep_touched(task->job, assign_rows(task->job, part), &error)) return;
+  worker->list = sweep_touched(worker, task->job->kernels, task->job->stretch.begin > 0, &error);
+  if (worker->list) return;
 #pragma omp critical
   *task->error = error;
 }
 
 static void evaluate_touched_columns(struct job *job, lockstep_error *error) {
-  struct cpu *cpu = job->cpu;
   struct touched *touched = job->request->touched;
-  for (int index = 1; index < cpu->device.threads && !cpu->workers[index].columns.tickets; index++)
-    column_set_create(&cpu->workers[index].columns, &cpu->pool, job->packing.columns, error);
+  struct column_list **last = &touched->lists;
+  *last = NULL;
+  touched->precision = job->kernels->precision;
+  memset(touched->intercepts, 0, (size_t)touched->outputs * sizeof *touched->intercepts);
   job->rounds = 1;
-  while (next_stretch(cpu->device.shard, &job->request->rows, &job->stretch, error) &&
+  while (next_stretch(job->cpu->device.shard, &job->request->rows, &job->stretch, error) &&
          prepare_workers(job, error)) {
     in_parallel(job->workers, touched_part, &(struct touched_job){job, error});
-    for (int index = 1; index < job->workers && !failed(error); index++) {
-      const struct worker *worker = &cpu->workers[index];
-      touched_add(touched, worker->columns.columns, worker->buffers[WORKER_SUMS].memory,
-                  worker->columns.count);
-    }
+    for (int index = 0; index < job->workers && !failed(error); index++, last = &(*last)->next)
+      *last = job->cpu->workers[index].list;
     add_scalars(job, touched->intercepts);
   }
+}
+
+/* A shuffled row's label is a cache miss of its own, unless all of them are small enough to stay in cache. */
+static void copy_classes(struct cpu *cpu, lockstep_error *error) {
+  struct shard *shard = cpu->device.shard;
+  if (!loss_classifies(shard->schema.loss) || shard->schema.class_count > UINT8_MAX) return;
+  const double *labels = shard_block(shard, 0, NO_BLOCK, error)->labels;
+  uint8_t *classes = cpu->classes = pool_array(&cpu->pool, uint8_t, shard->rows, error);
+  for (int32_t row = 0, rows = shard->rows; classes && row < rows; row++) classes[row] = (uint8_t)labels[row];
 }
 
 void cpu_evaluate(struct device *device, const struct request *request, lockstep_error *error) {
@@ -266,10 +219,6 @@ void cpu_evaluate(struct device *device, const struct request *request, lockstep
                     .packing = {shard->schema.columns, request->outputs, shard->sparse},
                     .row_values = greatest(shard->total_values / greatest(shard->total_rows, 1), 1)};
   if (request->sums) *request->sums = (struct sums){0};
-  if (request->touched) {
-    touched_clear(request->touched);
-    evaluate_touched_columns(&job, error);
-  } else {
-    evaluate_all_columns(&job, error);
-  }
+  if (request->ahead > 0 && !job.cpu->classes) copy_classes(job.cpu, error);
+  (request->touched ? evaluate_touched_columns : evaluate_all_columns)(&job, error);
 }

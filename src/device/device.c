@@ -7,14 +7,17 @@
 struct device *device_open(struct comm *comm, struct shard *shard, const lockstep_options *options,
                            lockstep_error *error) {
   /* Ranks on unlike nodes take the instruction set that all have, or their parameters would drift apart. */
-  double lowest = -kernels_level(error);
+  int threads = thread_count(comm, options);
+  double greatest_of[] = {-kernels_level(error), threads};
   if (!comm_agree(comm, error)) return NULL;
-  comm_max(comm, &lowest, 1);
-  struct device host = {
-      .shard = shard, .kernels = kernels_at((int)-lowest), .threads = thread_count(comm, options)};
+  comm_max(comm, greatest_of, COUNT_OF(greatest_of));
+  struct device host = {.shard = shard,
+                        .kernels = kernels_at((int)-greatest_of[0]),
+                        .threads = threads,
+                        .most_threads = (int)greatest_of[1]};
   struct device *device = options->device == LOCKSTEP_CUDA
                               ? gpu_open(host, comm->host_rank, GPU_ENTRY_LIMIT, options, error)
-                              : cpu_open(shard, host.kernels, host.threads, error);
+                              : cpu_open(host, error);
   if (comm_agree(comm, error)) return device;
   device_close(device);
   return NULL;

@@ -29,7 +29,8 @@ struct device {
   struct shard *shard;           /* borrowed; NULL if the device only runs updates */
   const struct kernels *kernels; /* the host's: the same set on every rank */
   int threads;
-  bool lazy; /* it answers requests for touched columns */
+  bool lazy;        /* it answers requests for touched columns */
+  int most_threads; /* of any rank */
 };
 
 /* Collective. The device that the options name. NULL on every rank if any fails. */

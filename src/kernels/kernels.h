@@ -4,6 +4,7 @@
 #define KERNELS_KERNELS_H
 
 #include "base/error.h"
+#include "base/touched.h"
 #include "kernels/lazy.h"
 #include "kernels/request.h"
 
@@ -34,6 +35,8 @@ struct sweep {
   const row_block *block;
   int32_t block_start; /* the shard's number for the block's row 0 */
   int32_t begin, end;
+  int32_t ahead;            /* the list goes on for this many rows past `end`, which are worth fetching */
+  const uint8_t *classes;   /* optional: the block's labels again, in an eighth of the cache lines */
   const int32_t *slots;     /* sparse, optional: stand in for the column numbers of these rows, in order */
   const void *coefficients; /* packed */
   void *gradient, *squares; /* packed and added to, or NULL */
@@ -84,6 +87,9 @@ struct row_kernels {
   void (*collect)(struct packing packing, int32_t begin, int32_t end, void *packed, bool add, double *sums);
   /* Packs the present coefficients of the listed columns, by slot. */
   void (*pack_listed)(const struct request *request, const int32_t *columns, int32_t count, void *packed);
+  /* Sorts a gradient that is packed by slot into a list whose count is set, and zeroes `packed`. */
+  void (*collect_listed)(const struct touched *touched, const int32_t *columns, void *packed,
+                         struct column_list *list);
   /* Writes the rows of Z at positions begin .. end. places[column] is its place among the chosen, or -1. */
   void (*expand)(const struct gram_request *request, const row_block *block, int32_t block_start,
                  int32_t begin, int32_t end, const int32_t *places, void *rows);
@@ -95,11 +101,23 @@ struct row_kernels {
   void (*logistic)(const void *margins, int64_t count, void *probabilities);
 };
 
+/* A batch's part in a lazy step. */
+struct kick {
+  const struct update *update;
+  struct lazy lazy;
+  const struct touched *touched;
+  double duration; /* of the coming tick */
+  double *sums;    /* [columns][outputs], for Adagrad: zeros before and after */
+};
+
+static inline int64_t packed_bytes(const struct row_kernels *kernels, struct packing packing) {
+  return packed_count(packing) * (int64_t)precision_bytes(kernels->precision);
+}
+
 struct step_kernels {
   void (*update)(const struct update *update, int64_t begin, int64_t end);
-  /* The same step on the listed columns only, whose sums are [count][outputs]. The next tick is set. */
-  void (*update_listed)(const struct update *update, const struct lazy *lazy, const int32_t *columns,
-                        const double *sums, int64_t count, int32_t outputs);
+  /* Kicks the columns in one bucket, and adds what that changes to `norm` unless it is NULL. */
+  void (*kick_bucket)(const struct kick *kick, int bucket, struct lazy_norm *norm);
 };
 
 struct kernels {

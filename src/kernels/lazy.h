@@ -3,11 +3,17 @@
  * A coefficient that step k misses goes w <- shrink((1 - t_k l2) w - t_k drift, t_k l1), where the drift is
  * the stored mean gradient of a variance-reduced method, or 0. Store u = w / P_k, with P_k the product of the
  * factors (1 - t l2) so far. Then u moves at a constant speed on the clock T_k = sum of t_i / P_i, except
- * where it meets zero, so any number of missed steps is at most three straight stretches. */
+ * where it meets zero, so any number of missed steps is at most three straight stretches.
+ *
+ * A batch only kicks u, by its gradient times the duration of the coming tick. The rest of that step is the
+ * same as a missed one, and waits with those. Kicks add up, so a column may take them from several lists. A
+ * projection onto a ball is one more factor in P. */
 #ifndef KERNELS_LAZY_H
 #define KERNELS_LAZY_H
 
 #include "kernels/rules.h"
+
+#include <stddef.h>
 
 /* After k steps since everything was last brought up to date. */
 struct lazy_tick {
@@ -22,14 +28,53 @@ struct lazy {
   const double *drift; /* [columns][outputs], or NULL */
   const double *scale; /* [columns][outputs], each 1 / penalty; NULL for ones */
   double l1;
+  const double *squares; /* [columns][outputs]: Adagrad's, which slow the shrinking; or NULL */
+  double epsilon;
 };
 
-/* Moves u at `speed` from tick `from` to `to`, adding the iterates that it passes to *total. */
-static inline double lazy_glide(const struct lazy_tick *from, const struct lazy_tick *to, double u,
-                                double speed, double *total) {
-  *total += (u - speed * from->time) * (to->decay_sum - from->decay_sum) +
-            speed * (to->product_sum - from->product_sum);
-  return u + speed * (to->time - from->time);
+/* The sums of u^2, u v and v^2 in the penalty's units, where v is the speed of u. There is no l1 beside a
+ * ball, so they follow every coefficient as it glides. */
+struct lazy_norm {
+  double square, product, speed_square;
+};
+
+PORTABLE void lazy_norm_add(struct lazy_norm *norm, const struct lazy *lazy, int64_t j, double u,
+                            double sign) {
+  double speed = lazy->drift ? -lazy->drift[j] : 0;
+  if (lazy->scale) {
+    u /= lazy->scale[j];
+    speed *= lazy->scale[j];
+  }
+  norm->square += sign * u * u;
+  norm->product += sign * u * speed;
+  norm->speed_square += sign * speed * speed;
+}
+
+/* Returns |u| after that time. */
+static inline double lazy_norm_glide(struct lazy_norm *norm, double duration) {
+  norm->square += duration * (2 * norm->product + duration * norm->speed_square);
+  norm->product += duration * norm->speed_square;
+  return sqrt(larger(0, norm->square));
+}
+
+/* Starts on what lazy_catch_up will read of a column. */
+PORTABLE void lazy_fetch(const struct lazy *lazy, const double *parameters, int32_t column, int64_t outputs) {
+  __builtin_prefetch(parameters + column * outputs);
+  if (lazy->stamps) __builtin_prefetch(lazy->stamps + column);
+  if (lazy->drift) __builtin_prefetch(lazy->drift + column * outputs);
+  if (lazy->scale) __builtin_prefetch(lazy->scale + column * outputs);
+  if (lazy->squares && lazy->l1 > 0) __builtin_prefetch(lazy->squares + column * outputs);
+}
+
+/* Moves u at `speed` from tick `from` to `to`, adding the iterates that it passes to *total unless that is
+ * NULL. The last is added apart: its decay may have fallen so far that the running sums lose it. */
+PORTABLE double lazy_glide(const struct lazy_tick *from, const struct lazy_tick *to, double u, double speed,
+                           double *total) {
+  double moved = u + speed * (to->time - from->time);
+  if (total && to > from)
+    *total += (u - speed * from->time) * (to[-1].decay_sum - from->decay_sum) +
+              speed * (to[-1].product_sum - from->product_sum) + to->decay * moved;
+  return moved;
 }
 
 /* The last tick at which u, gliding towards zero from `from`, has not reached it; it has by `beyond`. */
@@ -44,8 +89,7 @@ static inline const struct lazy_tick *lazy_last_before_zero(const struct lazy_ti
 }
 
 /* Brings the stored u of coordinate j, in the given column, up to the present. Changes nothing but *total. */
-static inline double lazy_catch_up(const struct lazy *lazy, int32_t column, int64_t j, double u,
-                                   double *total) {
+PORTABLE double lazy_catch_up(const struct lazy *lazy, int32_t column, int64_t j, double u, double *total) {
   if (!lazy->stamps) return u;
   const struct lazy_tick *tick = lazy->ticks + lazy->stamps[column];
   const struct lazy_tick *now = lazy->ticks + lazy->now;
@@ -53,6 +97,7 @@ static inline double lazy_catch_up(const struct lazy *lazy, int32_t column, int6
   double push = lazy->drift ? -scale * scale * lazy->drift[j] : 0;
   double friction = scale * lazy->l1;
   if (friction == 0) return lazy_glide(tick, now, u, push, total);
+  if (lazy->squares) friction = adagrad_rate(friction, lazy->squares[j], lazy->epsilon);
   while (tick < now) {
     double speed = u == 0 ? shrink(push, friction) : push - copysign(friction, u);
     if (!(speed * u < 0 && -u / speed <= now->time - tick->time))
@@ -62,15 +107,14 @@ static inline double lazy_catch_up(const struct lazy *lazy, int32_t column, int6
     tick = before + 1;
     double duration = tick->time - before->time;
     u = shrink(u + duration * push, duration * friction);
-    *total += tick->decay * u;
+    if (total) *total += tick->decay * u;
   }
   return u;
 }
 
 /* The present value of a coefficient. */
 static inline double lazy_value(const struct lazy *lazy, int32_t column, int64_t j, double u) {
-  double unused = 0;
-  return lazy->ticks[lazy->now].decay * lazy_catch_up(lazy, column, j, u, &unused);
+  return lazy->ticks[lazy->now].decay * lazy_catch_up(lazy, column, j, u, NULL);
 }
 
 #endif

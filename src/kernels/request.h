@@ -41,6 +41,8 @@ PORTABLE bool mask_admits(struct fold_mask mask, int32_t row) {
  * Every output is optional. Sums are overwritten, not added to. */
 struct request {
   struct selection rows;
+  int32_t ahead; /* a hint: the list goes on with this many shuffled resident rows, which later requests will
+                    select */
   struct fold_mask mask;
   struct loss loss;
   int32_t outputs;

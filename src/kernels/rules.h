@@ -65,9 +65,13 @@ PORTABLE struct move momentum_move(const struct update *u, double gradient, doub
 }
 
 /* Adagrad: each coordinate's step shrinks with the root of its summed squared gradients. */
+PORTABLE double adagrad_rate(double length, double squares, double epsilon) {
+  return length / (sqrt(squares) + epsilon);
+}
+
 PORTABLE struct move adagrad_move(const struct update *u, double gradient, double *squares) {
   *squares += gradient * gradient;
-  return make_move(u->length / (sqrt(*squares) + u->epsilon), gradient);
+  return make_move(adagrad_rate(u->length, *squares, u->epsilon), gradient);
 }
 
 PORTABLE struct move adam_move(const struct update *u, double gradient, double *mean, double *square) {
@@ -88,12 +92,15 @@ PORTABLE bool is_bare(const struct update *u) {
   return u->l1 == 0 && u->weight_decay == 0 && u->rounding == 0;
 }
 
+PORTABLE double batch_mean(const struct update *u, bool adaptive, double sum, double scale) {
+  double mean = u->gradient_factor * sum;
+  return adaptive && fabs(scale * mean) < u->rounding ? 0 : mean;
+}
+
 /* The next value of coordinate j, now w, whose sum over the batch is `sum`. */
 PORTABLE double updated_as(const struct update *u, enum rule rule, bool bare, int64_t j, double w, double sum,
                            double penalty, double scale) {
-  double gradient = u->gradient_factor * sum;
-  if (!bare && rule >= RULE_ADAGRAD && fabs(scale * gradient) < u->rounding) gradient = 0;
-  gradient += u->l2 * penalty * penalty * w;
+  double gradient = batch_mean(u, !bare && rule >= RULE_ADAGRAD, sum, scale) + u->l2 * penalty * penalty * w;
   if (rule == RULE_REDUCED) { /* SVRG, SAG and SAGA: the batch corrects a stored mean gradient */
     gradient += u->first[j];
     u->first[j] += u->absorb * sum;

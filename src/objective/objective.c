@@ -111,7 +111,7 @@ static bool exchange(struct objective *objective, const struct request *request,
   struct tally tally = {sums.loss, sums.correct, sums.weight, failed(error), calls, mark, mark * mark};
   int64_t count = objective->linear ? ((int64_t)objective->columns + 1) * request->outputs : objective->size;
   if (request->touched)
-    exchange_touched(comm, &objective->sparse_exchange, request->touched, &tally);
+    exchange_touched(comm, &objective->sparse_exchange, request->touched, &tally, error);
   else
     exchange_dense(comm, request->gradient, count, &tally);
   if (tally.failures > 0) return comm_agree(comm, error);

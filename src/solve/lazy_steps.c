@@ -5,10 +5,36 @@
 #include <string.h>
 
 bool lazy_is_exact(const struct objective *objective, const struct update *update) {
-  if (!objective->linear || !objective->shard->sparse || objective->radius > 0) return false;
-  if (update->rule == RULE_ADAGRAD)
-    return objective->l2 == 0 && objective->l1 == 0 && update->weight_decay == 0;
-  return update->rule == RULE_PLAIN || update->rule == RULE_REDUCED;
+  if (!objective->linear || !objective->shard->sparse) return false;
+  /* Under l2, Adagrad's squares take in every coefficient at every step, which has no closed form. */
+  return update->rule == RULE_PLAIN || update->rule == RULE_REDUCED ||
+         (update->rule == RULE_ADAGRAD && objective->l2 == 0);
+}
+
+static double batch_values(const struct objective *objective, int64_t batch) {
+  return (double)batch * (double)objective->shard->total_values / (double)objective->rows.total;
+}
+
+/* Listing a value costs about twice as much as sweeping past a column, and sends up to 1.5 times the bytes.
+ */
+bool lazy_pays(const struct objective *objective, int64_t batch) {
+  return batch_values(objective, batch) < 0.5 * objective->columns;
+}
+
+static void declare_state(struct lazy_steps *steps, struct state *state, lockstep_error *error) {
+  const struct objective *objective = steps->run->objective;
+  state_integer(state, "lazy/active", &steps->active, error);
+  state_integer(state, "lazy/now", &steps->now, error);
+  int64_t numbers = (steps->capacity + 1) * (int64_t)(sizeof *steps->ticks / sizeof(double));
+  const struct state_entry entries[] = {
+      {.name = "lazy/ticks", .values = steps->ticks, .count = numbers},
+      {.name = "lazy/stamps", .type = STATE_I32, .values = steps->stamps, .count = objective->columns},
+      {.name = "lazy/norm", .values = &steps->norm, .count = sizeof steps->norm / sizeof(double)}};
+  for (int i = 0; i < COUNT_OF(entries) - (objective->radius == 0); i++) {
+    struct state_entry entry = entries[i];
+    entry.live = &steps->active;
+    state_declare(state, entry, error);
+  }
 }
 
 void lazy_create(struct lazy_steps *steps, struct run *run, const struct update *update,
@@ -19,23 +45,12 @@ void lazy_create(struct lazy_steps *steps, struct run *run, const struct update 
       (struct lazy_steps){.run = run, .update = update, .capacity = clamp(objective->size / 8, 64, 1 << 17)};
   steps->ticks = pool_array(&run->pool, struct lazy_tick, steps->capacity + 1, error);
   steps->stamps = pool_array(&run->pool, int32_t, objective->columns, error);
-  touched_create(&steps->touched, &run->pool, objective->columns, objective->outputs, error);
-  sparse_exchange_create(&objective->sparse_exchange, run->comm, &objective->pool, objective->size, error);
+  if (update->rule == RULE_ADAGRAD) steps->sums = pool_array(&run->pool, double, objective->size, error);
+  steps->touched = (struct touched){.outputs = objective->outputs,
+                                    .intercepts = pool_array(&run->pool, double, objective->outputs, error)};
+  sparse_exchange_create(&objective->sparse_exchange, run->comm, &objective->pool, error);
   if (steps->ticks) steps->ticks[0].decay = 1;
-  state_integer(&run->state, "lazy/active", &steps->active, error);
-  state_integer(&run->state, "lazy/now", &steps->now, error);
-  int64_t numbers = (steps->capacity + 1) * (int64_t)(sizeof *steps->ticks / sizeof(double));
-  state_declare(&run->state,
-                (struct state_entry){
-                    .name = "lazy/ticks", .values = steps->ticks, .count = numbers, .live = &steps->active},
-                error);
-  state_declare(&run->state,
-                (struct state_entry){.name = "lazy/stamps",
-                                     .type = STATE_I32,
-                                     .values = steps->stamps,
-                                     .count = objective->columns,
-                                     .live = &steps->active},
-                error);
+  declare_state(steps, &run->state, error);
 }
 
 struct lazy lazy_clock(const struct lazy_steps *steps) {
@@ -46,7 +61,29 @@ struct lazy lazy_clock(const struct lazy_steps *steps) {
                        .stamps = drift || update->l1 > 0 || update->total ? steps->stamps : NULL,
                        .drift = drift,
                        .scale = steps->run->objective->standardized ? update->scale : NULL,
-                       .l1 = update->l1};
+                       .l1 = update->l1,
+                       .squares = update->second,
+                       .epsilon = update->epsilon};
+}
+
+/* Sorting an entry into its bucket costs as much as the simplest kick, which few threads do not earn back. */
+static int32_t buckets_for(const struct lazy_steps *steps, int64_t batch) {
+  enum { BUCKET_VALUES = 256 };
+  const struct objective *objective = steps->run->objective;
+  bool simplest =
+      objective->outputs == 1 && objective->radius == 0 && !steps->sums && !lazy_clock(steps).stamps;
+  if (objective->device->most_threads < (simplest ? 4 : 2)) return 1;
+  double values = batch_values(objective, batch) * objective->outputs / objective->comm->size;
+  int32_t buckets = 1;
+  while (buckets < MOST_BUCKETS && 2 * buckets * BUCKET_VALUES <= values) buckets *= 2;
+  return buckets;
+}
+
+struct touched *lazy_gradient(struct lazy_steps *steps, int64_t batch) {
+  struct touched *touched = &steps->touched;
+  touched->buckets = buckets_for(steps, batch);
+  touched->lists = NULL;
+  return touched;
 }
 
 /* The intercepts are in every batch, so they are stored as they are. */
@@ -64,30 +101,74 @@ static void step_intercepts(const struct lazy_steps *steps) {
   objective->device->kernels->steps->update(&update, 0, objective->outputs);
 }
 
-static void step_columns(void *context, int part, int parts) {
-  const struct lazy_steps *steps = context;
+struct kicking {
+  const struct step_kernels *kernels;
+  struct kick kick;
+  struct lazy_norm *changes; /* [buckets], or NULL */
+};
+
+static void kick_part(void *context, int part, int parts) {
+  const struct kicking *task = context;
+  for (int bucket = part; bucket < task->kick.touched->buckets; bucket += parts) {
+    struct lazy_norm change = {0};
+    task->kernels->kick_bucket(&task->kick, bucket, task->changes ? &change : NULL);
+    if (task->changes) task->changes[bucket] = change;
+  }
+}
+
+static void kick_columns(struct lazy_steps *steps, double duration) {
+  const struct objective *objective = steps->run->objective;
   const struct touched *touched = &steps->touched;
+  struct lazy_norm changes[MOST_BUCKETS];
+  struct kicking task = {objective->device->kernels->steps,
+                         {steps->update, lazy_clock(steps), touched, duration, steps->sums},
+                         objective->radius > 0 ? changes : NULL};
+  int64_t values = 0;
+  for (const struct column_list *list = touched->lists; list; list = list->next)
+    values += (int64_t)list->count * touched->outputs;
+  in_parallel(threads_for((int)least(steps->run->threads, touched->buckets), 4 * values), kick_part, &task);
+  for (int bucket = 0; task.changes && bucket < touched->buckets; bucket++) {
+    steps->norm.square += changes[bucket].square;
+    steps->norm.product += changes[bucket].product;
+    steps->norm.speed_square += changes[bucket].speed_square;
+  }
+}
+
+static void measure_range(const void *context, int64_t begin, int64_t end, double *sums) {
+  const struct lazy_steps *steps = context;
   struct lazy clock = lazy_clock(steps);
-  int64_t begin = share_start(touched->set.count, parts, part);
-  steps->run->objective->device->kernels->steps->update_listed(
-      steps->update, &clock, touched->set.columns + begin, touched->values + begin * touched->outputs,
-      share_start(touched->set.count, parts, part + 1) - begin, touched->outputs);
+  struct lazy_norm norm = {0};
+  for (int64_t j = begin; j < end; j++) lazy_norm_add(&norm, &clock, j, steps->update->parameters[j], 1);
+  memcpy(sums, &norm, sizeof norm);
+}
+
+/* From nothing, after each flush: that sheds its rounding, and the method may have moved the point. */
+static void measure_norm(struct lazy_steps *steps) {
+  const struct objective *objective = steps->run->objective;
+  double sums[3];
+  over_range(steps->run->threads, objective->size - objective->outputs, 4, measure_range, steps, sums,
+             COUNT_OF(sums));
+  steps->norm = (struct lazy_norm){sums[0], sums[1], sums[2]};
 }
 
 void lazy_step(struct lazy_steps *steps) {
   const struct update *update = steps->update;
-  const struct touched *touched = &steps->touched;
+  double radius = steps->run->objective->radius;
+  if (radius > 0 && steps->now == 0) measure_norm(steps);
   struct lazy_tick *next = &steps->ticks[steps->now + 1];
   *next = next[-1];
-  next->decay *= fmax(1 - update->length * update->l2, 1e-100);
-  next->time += update->length / next->decay;
+  next->decay *= larger(1 - update->length * (update->l2 + update->weight_decay), 1e-100);
+  double duration = update->length / next->decay;
+  next->time += duration;
+  kick_columns(steps, duration);
+  step_intercepts(steps);
+  if (radius > 0) next->decay = fmin(next->decay, radius / lazy_norm_glide(&steps->norm, duration));
   next->decay_sum += next->decay;
   next->product_sum += next->decay * next->time;
-  in_parallel(threads_for(steps->run->threads, 4 * (int64_t)touched->set.count * touched->outputs),
-              step_columns, steps);
-  step_intercepts(steps);
-  /* Differences of the running sums lose as many digits as the decay has fallen by. */
-  if (++steps->now == steps->capacity || next->decay < (update->total ? 1e-2 : 1e-90)) lazy_flush(steps);
+  /* Differences of the running sums lose as many digits as the decay has fallen by, and a norm needs room for
+   * its square. */
+  double least_decay = update->total ? 1e-2 : (radius > 0 ? 1e-30 : 1e-90);
+  if (++steps->now == steps->capacity || next->decay < least_decay) lazy_flush(steps);
 }
 
 struct reading {

@@ -11,11 +11,16 @@ struct lazy_steps {
   int64_t now, capacity;
   struct lazy_tick *ticks; /* [capacity + 1] */
   int32_t *stamps;         /* [columns] */
+  struct lazy_norm norm;   /* under a radius */
+  double *sums;            /* Adagrad's scratch */
   struct touched touched;
 };
 
 /* True if steps on the touched columns alone can equal dense ones. */
 bool lazy_is_exact(const struct objective *objective, const struct update *update);
+
+/* True if such steps are also the cheaper, to take and to send. */
+bool lazy_pays(const struct objective *objective, int64_t batch);
 
 /* Declares its state; it stays inactive until `active` is set. Only for a sparse linear model. */
 void lazy_create(struct lazy_steps *steps, struct run *run, const struct update *update,
@@ -24,7 +29,10 @@ void lazy_create(struct lazy_steps *steps, struct run *run, const struct update 
 /* The clock as the kernels read it. */
 struct lazy lazy_clock(const struct lazy_steps *steps);
 
-/* Applies the update, whose gradient is in `touched`. */
+/* An empty gradient, for a request on a batch of this many rows over all ranks. */
+struct touched *lazy_gradient(struct lazy_steps *steps, int64_t batch);
+
+/* Applies the update with that gradient, and then the radius. */
 void lazy_step(struct lazy_steps *steps);
 
 /* Writes the present parameters, or the present sum of the iterates, and changes nothing. */

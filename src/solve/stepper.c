@@ -72,10 +72,7 @@ bool stepper_start(struct stepper *stepper, int64_t batch, lockstep_error *error
   stepper->position = 0;
   stepper->horizon = steps_in_budget(run, stepper->batch);
   stepper_forget(stepper);
-  /* Touching a column costs several times as much as sweeping past it. */
-  bool lazy = lazy_is_exact(objective, &stepper->update) &&
-              (double)stepper->batch * (double)objective->shard->total_values <
-                  0.5 * objective->columns * (double)objective->rows.total;
+  bool lazy = lazy_is_exact(objective, &stepper->update) && lazy_pays(objective, stepper->batch);
   bool rescaled = false;
   if (!scale_columns(run, lazy, stepper->scale, &stepper->centring, &rescaled, error)) return false;
   stepper->lazy.active = lazy && !rescaled && objective->device->lazy;
@@ -83,17 +80,18 @@ bool stepper_start(struct stepper *stepper, int64_t batch, lockstep_error *error
   return true;
 }
 
-static bool sum_batch(struct stepper *stepper, struct selection rows, lockstep_error *error) {
+static bool sum_batch(struct stepper *stepper, struct batch batch, lockstep_error *error) {
   struct objective *objective = stepper->run->objective;
   struct request request = objective_request(objective, stepper->run->point);
   struct lazy clock;
-  request.rows = rows;
+  request.rows = batch.rows;
+  request.ahead = batch.ahead;
   request.baseline = stepper->table;
   request.derivatives = stepper->refreshes_table ? stepper->table : NULL;
   if (stepper->lazy.active) {
     clock = lazy_clock(&stepper->lazy);
     request.lazy = &clock;
-    request.touched = &stepper->lazy.touched;
+    request.touched = lazy_gradient(&stepper->lazy, stepper->batch);
   } else {
     request.gradient = stepper->gradient;
   }
@@ -175,13 +173,18 @@ bool stepper_steps(struct stepper *stepper, struct sampler *sampler, int64_t *po
   bool summed = true;
   do {
     struct batch batch = sampler_batch(sampler, (*position)++);
-    summed = sum_batch(stepper, batch.rows, error);
+    summed = sum_batch(stepper, batch, error);
     if (!summed) break;
     set_coefficients(stepper, batch.size);
     apply_step(stepper, error);
   } while (*position < end && !(interruptible && objective->called));
   device_release(objective->device, error);
   return summed && comm_agree(objective->comm, error);
+}
+
+static void end_lazy_steps(struct stepper *stepper) {
+  lazy_flush(&stepper->lazy);
+  stepper->lazy.active = false;
 }
 
 bool stepper_advance(void *self, int64_t limit, lockstep_error *error) {
@@ -200,6 +203,7 @@ bool stepper_advance(void *self, int64_t limit, lockstep_error *error) {
   if (stepper->position == steps) {
     stepper->position = 0;
     stepper->batch = grown(run, stepper->batch);
+    if (stepper->lazy.active && !lazy_pays(run->objective, stepper->batch)) end_lazy_steps(stepper);
     run->epochs++;
   }
   run->epoch_part = (double)stepper->position / (double)steps;
@@ -228,9 +232,7 @@ void stepper_resumed(void *self, bool same_order) {
   run->setup.batch = stepper->batch;
   run->setup.step = stepper->length;
   if (!same_order) run->epoch_part = (double)(stepper->position = 0);
-  if (run->objective->device->lazy) return;
-  lazy_flush(&stepper->lazy);
-  stepper->lazy.active = false;
+  if (!run->objective->device->lazy) end_lazy_steps(stepper);
 }
 
 void stepper_destroy(void *self) { sampler_free(&((struct stepper *)self)->sampler); }

@@ -1,7 +1,7 @@
 /* Collectives whose buffers are split, as those past 2^31 elements are, and the exchange of a step. */
 #include "base/random.h"
 #include "comm/exchange.h"
-#include "support/test.h"
+#include "support/requests.h"
 
 #include <string.h>
 
@@ -121,75 +121,67 @@ static void a_dense_exchange_carries_the_tally(void **unused) {
   comm_close(&comm);
 }
 
-enum { WIDTH = 400, MOST_OUTPUTS = 3 };
+enum { WIDTH = 1400, CLASSES = 3 };
 
-/* Rank 1 touches nothing. The bytes that this rank sent. */
-static double check_sparse_exchange(struct comm *comm, int32_t outputs, int32_t every) {
-  struct pool pool = {0};
-  lockstep_error error = {0};
-  struct touched touched;
-  struct sparse_exchange exchange;
-  touched_create(&touched, &pool, WIDTH, outputs, &error);
-  sparse_exchange_create(&exchange, comm, &pool, (WIDTH + 1) * outputs, &error);
-  double truth[WIDTH + 1][MOST_OUTPUTS] = {{0}};
-  for (int rank = 0; rank < comm->size; rank++)
-    for (int32_t column = WIDTH; rank != 1 && column >= 0; column -= every + rank / 2) {
-      double values[MOST_OUTPUTS];
-      for (int k = 0; k < outputs; k++) truth[column][k] += values[k] = number(rank, column * outputs + k);
+/* Ranks have two lists, none or one, whose columns overlap. Each is added to the truth in the order of the
+ * ranks. */
+static void check_sparse_exchange(struct comm *comm, struct sparse_exchange *exchange, int32_t outputs,
+                                  int32_t every) {
+  double intercepts[CLASSES];
+  struct touched touched = {outputs, every > 9 ? 1 : 2, LOCKSTEP_F64, NULL, intercepts};
+  struct column_list **last = &touched.lists;
+  double truth[(WIDTH + 1) * CLASSES] = {0};
+  double entries = 0;
+  for (int rank = 0; rank < comm->size; rank++) {
+    for (int k = 0; k < outputs; k++) truth[WIDTH * outputs + k] += number(rank, k);
+    for (int list = 0; list < (rank + 2) % 3; list++) {
+      int32_t columns[WIDTH];
+      double values[WIDTH * CLASSES];
+      int32_t count = 0;
+      for (int32_t column = WIDTH - 1; column >= 0; column -= every + list, count++) {
+        columns[count] = column;
+        for (int k = 0; k < outputs; k++)
+          truth[column * outputs + k] += values[count * outputs + k] = number(rank, column + k + list);
+      }
       if (rank != comm->rank) continue;
-      if (column < WIDTH)
-        touched_add(&touched, &column, values, 1);
-      else
-        memcpy(touched.intercepts, values, (size_t)outputs * sizeof(double));
+      *last = list_of(exchange->pool, &touched, columns, values, count);
+      last = &(*last)->next;
+      entries += count;
     }
-  struct tally tally = tally_of(comm);
-  double before = comm->bytes_sent;
-  exchange_touched(comm, &exchange, &touched, &tally);
-  assert_tally_summed(comm, tally);
-  double sums[WIDTH + 1][MOST_OUTPUTS] = {{0}};
-  for (int k = 0; k < outputs; k++) {
-    for (int slot = 0; slot < touched.set.count; slot++)
-      sums[touched.set.columns[slot]][k] = touched.values[slot * outputs + k];
-    sums[WIDTH][k] = touched.intercepts[k];
   }
+  for (int k = 0; k < outputs; k++) intercepts[k] = number(comm->rank, k);
+  struct tally tally = tally_of(comm);
+  struct tally calm = {0};
+  lockstep_error error = {0};
+  double before = comm->bytes_sent;
+  exchange_touched(comm, exchange, &touched, &calm, &error);
+  assert_true(comm->bytes_sent - before < entries * (4 + 8 * outputs) + 200);
+  double sums[COUNT_OF(truth)] = {0};
+  add_touched(&touched, WIDTH, sums);
   assert_memory_equal(sums, truth, sizeof sums);
-  pool_free(&pool);
-  return comm->bytes_sent - before;
+  touched.lists = NULL;
+  exchange_touched(comm, exchange, &touched, &tally, &error);
+  assert_tally_summed(comm, tally);
+  assert_no_error(&error);
 }
 
-static void a_sparse_exchange_takes_the_cheaper_route(void **unused) {
+static void a_sparse_exchange_sends_only_its_lists(void **unused) {
   (void)unused;
   struct comm comm = open_with_limit(61);
-  for (int32_t outputs = 1; outputs <= MOST_OUTPUTS; outputs += 2) {
-    double whole = (double)sizeof(double) * (WIDTH + 1) * outputs;
-    assert_true(check_sparse_exchange(&comm, outputs, 37) < whole / 8);
-    assert_true(check_sparse_exchange(&comm, outputs, 1) < 1.05 * whole);
-    (void)check_sparse_exchange(&comm, outputs, 3);
-  }
-  comm_close(&comm);
-}
-
-static void a_column_set_survives_its_counter_wrapping(void **unused) {
-  (void)unused;
   struct pool pool = {0};
   lockstep_error error = {0};
-  struct column_set set;
-  column_set_create(&set, &pool, 10, &error);
-  set.base = UINT32_MAX - 25;
-  for (int32_t round = 0; round < 30; round++) {
-    int32_t slots[4];
-    column_set_add(&set, (int32_t[]){9, round % 4, 9, 4 + round % 5}, 4, slots);
-    assert_memory_equal(slots, ((int32_t[]){0, 1, 0, 2}), sizeof slots);
-    column_set_clear(&set);
-  }
+  struct sparse_exchange exchange;
+  sparse_exchange_create(&exchange, &comm, &pool, &error);
+  for (int32_t outputs = 1; outputs <= CLASSES; outputs += 2)
+    for (int32_t every = 37; every > 0; every -= 18) check_sparse_exchange(&comm, &exchange, outputs, every);
   pool_free(&pool);
+  comm_close(&comm);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(long_buffers_are_split),
                                      cmocka_unit_test(all_take_the_error_of_the_lowest_rank),
                                      cmocka_unit_test(a_dense_exchange_carries_the_tally),
-                                     cmocka_unit_test(a_sparse_exchange_takes_the_cheaper_route),
-                                     cmocka_unit_test(a_column_set_survives_its_counter_wrapping)};
+                                     cmocka_unit_test(a_sparse_exchange_sends_only_its_lists)};
   return run_mpi_tests(tests);
 }

@@ -68,6 +68,20 @@ static void sparse_rows(void **unused) {
       true, "batch=32 epochs=3");
 }
 
+/* Batches large enough that threads share both the rows and the buckets of touched columns. */
+static void large_lazy_batches(void **unused) {
+  (void)unused;
+  struct problem problem = {
+      .loss.kind = LOCKSTEP_SOFTMAX, .rows = 620, .columns = 3000, .outputs = 9, .zeros = 0.999};
+  problem_draw(&problem);
+  const char *const words[] = {"sgd", "sgd radius=0.1 average", "saga l1=1e-4", "adagrad l1=1e-4 step=0.1"};
+  for (int index = 0; index < COUNT_OF(words); index++)
+    check_against_one_rank(&problem, true,
+                           options_from(&problem, "tol=0 batch=450 epochs=2 step=1 method=%s", words[index]),
+                           false);
+  pool_free(&problem.pool);
+}
+
 static void columns_far_from_zero(void **unused) {
   (void)unused;
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 401, .columns = 5};
@@ -244,6 +258,7 @@ static void no_memory_on_the_last_rank_ends_all(void **unused) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(dense_rows),
                                      cmocka_unit_test(sparse_rows),
+                                     cmocka_unit_test(large_lazy_batches),
                                      cmocka_unit_test(columns_far_from_zero),
                                      cmocka_unit_test(a_first_batch_that_cancels),
                                      cmocka_unit_test(line_searched_methods),

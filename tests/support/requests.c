@@ -186,3 +186,32 @@ void check_grams(struct problem *problem, const struct answerer *answerer) {
   request.rows = scattered_rows(problem);
   check_gram(problem, answerer, request);
 }
+
+struct column_list *list_of(struct pool *pool, const struct touched *touched, const int32_t *columns,
+                            const double *values, int32_t count) {
+  lockstep_error error = {0};
+  struct column_list *list = pool_take(pool, list_bytes(touched, count), 1, &error);
+  double *packed = pool_array(pool, double, (int64_t)count * touched->outputs, &error);
+  assert_no_error(&error);
+  memcpy(packed, values, (size_t)count * (size_t)touched->outputs * sizeof *values);
+  list->count = count;
+  kernels_at(0)->wide->collect_listed(touched, columns, packed, list);
+  return list;
+}
+
+int64_t add_touched(const struct touched *touched, int32_t columns, double *gradient) {
+  int64_t outputs = touched->outputs;
+  int64_t entries = 0;
+  for (struct column_list *list = touched->lists; list; list = list->next) {
+    const row_block values = {.precision = touched->precision, .values = listed_values(touched, list)};
+    for (int32_t bucket = 0; bucket < touched->buckets; bucket++)
+      for (int32_t entry = list->starts[bucket]; entry < list->starts[bucket + 1]; entry++, entries++) {
+        int32_t column = listed_columns(touched, list)[entry];
+        assert_int_equal(bucket_of(column, touched->buckets), bucket);
+        for (int64_t k = 0; k < outputs; k++)
+          gradient[column * outputs + k] += row_value(&values, entry * outputs + k);
+      }
+  }
+  for (int64_t k = 0; k < outputs; k++) gradient[columns * outputs + k] += touched->intercepts[k];
+  return entries;
+}

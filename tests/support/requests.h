@@ -2,6 +2,7 @@
 #ifndef SUPPORT_REQUESTS_H
 #define SUPPORT_REQUESTS_H
 
+#include "base/touched.h"
 #include "support/problem.h"
 
 /* It holds all of a problem's rows. */
@@ -22,6 +23,13 @@ void check_grams(struct problem *problem, const struct answerer *answerer);
 
 /* Some rows out of order, the last one among them, and none twice. */
 struct selection scattered_rows(struct problem *problem);
+
+/* A list of float64 values [count][outputs] at these columns, in the pool. */
+struct column_list *list_of(struct pool *pool, const struct touched *touched, const int32_t *columns,
+                            const double *values, int32_t count);
+
+/* Adds every entry, and the intercepts, to gradient[columns + 1][outputs]. Returns the number of entries. */
+int64_t add_touched(const struct touched *touched, int32_t columns, double *gradient);
 
 /* What rounding in this arithmetic may do to a sum, as a share of the largest. */
 static inline double rounding_of(lockstep_precision precision) {

@@ -1,6 +1,5 @@
 /* The CPU device against plain loops, on enough rows that threads share them, and the objective's gradient
  * against finite differences. */
-#include "base/touched.h"
 #include "objective/objective.h"
 #include "support/fit.h"
 #include "support/requests.h"
@@ -55,9 +54,8 @@ static void gram_matrices_by_blas_and_by_pairs(void **unused) {
 }
 
 static void check_touched(struct problem *problem, const struct answerer *answerer) {
-  lockstep_error error = {0};
-  struct touched touched;
-  touched_create(&touched, &problem->pool, problem->columns, problem->outputs, &error);
+  struct touched touched = {
+      .outputs = problem->outputs, .buckets = 4, .intercepts = problem_numbers(problem, problem->outputs)};
   struct request request = {.rows = scattered_rows(problem),
                             .loss = problem->loss,
                             .outputs = problem->outputs,
@@ -71,19 +69,17 @@ static void check_touched(struct problem *problem, const struct answerer *answer
     for (int32_t i = 0; i < request.rows.count; i++)
       add_row_gradient(problem, request.rows.list[i], request.parameters, 1, truth);
     double *got = problem_numbers(problem, problem->size);
-    for (int32_t k = 0; k < problem->outputs; k++) {
-      for (int32_t slot = 0; slot < touched.set.count; slot++)
-        got[touched.set.columns[slot] * problem->outputs + k] = touched.values[slot * problem->outputs + k];
-      got[problem->size - problem->outputs + k] = touched.intercepts[k];
-    }
+    int64_t entries = add_touched(&touched, problem->columns, got);
     assert_all_close(got, truth, problem->size, rounding_of(answerer->precision));
-    if (request.rows.count < 10) assert_true(touched.set.count < problem->columns / 2);
+    assert_true(entries < 3 * problem->columns * (1 - problem->zeros) * request.rows.count);
+    assert_true(entries < 4 * (int64_t)problem->columns);
+    touched.buckets = 5 - touched.buckets;
   }
 }
 
 static void touched_columns_hold_the_whole_gradient(void **unused) {
   (void)unused;
-  struct problem problem = {.loss.kind = LOCKSTEP_POISSON, .rows = 2000, .columns = 300, .zeros = 0.97};
+  struct problem problem = {.loss.kind = LOCKSTEP_POISSON, .rows = 2000, .columns = 1100, .zeros = 0.985};
   on_devices(problem, true, check_touched);
   problem.loss.kind = LOCKSTEP_SOFTMAX;
   problem.outputs = 3;

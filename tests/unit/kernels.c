@@ -321,15 +321,36 @@ static void check_listed(struct problem *memory, const struct kernels *kernels, 
   }
 }
 
+/* The sums come as two lists, each with a share of every column. */
+static void kick_by_parts(struct problem *memory, const struct kernels *kernels, struct kick kick,
+                          const int32_t *columns, int32_t count, const double *sums, int32_t outputs) {
+  struct touched touched = {.outputs = outputs, .buckets = 1, .precision = LOCKSTEP_F64};
+  double *share = problem_noise(memory, count * outputs, 1, 7);
+  touched.lists = list_of(&memory->pool, &touched, columns, share, count);
+  for (int32_t i = 0; i < count * outputs; i++) share[i] = sums[i] - share[i];
+  touched.lists->next = list_of(&memory->pool, &touched, columns, share, count);
+  kick.touched = &touched;
+  kick.sums = problem_numbers(memory, LAZY_COLUMNS * outputs);
+  kernels->steps->kick_bucket(&kick, 0, NULL);
+}
+
 static void check_lazy_steps(const struct kernels *kernels, enum rule rule, int32_t outputs, double l1) {
   struct problem memory = {.seed = 5};
   int64_t size = (int64_t)LAZY_COLUMNS * outputs;
   struct update got = drawn_update(&memory, rule, size);
   struct update truth = drawn_update(&memory, rule, size);
   got.l1 = truth.l1 = l1;
+  if (rule == RULE_ADAGRAD) got.l2 = truth.l2 = 0;
   struct lazy_tick ticks[LAZY_STEPS + 1] = {{.decay = 1}};
   int32_t stamps[LAZY_COLUMNS] = {0};
-  struct lazy lazy = {ticks, 0, stamps, rule == RULE_REDUCED ? got.first : NULL, got.scale, l1};
+  struct lazy lazy = {ticks,
+                      0,
+                      stamps,
+                      rule == RULE_REDUCED ? got.first : NULL,
+                      got.scale,
+                      l1,
+                      rule == RULE_ADAGRAD ? got.second : NULL,
+                      got.epsilon};
   struct request request = {.outputs = outputs, .parameters = got.parameters, .lazy = &lazy};
   for (; lazy.now < LAZY_STEPS; lazy.now++) {
     int32_t columns[LAZY_COLUMNS];
@@ -343,13 +364,17 @@ static void check_lazy_steps(const struct kernels *kernels, enum rule rule, int3
     got.length = truth.length = 0.3 / sqrt(lazy.now + 1);
     for (int64_t j = 0; j < size; j++) plain_update(&truth, j);
     struct lazy_tick *next = &ticks[lazy.now + 1];
-    next->decay = next[-1].decay * (1 - got.length * got.l2);
+    next->decay = next[-1].decay * (1 - got.length * (rule == RULE_ADAGRAD ? got.weight_decay : got.l2));
     next->time = next[-1].time + got.length / next->decay;
     next->decay_sum = next[-1].decay_sum + next->decay;
     next->product_sum = next[-1].product_sum + next->decay * next->time;
-    kernels->steps->update_listed(&got, &lazy, columns, sums, count, outputs);
+    kick_by_parts(&memory, kernels,
+                  (struct kick){.update = &got, .lazy = lazy, .duration = got.length / next->decay}, columns,
+                  count, sums, outputs);
   }
-  for (int64_t j = 0; j < size; j++) got.parameters[j] *= ticks[LAZY_STEPS].decay;
+  for (int64_t j = 0; j < size; j++)
+    got.parameters[j] = ticks[LAZY_STEPS].decay *
+                        lazy_catch_up(&lazy, (int32_t)(j / outputs), j, got.parameters[j], &got.total[j]);
   assert_all_close(got.parameters, truth.parameters, 3 * size, 1e-13);
   assert_all_close(got.total, truth.total, size, 1e-13);
   pool_free(&memory.pool);
@@ -357,11 +382,11 @@ static void check_lazy_steps(const struct kernels *kernels, enum rule rule, int3
 
 static void lazy_updates_equal_dense_ones(void **unused) {
   (void)unused;
+  const enum rule rules[] = {RULE_PLAIN, RULE_REDUCED, RULE_ADAGRAD};
   for (int level = 0; level < levels(); level++)
-    for (int variant = 0; variant < 8; variant++) {
+    for (int variant = 0; variant < 4 * COUNT_OF(rules); variant++) {
       describe_case("%s, variant %d", kernels_at(level)->name, variant);
-      check_lazy_steps(kernels_at(level), variant & 1 ? RULE_REDUCED : RULE_PLAIN, variant & 2 ? 3 : 1,
-                       variant & 4 ? 0.4 : 0);
+      check_lazy_steps(kernels_at(level), rules[variant / 4], variant & 1 ? 3 : 1, variant & 2 ? 0.4 : 0);
     }
 }
 

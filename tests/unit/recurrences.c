@@ -70,6 +70,8 @@ static const char *const adaptive_variants[] = {"",
                                                 "l2=0 weight-decay=0.4",
                                                 "epsilon=0.01 batch-growth=2",
                                                 "l1=0.02 epsilon=1e-3",
+                                                "l2=0 l1=0.02",
+                                                "l2=0 l1=0.005 weight-decay=0.3 average standardize",
                                                 "no-intercept average"};
 
 static void adagrad(void **unused) {
@@ -91,9 +93,10 @@ static void adamax(void **unused) {
 
 static void variance_reduction(void **unused) {
   (void)unused;
-  const char *const variants[] = {"batch=1",         "l2=0 no-intercept", "batch-growth=2",
-                                  "l1=0.02 batch=1", "l1=0.03 l2=0",      "l1=0.01 standardize step=0.003",
-                                  "radius=0.1"};
+  const char *const variants[] = {"batch=1",        "l2=0 no-intercept",
+                                  "batch-growth=2", "l1=0.02 batch=1",
+                                  "l1=0.03 l2=0",   "l1=0.01 standardize step=0.003",
+                                  "radius=0.1",     "radius=0.03 l2=0 standardize step=0.003"};
   check_variants("method=svrg step=0.08 batch=4", variants, COUNT_OF(variants));
   check_variants("method=sag step=0.08 batch=4", variants, COUNT_OF(variants));
   check_variants("method=saga step=0.08 batch=4", variants, COUNT_OF(variants));
@@ -108,8 +111,19 @@ static void gd(void **unused) {
 /* Runs long enough, or with decay steep enough, that the lazy clock is wound back many times. */
 static void lazy_steps_through_many_flushes(void **unused) {
   (void)unused;
-  const char *const variants[] = {"l2=0.01",        "l2=1.5",          "l2=1.9999999",        "l2=2 average",
-                                  "l2=0.3 average", "l2=0.1 l1=0.003", "l2=0 l1=0.01 average"};
+  const char *const variants[] = {"l2=0.01",
+                                  "l2=1.5",
+                                  "l2=1.9999999",
+                                  "l2=2 average",
+                                  "l2=0.3 average",
+                                  "l2=0.1 l1=0.003",
+                                  "l2=0 l1=0.01 average",
+                                  "l2=0 radius=3",
+                                  "l2=2 radius=0.1",
+                                  "l2=0 radius=0.001",
+                                  "l2=0 radius=1e-9 average",
+                                  "method=saga l2=0 radius=0.5",
+                                  "method=svrg l2=0 radius=0.001"};
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 101, .columns = 900, .zeros = 0.99};
   problem_draw(&problem);
   for (int index = 0; index < COUNT_OF(variants); index++)

@@ -23,7 +23,7 @@ static void plan_fetching(const struct product *product) {
   int64_t count = 0;
   for (int row = 0; row < next->count; row++) {
     int64_t length = least(next->lengths[row], FETCHED_ENTRIES);
-    if (!product->renumbered) count += queue_lines(queue->lines + count, next->indices[row], 4 * length);
+    if (!next->renumbered) count += queue_lines(queue->lines + count, next->indices[row], 4 * length);
     count += queue_lines(queue->lines + count, next->values[row], STORED_BYTES * length);
   }
   queue->lines[count] = (const char *)queue;

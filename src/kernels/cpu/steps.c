@@ -28,35 +28,94 @@ static void update_all(const struct update *update, int64_t begin, int64_t end) 
   for (int64_t j = begin; update->total && j < end; j++) update->total[j] += update->parameters[j];
 }
 
-PORTABLE void update_columns(const struct update *update, enum rule rule, const struct lazy *clock,
-                             const int32_t *columns, const double *sums, int64_t count, int64_t outputs) {
-  enum { AHEAD = 16 };
-  const struct update u = *update;
-  const struct lazy lazy = *clock;
-  double decay = lazy.ticks[lazy.now].decay;
-  double growth = 1 / lazy.ticks[lazy.now + 1].decay;
-  for (int64_t slot = 0; slot < count; slot++) {
-    int32_t column = columns[slot];
-    __builtin_prefetch(u.parameters + columns[least(slot + AHEAD, count - 1)] * outputs, 1);
-    for (int64_t j = column * outputs, k = 0; k < outputs; j++, k++) {
-      double missed = 0;
-      double w = decay * lazy_catch_up(&lazy, column, j, u.parameters[j], &missed);
-      w = updated(&u, rule, j, w, *sums++, lazy.scale ? u.penalty[j] : 1, lazy.scale ? u.scale[j] : 1);
-      u.parameters[j] = w * growth;
-      if (u.total) u.total[j] += missed + w;
-    }
-    if (lazy.stamps) lazy.stamps[column] = lazy.now + 1;
+/* One list's entries in one bucket. */
+struct entries {
+  const int32_t *columns;
+  const void *values;
+  int64_t begin, end, outputs;
+  bool narrow;
+};
+
+static struct entries entries_in(const struct touched *touched, struct column_list *list, int bucket) {
+  return (struct entries){listed_columns(touched, list),
+                          listed_values(touched, list),
+                          list->starts[bucket],
+                          list->starts[bucket + 1],
+                          touched->outputs,
+                          touched->precision == LOCKSTEP_F32};
+}
+
+PORTABLE double value_at(const struct entries *entries, int64_t index) {
+  return entries->narrow ? ((const float *)entries->values)[index] : ((const double *)entries->values)[index];
+}
+
+PORTABLE int32_t coming_column(const struct entries *entries, int64_t entry, int64_t ahead) {
+  return entries->columns[least(entry + ahead, entries->end - 1)];
+}
+
+static void add_entries(struct entries entries, double factor, double *restrict sums) {
+  for (int64_t entry = entries.begin; entries.outputs == 1 && entry < entries.end; entry++) {
+    __builtin_prefetch(sums + coming_column(&entries, entry, 48), 1);
+    sums[entries.columns[entry]] += factor * value_at(&entries, entry);
+  }
+  for (int64_t entry = entries.begin; entries.outputs > 1 && entry < entries.end; entry++) {
+    double *column = sums + entries.columns[entry] * entries.outputs;
+    __builtin_prefetch(sums + coming_column(&entries, entry, 8) * entries.outputs, 1);
+    for (int64_t k = 0; k < entries.outputs; k++)
+      column[k] += factor * value_at(&entries, entry * entries.outputs + k);
   }
 }
 
-static void update_listed(const struct update *update, const struct lazy *lazy, const int32_t *columns,
-                          const double *sums, int64_t count, int32_t outputs) {
-  if (update->rule == RULE_PLAIN && outputs == 1)
-    update_columns(update, RULE_PLAIN, lazy, columns, sums, count, 1);
-  else if (update->rule == RULE_REDUCED)
-    update_columns(update, RULE_REDUCED, lazy, columns, sums, count, outputs);
-  else
-    update_columns(update, update->rule, lazy, columns, sums, count, outputs);
+/* Takes in a part of coordinate j's sum over the batch. Returns the kick for each unit of the clock's time.
+ */
+PORTABLE double kick_of(const struct update *u, enum rule rule, int64_t j, double sum, double scale) {
+  if (rule == RULE_ADAGRAD) {
+    double gradient = scale * batch_mean(u, true, sum, scale);
+    u->second[j] += gradient * gradient;
+    return adagrad_rate(-scale * gradient, u->second[j], u->epsilon);
+  }
+  if (rule != RULE_REDUCED) return -scale * scale * u->gradient_factor * sum;
+  u->first[j] += u->absorb * sum; /* and so the glide takes that part */
+  return -scale * scale * (u->gradient_factor - u->absorb) * sum;
 }
 
-const struct step_kernels IN_VARIANT(steps) = {update_all, update_listed};
+PORTABLE void kick_entries(const struct kick *kick, enum rule rule, struct entries entries,
+                           struct lazy_norm *norm) {
+  const struct update u = *kick->update;
+  const struct lazy lazy = kick->lazy;
+  for (int64_t entry = entries.begin; entry < entries.end; entry++) {
+    int32_t column = entries.columns[entry];
+    lazy_fetch(&lazy, u.parameters, coming_column(&entries, entry, 16), entries.outputs);
+    for (int64_t j = column * entries.outputs, k = 0; k < entries.outputs; j++, k++) {
+      double sum = rule == RULE_ADAGRAD ? kick->sums[j] : value_at(&entries, entry * entries.outputs + k);
+      if (rule == RULE_ADAGRAD) kick->sums[j] = 0;
+      double stored_value = lazy_catch_up(&lazy, column, j, u.parameters[j], u.total ? u.total + j : NULL);
+      if (norm) lazy_norm_add(norm, &lazy, j, stored_value, -1);
+      u.parameters[j] =
+          stored_value + kick->duration * kick_of(&u, rule, j, sum, lazy.scale ? lazy.scale[j] : 1);
+      if (norm) lazy_norm_add(norm, &lazy, j, u.parameters[j], 1);
+    }
+    if (lazy.stamps) lazy.stamps[column] = lazy.now;
+  }
+}
+
+static void kick_bucket(const struct kick *kick, int bucket, struct lazy_norm *norm) {
+  const struct update *update = kick->update;
+  const struct touched *touched = kick->touched;
+  /* Adagrad alone is not linear in the sum. A column's first entry takes all of it, and the rest meet 0. */
+  for (struct column_list *list = touched->lists; update->rule == RULE_ADAGRAD && list; list = list->next)
+    add_entries(entries_in(touched, list, bucket), 1, kick->sums);
+  for (struct column_list *list = touched->lists; list; list = list->next) {
+    struct entries entries = entries_in(touched, list, bucket);
+    if (update->rule == RULE_ADAGRAD)
+      kick_entries(kick, RULE_ADAGRAD, entries, NULL);
+    else if (update->rule == RULE_REDUCED)
+      kick_entries(kick, RULE_REDUCED, entries, norm);
+    else if (kick->lazy.stamps || kick->lazy.scale || norm)
+      kick_entries(kick, RULE_PLAIN, entries, norm);
+    else
+      add_entries(entries, kick->duration * kick_of(update, RULE_PLAIN, 0, 1, 1), update->parameters);
+  }
+}
+
+const struct step_kernels IN_VARIANT(steps) = {update_all, kick_bucket};

@@ -33,23 +33,34 @@ PORTABLE void fetch_details(const struct sweep *sweep, const struct tile *tile, 
                             int height) {
   const row_block *block = sweep->block;
   const struct request *request = sweep->request;
-  for (int r = 0; r < tile->count; r++) {
-    int64_t row = tile->rows[r];
-    if (block->labels) __builtin_prefetch(block->labels + row);
-    if (block->weights) __builtin_prefetch(block->weights + row);
-    if (block->offsets) __builtin_prefetch(block->offsets + row);
-    if (request->baseline)
-      __builtin_prefetch(request->baseline + (row + sweep->block_start) * request->outputs);
-    if (block->starts && position + height + r < sweep->end)
-      __builtin_prefetch(block->starts + request->rows.list[position + height + r] - sweep->block_start);
+  const int32_t *rows = tile->rows;
+  if (sweep->classes)
+    for (int r = 0; r < tile->count; r++) __builtin_prefetch(sweep->classes + rows[r]);
+  const double *by_row[] = {sweep->classes ? NULL : block->labels, block->weights, block->offsets};
+  UNROLLED for (int i = 0; i < COUNT_OF(by_row); i++) {
+    for (int r = 0; by_row[i] && r < tile->count; r++) __builtin_prefetch(by_row[i] + rows[r]);
   }
+  for (int r = 0; request->baseline && r < tile->count; r++)
+    __builtin_prefetch(request->baseline + (int64_t)(rows[r] + sweep->block_start) * request->outputs);
+  int64_t last = least((int64_t)position + height + tile->count, sweep->end + sweep->ahead);
+  for (int64_t coming = (int64_t)position + height; block->starts && coming < last; coming++)
+    __builtin_prefetch(block->starts + request->rows.list[coming] - sweep->block_start);
 }
 
-/* Points a tile at the rows from `position` on. Past the end it is empty, with harmless pointers. */
+/* Points a tile at the rows from `position` on. Past the end those are only for fetching: rows of a later
+ * request, some way ahead if this one is brief. An empty tile has harmless pointers. */
 static void locate(struct sweep *sweep, struct tile *tile, int32_t position, int height) {
   const row_block *block = sweep->block;
   const stored *values = block->values;
-  int count = tile->count = (int)clamp((int64_t)sweep->end - position, 0, height);
+  int64_t left = sweep->end - position;
+  tile->renumbered = sweep->slots && left > 0;
+  if (left == 0 && sweep->ahead > ROW_GROUP) {
+    int32_t own = sweep->end - sweep->begin;
+    int32_t skipped = own < ROW_GROUP ? ROW_GROUP - own : 0;
+    position += skipped;
+    left = least(own, sweep->ahead - skipped);
+  }
+  int count = tile->count = (int)least(left, height);
   for (int r = 0; r < count; r++)
     tile->rows[r] = selected_row(&sweep->request->rows, position + r) - sweep->block_start;
   if (sweep->request->rows.list) fetch_details(sweep, tile, position, height);
@@ -62,8 +73,8 @@ static void locate(struct sweep *sweep, struct tile *tile, int32_t position, int
     int64_t start = block->starts[tile->rows[r]];
     tile->lengths[r] = (int32_t)(block->starts[tile->rows[r] + 1] - start);
     tile->values[r] = values + start;
-    tile->indices[r] = sweep->slots ? sweep->slots : block->indices + start;
-    if (sweep->slots) sweep->slots += tile->lengths[r];
+    tile->indices[r] = tile->renumbered ? sweep->slots : block->indices + start;
+    if (tile->renumbered) sweep->slots += tile->lengths[r];
   }
 }
 
@@ -78,6 +89,17 @@ static void gather(const struct work *work, const double *by_row, real otherwise
     for (int r = 0; r < tile->count; r++) numbers[r] = (real)by_row[tile->rows[0] + r];
   else
     for (int r = 0; r < tile->count; r++) numbers[r] = (real)by_row[tile->rows[r]];
+}
+
+static void gather_labels(struct work *work) {
+  const struct tile *tile = work->product.tile;
+  const uint8_t *classes = work->sweep->classes;
+  if (!classes) {
+    gather(work, work->sweep->block->labels, 0, work->labels);
+    return;
+  }
+  work->labels[work->vectors - 1] = splat(0);
+  for (int r = 0; r < tile->count; r++) ((real *)work->labels)[r] = classes[tile->rows[r]];
 }
 
 static void gather_weights(struct work *work) {
@@ -144,7 +166,7 @@ static struct loss_terms softmax_vector(const struct work *work, int v) {
 /* Replaces the margins by the weighted derivatives. */
 static void apply_loss(struct work *work) {
   const struct request *request = work->request;
-  gather(work, work->sweep->block->labels, 0, work->labels);
+  gather_labels(work);
   gather_weights(work);
   lanes value = splat(0);
   lanes correct = splat(0);
@@ -218,11 +240,11 @@ void sweep_rows(struct sweep *sweep) {
                                   .entries = sweep->scratch,
                                   .spare = (real *)sweep->scratch + (int64_t)request->outputs * TILE_ROWS,
                                   .both_products = request->parameters && sweep->gradient,
-                                  .renumbered = sweep->slots,
+
                                   .queue = &queue};
   locate(sweep, &tiles[0], sweep->begin, height);
   work.position = sweep->begin;
-  for (int turn = 0; tiles[turn].count > 0; work.position += tiles[turn].count, turn ^= 1) {
+  for (int turn = 0; work.position < sweep->end; work.position += tiles[turn].count, turn ^= 1) {
     locate(sweep, &tiles[turn ^ 1], work.position + tiles[turn].count, height);
     work.product.tile = &tiles[turn];
     work.product.next = &tiles[turn ^ 1];

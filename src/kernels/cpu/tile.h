@@ -18,6 +18,7 @@ static inline bool rows_are_long(struct packing packing) {
 
 struct tile {
   int count;
+  bool renumbered;                   /* its indices are slots, which are in cache */
   int32_t rows[TILE_ROWS];           /* in the block */
   const stored *values[TILE_ROWS];   /* the last repeats to fill a group */
   const int32_t *indices[TILE_ROWS]; /* sparse only */
@@ -45,7 +46,6 @@ struct product {
   real *entries;
   real *spare;        /* [outputs + LANES] */
   bool both_products; /* so each need fetch only half */
-  bool renumbered;    /* the indices are slots, which are in cache */
   struct fetch_queue *queue;
 };
 
