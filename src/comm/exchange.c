@@ -15,6 +15,28 @@ void exchange_dense(struct comm *comm, double *values, int64_t count, struct tal
   memcpy(tally, tail, sizeof *tally);
 }
 
+/* The floats take the first half of the doubles' memory, so narrowing goes forwards and widening back. */
+void exchange_narrow(struct comm *comm, double *values, int64_t count, struct tally *tally) {
+  enum { PIECE = 512 };
+  if (comm->size == 1) return;
+  memcpy(values + count, tally, sizeof *tally);
+  int64_t total = count + TALLY_ROOM;
+  float *message = (float *)values;
+  float piece[PIECE];
+  for (int64_t first = 0; first < total; first += PIECE) {
+    int64_t length = least(PIECE, total - first);
+    for (int64_t i = 0; i < length; i++) piece[i] = (float)values[first + i];
+    memcpy(message + first, piece, (size_t)length * sizeof *piece);
+  }
+  comm_sum_floats(comm, message, total);
+  for (int64_t first = (total - 1) / PIECE * PIECE; first >= 0; first -= PIECE) {
+    int64_t length = least(PIECE, total - first);
+    memcpy(piece, message + first, (size_t)length * sizeof *piece);
+    for (int64_t i = 0; i < length; i++) values[first + i] = piece[i];
+  }
+  memcpy(tally, values + count, sizeof *tally);
+}
+
 void sparse_exchange_create(struct sparse_exchange *exchange, const struct comm *comm, struct pool *pool,
                             lockstep_error *error) {
   *exchange =

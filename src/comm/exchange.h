@@ -1,5 +1,5 @@
 /* The one exchange of a step. It carries sums, never means, and with them the flags that make ranks stop
- * together. Both functions are collective. */
+ * together. The exchanges are collective. */
 #ifndef COMM_EXCHANGE_H
 #define COMM_EXCHANGE_H
 
@@ -18,6 +18,10 @@ enum { TALLY_ROOM = sizeof(struct tally) / sizeof(double) };
 
 /* `values` has room for TALLY_ROOM more after `count`, so that one Allreduce carries both. It may be NULL. */
 void exchange_dense(struct comm *comm, double *values, int64_t count, struct tally *tally);
+
+/* The same in float32, at half the bytes. That holds the tally's counts of ranks exactly, but not its sums.
+ */
+void exchange_narrow(struct comm *comm, double *values, int64_t count, struct tally *tally);
 
 struct sparse_exchange {
   struct pool *pool; /* borrowed; owns the arrays */

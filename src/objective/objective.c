@@ -102,7 +102,7 @@ void objective_evaluate(struct objective *objective, const struct request *reque
     objective->evaluate(objective, request, error);
 }
 
-static bool exchange(struct objective *objective, const struct request *request, double mark,
+static bool exchange(struct objective *objective, const struct request *request, double mark, bool narrow,
                      lockstep_error *error) {
   struct comm *comm = objective->comm;
   struct sums sums = request->sums && !failed(error) ? *request->sums : (struct sums){0};
@@ -113,7 +113,7 @@ static bool exchange(struct objective *objective, const struct request *request,
   if (request->touched)
     exchange_touched(comm, &objective->sparse_exchange, request->touched, &tally, error);
   else
-    exchange_dense(comm, request->gradient, count, &tally);
+    (narrow ? exchange_narrow : exchange_dense)(comm, request->gradient, count, &tally);
   if (tally.failures > 0) return comm_agree(comm, error);
   if (tally.mark * tally.mark != tally.mark_square * comm->size)
     return fail(error,
@@ -125,12 +125,13 @@ static bool exchange(struct objective *objective, const struct request *request,
 }
 
 bool objective_exchange(struct objective *objective, const struct request *request, lockstep_error *error) {
-  return exchange(objective, request, 0, error);
+  bool narrow = request->precision == LOCKSTEP_F32 && request->gradient && !request->sums;
+  return exchange(objective, request, 0, narrow, error);
 }
 
 bool objective_sum(struct objective *objective, const struct request *request, lockstep_error *error) {
   objective_evaluate(objective, request, error);
-  return exchange(objective, request, 0, error);
+  return exchange(objective, request, 0, false, error);
 }
 
 struct penalising {
@@ -175,7 +176,7 @@ bool objective_full(struct objective *objective, struct request request, double 
                       ? 0
                       : XXH3_64bits(request.parameters, (size_t)objective->size * sizeof(double)) % 4096;
   objective_evaluate(objective, &request, error);
-  if (!exchange(objective, &request, (double)mark, error)) return false;
+  if (!exchange(objective, &request, (double)mark, false, error)) return false;
   *value = request.sums->loss / objective->total_weight +
            penalise(objective, request.parameters, request.gradient);
   return true;

@@ -91,10 +91,11 @@ static inline int64_t objective_row_width(const struct objective *objective) {
 /* Local. This rank's part of the answer. */
 void objective_evaluate(struct objective *objective, const struct request *request, lockstep_error *error);
 
-/* Collective. Sums a request's gradient, touched columns and sums over the ranks. */
+/* Collective. Sums a request's gradient, touched columns and sums over the ranks. A gradient that was
+ * computed in float32, with no sums beside it, also travels so. */
 bool objective_exchange(struct objective *objective, const struct request *request, lockstep_error *error);
 
-/* Collective. Both of those. */
+/* Collective. Both of those, but the gradient travels in float64. */
 bool objective_sum(struct objective *objective, const struct request *request, lockstep_error *error);
 
 /* Collective. F at the request's parameters, from all rows. If the request has a gradient, it becomes that of

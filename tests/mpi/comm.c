@@ -121,6 +121,20 @@ static void a_dense_exchange_carries_the_tally(void **unused) {
   comm_close(&comm);
 }
 
+static void a_narrow_exchange_sends_half_the_bytes(void **unused) {
+  (void)unused;
+  enum { LONG = 1301 };
+  struct comm comm = open_with_limit(700);
+  double values[LONG + TALLY_ROOM];
+  for (int i = 0; i < LONG; i++) values[i] = i + comm.rank / 4.0;
+  struct tally tally = {.calls = comm.rank == 0};
+  exchange_narrow(&comm, values, LONG, &tally);
+  for (int i = 0; i < LONG; i++) assert_true(values[i] == comm.size * (i + (comm.size - 1) / 8.0));
+  assert_true(tally.calls == 1 && tally.failures == 0);
+  assert_true(comm.bytes_sent <= sizeof values / 2.0);
+  comm_close(&comm);
+}
+
 enum { WIDTH = 1400, CLASSES = 3 };
 
 /* Ranks have two lists, none or one, whose columns overlap. Each is added to the truth in the order of the
@@ -182,6 +196,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(long_buffers_are_split),
                                      cmocka_unit_test(all_take_the_error_of_the_lowest_rank),
                                      cmocka_unit_test(a_dense_exchange_carries_the_tally),
+                                     cmocka_unit_test(a_narrow_exchange_sends_half_the_bytes),
                                      cmocka_unit_test(a_sparse_exchange_sends_only_its_lists)};
   return run_mpi_tests(tests);
 }
