@@ -37,13 +37,17 @@ PORTABLE struct loss_terms logistic_loss(lanes margin, lanes label, bool want_va
   return terms;
 }
 
-PORTABLE struct loss_terms squared_hinge_loss(lanes margin, lanes label) {
+PORTABLE struct loss_terms squared_hinge_loss(lanes margin, lanes label, const struct loss *loss) {
   struct loss_terms terms;
   lanes sign = 2 * label - 1;
   lanes shortfall = lanes_max(splat(0), 1 - sign * margin);
   terms.value = shortfall * shortfall;
   terms.derivative = -2 * sign * shortfall;
   terms.curvature = choose(shortfall > 0, splat(2), splat(0));
+  if (loss->softening > 0) {
+    lanes slack = 1 - sign * margin - shortfall;
+    terms.curvature = 2 / (1 + slack * slack * (real)fmin(1 / loss->softening, 1e30));
+  }
   terms.correct = choose(margin > 0, label, 1 - label);
   return terms;
 }
@@ -84,7 +88,7 @@ PORTABLE struct loss_terms poisson_loss(lanes margin, lanes label, bool want_val
 PORTABLE struct loss_terms scalar_loss(const struct loss *loss, lanes margin, lanes label, bool want_value) {
   switch (loss->kind) {
   case LOCKSTEP_LOGISTIC: return logistic_loss(margin, label, want_value);
-  case LOCKSTEP_SQUARED_HINGE: return squared_hinge_loss(margin, label);
+  case LOCKSTEP_SQUARED_HINGE: return squared_hinge_loss(margin, label, loss);
   case LOCKSTEP_HUBER: return huber_loss(margin, label, loss);
   case LOCKSTEP_POISSON: return poisson_loss(margin, label, want_value);
   default: return squared_loss(margin, label);

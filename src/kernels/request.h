@@ -23,7 +23,9 @@ struct loss {
   lockstep_loss kind; /* LOCKSTEP_LOSS_AUTO: none; only margins can be asked for, and offsets are left out */
   double delta;       /* Huber's */
   /* Huber's loss is flat beyond delta. There it reports this share of the curvature of the parabola that
-   * bounds it, delta / |residual|, so that a Newton step exists far from the optimum. */
+   * bounds it, delta / |residual|, so that a Newton step exists far from the optimum. Where the squared hinge
+   * is flat, it reports softening / (softening + the squared distance to the kink) of its full curvature, as
+   * a barrier would. */
   double softening;
 };
 

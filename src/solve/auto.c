@@ -241,7 +241,7 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   self->lowest = fmin(self->lowest, descent->value);
   if (!descent_search(descent, &search, error)) return false;
   *moved = search.length > 0;
-  planner_learn(&self->planner, search.passes, search.length);
+  planner_learn(&self->planner, search.passes, search.length, descent->value);
   bool narrow = objective->precision == LOCKSTEP_F32;
   bool measurable = self->lowest - descent->value > (narrow ? 1e-10 : 1e-15) * fabs(self->lowest);
   self->idle = measurable ? 0 : self->idle + 1;

@@ -11,13 +11,18 @@ void planner_create(struct planner *self, struct run *run, const struct precondi
   state_reals(&run->state, "planner/spent_at_build", &self->spent_at_build, 1, error);
   state_reals(&run->state, "planner/value_at_build", &self->value_at_build, 1, error);
   state_reals(&run->state, "planner/last_cost", &self->last_cost, 1, error);
+  state_reals(&run->state, "planner/level", &self->level, 1, error);
   state_reals(&run->state, "planner/effort", &self->effort, 1, error);
   state_reals(&run->state, "planner/softening", &self->softening, 1, error);
 }
 
+static bool is_hinge(const struct planner *self) {
+  return self->run->objective->loss.kind == LOCKSTEP_SQUARED_HINGE;
+}
+
 void planner_start(struct planner *self) {
-  *self =
-      (struct planner){.run = self->run, .preconditioner = self->preconditioner, .effort = 1, .softening = 1};
+  *self = (struct planner){
+      .run = self->run, .preconditioner = self->preconditioner, .effort = 1, .softening = !is_hinge(self)};
 }
 
 /* What the run has cost. Once it is long, passes count at the host's price on any device, so that cheap ones
@@ -36,14 +41,15 @@ static struct purchase purchase_of(const struct planner *self, enum shape shape,
                                                                      : 6),
                                      TRIFLING_COST / 4 / rows_cost(objective, 1)));
   bool whole = rows >= total;
-  return (struct purchase){.shape = shape,
-                           .rows = (int64_t)fmin(rows, total),
-                           .survey = {.rows = (int64_t)surveyed,
-                                      .whole = whole && (shape == SHAPE_FULL || !objective->rows.streamed),
-                                      .leverages = shape >= SHAPE_BLOCKS && rows < surveyed,
-                                      .couplings = shape == SHAPE_FULL && objective->outputs > 1,
-                                      .softening = self->softening},
-                           .cost = cost + rows_cost(objective, 1.5 * surveyed)};
+  return (struct purchase){
+      .shape = shape,
+      .rows = (int64_t)fmin(rows, total),
+      .survey = {.rows = (int64_t)surveyed,
+                 .whole = whole && (shape == SHAPE_FULL || !objective->rows.streamed),
+                 .leverages = shape >= SHAPE_BLOCKS && rows < surveyed,
+                 .couplings = shape == SHAPE_FULL && objective->outputs > 1,
+                 .softening = self->softening * (is_hinge(self) && self->softening > 0 ? self->level : 1)},
+      .cost = cost + rows_cost(objective, 1.5 * surveyed)};
 }
 
 static struct purchase diagonal(const struct planner *self) {
@@ -135,13 +141,19 @@ void planner_record(struct planner *self, const struct purchase *purchase, doubl
   self->last_cost = purchase->cost;
 }
 
-void planner_learn(struct planner *self, int passes, double length) {
+void planner_learn(struct planner *self, int passes, double length, double value) {
   const struct objective *objective = self->run->objective;
   self->spent += passes * pass_cost(objective);
+  bool fresh = self->moves == 0;
   self->moves += length > 0;
-  if (length >= 1) self->softening = fmax(self->softening / 10, LEAST_SOFTENING);
+  self->level = fmin(value, 1);
+  /* A hinge is softened only where Newton steps keep running into rows beyond the kink, and until a new
+   * Hessian gives a full step. */
+  if (length >= 1 && (fresh || !is_hinge(self))) self->softening /= 10;
+  if (self->softening < (is_hinge(self) ? 1e-6 : LEAST_SOFTENING))
+    self->softening = is_hinge(self) ? 0 : LEAST_SOFTENING;
   if (length >= 0.1) return;
   /* A step cut this short shows that the Hessian missed curvature that matters. */
   self->effort = fmin(2 * self->effort, (double)objective->rows.total);
-  self->softening = fmin(10 * self->softening, 1);
+  self->softening = fmin(fmax(10 * self->softening, is_hinge(self) ? 1e-2 : 0), 1);
 }

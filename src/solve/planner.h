@@ -16,6 +16,7 @@ struct planner {
   double value_at_build;        /* F; NaN if it was not known */
   double last_cost;
   double effort;    /* multiplies sample sizes */
+  double level;     /* F after the last move, which scales the softening of a hinge */
   double softening; /* see struct loss */
 };
 
@@ -42,7 +43,7 @@ bool planner_wants_build(struct planner *self, double value, bool closing);
 
 void planner_record(struct planner *self, const struct purchase *purchase, double value);
 
-/* Takes account of a line search: its passes, and the length that it took. */
-void planner_learn(struct planner *self, int passes, double length);
+/* Takes account of a line search: its passes, the length that it took, and the F that it reached. */
+void planner_learn(struct planner *self, int passes, double length, double value);
 
 #endif

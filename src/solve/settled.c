@@ -46,8 +46,11 @@ bool coordinate_steps(struct run *run, const double *point, const double *gradie
   const struct objective *objective = run->objective;
   int64_t outputs = objective->outputs;
   struct survey survey;
-  bool surveyed = survey_take(&survey, run, point,
-                              (struct survey_plan){.whole = true, .softening = LEAST_SOFTENING}, error);
+  bool surveyed = survey_take(
+      &survey, run, point,
+      (struct survey_plan){.whole = true,
+                           .softening = objective->loss.kind == LOCKSTEP_HUBER ? LEAST_SOFTENING : 0},
+      error);
   vector_zero(step, objective->size);
   for (int64_t j = 0; surveyed && j < objective->size - outputs; j++) {
     double curvature = survey.curvature * survey_square(&survey, j / outputs) +

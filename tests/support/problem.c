@@ -129,7 +129,8 @@ static void apply_scalar_loss(struct plain_row *terms, const struct loss *loss, 
   if (loss->kind == LOCKSTEP_LOGISTIC)
     set_terms(terms, fmax(z, 0) + log1p(exp(-fabs(z))) - y * z, p - y, p * (1 - p));
   else if (loss->kind == LOCKSTEP_SQUARED_HINGE)
-    set_terms(terms, shortfall * shortfall, -2 * t * shortfall, shortfall > 0 ? 2 : 0);
+    set_terms(terms, shortfall * shortfall, -2 * t * shortfall,
+              shortfall > 0 ? 2 : 2 * loss->softening / fmax(loss->softening + pow(t * z - 1, 2), 1e-300));
   else if (loss->kind == LOCKSTEP_POISSON)
     set_terms(terms, exp(z) - y * z + (y > 0 ? y * log(y) : 0) - y, exp(z) - y, exp(z));
   else if (loss->kind == LOCKSTEP_HUBER && fabs(z - y) > delta)

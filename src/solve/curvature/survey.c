@@ -146,10 +146,12 @@ bool survey_take(struct survey *survey, struct run *run, const double *point, st
   struct request request = objective_request(objective, point);
   if (!survey->whole) request.rows = sample_rows(objective->rows, plan.rows, survey->key, pool, error);
   survey->rows = request.rows;
-  request.loss.softening = plan.softening > 0 ? plan.softening : 1;
+  bool huber = objective->loss.kind == LOCKSTEP_HUBER;
+  request.loss.softening = plan.softening == 0 && huber ? 1 : plan.softening;
   survey->weighing = weighing_create(objective, request, plan.couplings, pool, error);
   survey->output_curvatures = pool_array(pool, double, objective->outputs + 3, error);
-  survey->softened = objective->loss.kind == LOCKSTEP_HUBER && request.loss.softening > LEAST_SOFTENING;
+  survey->softened = huber ? request.loss.softening > LEAST_SOFTENING
+                           : objective->loss.kind == LOCKSTEP_SQUARED_HINGE && plan.softening > 0;
   survey->uniform = !objective->shard->offset;
   for (int64_t j = 0; survey->uniform && j < objective->size - objective->outputs; j++)
     survey->uniform = point[j] == 0;

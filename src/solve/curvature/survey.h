@@ -13,7 +13,7 @@ struct survey_plan {
   bool whole;       /* every row instead, even if they are streamed */
   bool leverages;   /* for drawing from it */
   bool couplings;   /* between the classes of softmax */
-  double softening; /* see struct loss; 0 means 1 */
+  double softening; /* see struct loss; for Huber, 0 means 1 */
 };
 
 struct survey {
