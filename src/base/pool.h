@@ -4,6 +4,11 @@
 
 #include "base/error.h"
 
+/* The readers' buffers are measured in this. Fuzzing shrinks it, so that short inputs cross their ends. */
+#ifndef KILOBYTE
+#define KILOBYTE 1024
+#endif
+
 struct pool {
   struct allocation *newest;
 };

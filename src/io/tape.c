@@ -11,14 +11,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 256 << 10 };
+enum { BUFFER_BYTES = 256 * KILOBYTE };
 
 static bool broken(const struct tape *tape, lockstep_error *error) {
   return fail(error, "cannot use a temporary file beside %s: %m", tape->beside);
 }
 
 bool tape_open(struct tape *tape, const char *beside, lockstep_error *error) {
-  *tape = (struct tape){.beside = beside, .end = BUFFER_BYTES - TAPE_LEAD};
+  *tape = (struct tape){.beside = beside, .end = BUFFER_BYTES - TAPE_LEAD % BUFFER_BYTES};
   char path[PATH_MAX];
   char *buffer = pool_array(&tape->pool, char, BUFFER_BYTES, error);
   if (!buffer) return false;

@@ -1,8 +1,13 @@
-# The readers on their own, instrumented for libFuzzer. They need neither HDF5 nor a running MPI.
+# The readers, instrumented for libFuzzer and with tiny buffers. They need no running MPI.
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB readers CONFIGURE_DEPENDS ${src}/io/text/*.c ${src}/data/import/*.c)
-add_executable(fuzz_readers readers.c ${readers})
+add_library(fuzzed OBJECT ${readers} ${src}/io/element.c ${src}/io/lexicon.c ${src}/io/tape.c)
 set(instrumentation -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-target_compile_options(fuzz_readers PRIVATE ${instrumentation})
-target_link_options(fuzz_readers PRIVATE ${instrumentation})
-target_link_libraries(fuzz_readers lockstep_core)
+target_compile_definitions(fuzzed PUBLIC KILOBYTE=16)
+target_compile_options(fuzzed PUBLIC ${instrumentation})
+target_link_options(fuzzed PUBLIC ${instrumentation})
+target_link_libraries(fuzzed PUBLIC lockstep_core)
+foreach(name cells readers)
+  add_executable(fuzz_${name} ${name}.c)
+  target_link_libraries(fuzz_${name} fuzzed)
+endforeach()

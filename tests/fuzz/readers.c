@@ -1,20 +1,12 @@
 /* libFuzzer target for the table, LIBSVM, .npy and IDX readers. The last 3 bytes choose options. Whatever is
  * accepted must be finite and in range, and must have the same values under its own recipe. */
 #include "data/import.h"
+#include "require.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { OPTION_BYTES = 3 };
-
-static void require(bool condition, const char *claim) {
-  if (condition) return;
-  (void)fprintf(stderr, "broken: %s\n", claim);
-  abort();
-}
 
 static lockstep_options choose_options(const uint8_t *bytes) {
   static const char *const COLUMNS[] = {NULL, NULL, NULL, NULL, "1", "2", "a", "1-2"};
@@ -52,7 +44,6 @@ static uint64_t read_all(const struct row_source *source) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size < OPTION_BYTES) return 0;
   size -= OPTION_BYTES;
-  (void)prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* clearing huge pages would take most of the time */
   int file = memfd_create("input", 0);
   require(file >= 0 && write(file, data, size) == (ssize_t)size, "the input can be written");
   char path[64];
@@ -64,11 +55,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct import *imports[2] = {0};
   struct row_source first;
   struct row_source second;
-  if (import_open(&imports[0], paths, 1, &options, NULL, "spool", false, &first, &error)) {
+  if (import_open(&imports[0], paths, 1, &options, NULL, "/dev/shm/", false, &first, &error)) {
     struct schema like = {.columns = first.columns, .recipe = (char *)first.recipe};
     uint64_t hash = read_all(&first);
     /* Known names can turn a doubtful first row into a header. */
-    if (import_open(&imports[1], paths, 1, &options, &like, "spool", false, &second, &error) &&
+    if (import_open(&imports[1], paths, 1, &options, &like, "/dev/shm/", false, &second, &error) &&
         second.rows == first.rows)
       require(read_all(&second) == hash, "the recipe gives the same values");
   }

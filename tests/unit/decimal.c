@@ -104,9 +104,29 @@ static void midpoints(void **unused) {
 
 static void other_text_is_no_number(void **unused) {
   (void)unused;
-  static const char TEXTS[][24] = {
-      "",    "-",   ".",   "-.", "e5",    "1e",  "1e+", "--1",   "1.2.3", "1,5",   "0x10",
-      "inf", "nan", "1 2", "1-", "1\xB2", "1/2", "1:2", "1e,05", "1e+0x", ".e+05", "1.2345678901234567.8"};
+  static const char TEXTS[][24] = {"",
+                                   "-",
+                                   ".",
+                                   "-.",
+                                   "e5",
+                                   "1e",
+                                   "1e+",
+                                   "--1",
+                                   "1.2.3",
+                                   "1,5",
+                                   "0x10",
+                                   "inf",
+                                   "nan",
+                                   "1 2",
+                                   "1-",
+                                   "1\xB2",
+                                   "1/2",
+                                   "1:2",
+                                   "1e,05",
+                                   "3d5",
+                                   "1e+0x",
+                                   ".e+05",
+                                   "1.2345678901234567.8"};
   for (int index = 0; index < COUNT_OF(TEXTS); index++) {
     char room[NUMERAL_LOOK_BACK + sizeof *TEXTS] = {0};
     const char *text = memcpy(room + NUMERAL_LOOK_BACK, TEXTS[index], sizeof *TEXTS);

@@ -28,6 +28,9 @@ static void dialects_agree(void **unused) {
       "# a,b,y\n1.5,-2,0\n3,4.25,1\n",
       "# a b y\n1.5 -2 0\n3 4.25 1\n",
       "A study of things\n\nData: a b y\n1.5 -2 0\n3 4.25 1\n",
+      "a,b,,y\n1.5,-2,,0\n3,4.25,,1\n",
+      "a,b,y\n1.5,-2,0\n\xEF\xBB\xBF\"a\",b,y\n3,4.25,1\n",
+      "a b y\n0.15D+01 -2d+00 0\n3 425D-2 1\n",
       ",a,b,y\n0,1.5,-2,0\n1,3,4.25,1\n",
       "\"a\" \"b\" \"y\"\n\"1\" 1.5 -2 0\n\"2\" 3 4.25 1\n",
   };
@@ -49,7 +52,13 @@ static void headers(void **unused) {
   assert_string_equal(bare->words[0], "g");
   assert_int_equal(import_string("red,yes\nblue,no\nred,no\n", NO_OPTIONS, NULL)->rows, 3);
   assert_int_equal(import_string("colour,sold\nblue,no\nred,no\n", NO_OPTIONS, NULL)->rows, 2);
+  assert_int_equal(import_string("colour,sold\nblue,no\ncolour,sold\nred,no\n", NO_OPTIONS, NULL)->rows, 2);
+  assert_values(import_string("0,1,2\n0,1,2\n 0,1,2,\n", OPTIONS(.header = LOCKSTEP_HEADER_YES), NULL), 0, 1,
+                0, 1);
   assert_values(import_string("2019,2020,total\n5,1,6\n", NO_OPTIONS, NULL), 5, 1);
+
+  const char *printed = "  a y\n0 5 1\n1 6 0\n2 5 1\n3 6 0\n4 5 1\n5 6 0\n6 5 1\n7 9 0\n";
+  assert_values(import_string(printed, NO_OPTIONS, NULL), 5, 6, 5, 6, 5, 6, 5, 9);
 
   const char *counting = "0,1,2\n5,6,7\n";
   assert_refused(import_string(counting, NO_OPTIONS, NULL), "give --header yes or no");

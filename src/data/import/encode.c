@@ -11,7 +11,7 @@
 enum {
   BLOCK_VALUES = 100000,
   BLOCK_ROWS = 1 << 13,
-  ID_BYTES = 1 << 20,
+  ID_BYTES = KILOBYTE * KILOBYTE,
   DENSE_SPREAD = 4 /* columns for each feature, past which rows are stored sparse */
 };
 

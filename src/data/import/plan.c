@@ -145,6 +145,23 @@ static void take_features(struct binding *binding, int32_t count, bool picked) {
   pool_free(&names.pool);
 }
 
+/* Row names as pandas and R write them, and the empty columns that space out a sheet. */
+static void leave_out_unnamed(struct binding *binding) {
+  const struct heading *heading = binding->heading;
+  for (int32_t place = 0; place < heading->width; place++) {
+    bool empty = heading->contents && heading->contents[place] == CONTENT_NONE;
+    if (has_name(heading, place) || binding->taken[place] || binding->categorical[place] || (place && !empty))
+      continue;
+    binding->taken[place] = true;
+    if (place)
+      note(binding->options, "column %d of %s has no name and starts empty, so it is left out", place + 1,
+           heading->path);
+    else
+      note(binding->options, "the first column of %s has no name, so it is taken for row names and left out",
+           heading->path);
+  }
+}
+
 static void choose(struct binding *binding) {
   struct plan *plan = binding->plan;
   const struct heading *heading = binding->heading;
@@ -158,11 +175,7 @@ static void choose(struct binding *binding) {
   for (int32_t index = 0; index < listed; index++)
     if (!binding->taken[binding->list[index]]) binding->list[count++] = binding->list[index];
   take_stated_roles(binding);
-  if (!listed && plan->named && !has_name(heading, 0) && !binding->taken[0] && !binding->categorical[0]) {
-    binding->taken[0] = true;
-    note(options, "the first column of %s has no name, so it is taken for row names and left out",
-         heading->path);
-  }
+  if (!listed && plan->named) leave_out_unnamed(binding);
   if (!options->y && heading->contents && !failed(binding->error)) take_last_as_label(binding, count);
   for (int32_t place = 0; !listed && place < heading->width; place++)
     if (!binding->taken[place]) binding->list[count++] = place;

@@ -188,12 +188,11 @@ bool read_arrays(struct draft *draft, struct inflow *input, const char *const *p
   struct array_file pair[2] = {{.input = *input}};
   *input = (struct inflow){0};
   struct reader reader = {.draft = draft, .features = &pair[0], .error = error};
-  open_stated(&reader, &options, stated);
+  if (open_file(&pair[0], NULL, draft, error)) open_stated(&reader, &options, stated);
   for (enum role role = 0; role < ROLE_COUNT; role++)
     if (reader.companions[role] && count > 2 - (role == ROLE_LABEL))
       (void)refuse(error, "--%s names a file, so there can be only one file of features", role_names[role]);
 
-  if (!failed(error)) open_file(&pair[0], NULL, draft, error);
   for (int next = 1; !failed(error) && reader.features;) {
     struct array_file *other = &pair[reader.features == pair];
     if (next < count && !open_file(other, paths[next++], draft, error)) break;

@@ -44,7 +44,8 @@ static bool not_a_number(const struct table *table, const struct field *field, s
     (void)snprintf(remedy, sizeof remedy,
                    "Save the file with one decimal mark and no thousands separators, or give --decimal %s",
                    table->dialect.mark == '.' ? "comma" : "point");
-  else if (strpbrk(cell_excerpt(cell).text, "0123456789") && !isalpha((unsigned char)*cell.text))
+  else if (strpbrk(cell_excerpt(cell).text, "0123456789") && !isalpha((unsigned char)*cell.text) &&
+           *cell.text != '#')
     (void)snprintf(
         remedy, sizeof remedy,
         "Save numbers with a plain minus sign, and without units, brackets or thousands separators");
@@ -216,13 +217,20 @@ static bool ends_with_word(const char *name, const char *word) {
   return start == name || strchr("_ .-", start[-1]) || (*start < 'a' && start[-1] >= 'a');
 }
 
+static bool names_rows(const char *name) {
+  static const char *const NAMES[] = {"index", "idx", "row", "rowid", "rownames",  "row.names",
+                                      "no",    "no.", "nr",  "#",     "Unnamed: 0"};
+  for (int index = 0; index < COUNT_OF(NAMES); index++)
+    if (!strcasecmp(name, NAMES[index])) return true;
+  return ends_with_word(name, "id");
+}
+
 static void list_suspects(struct table *table) {
   const struct plan *plan = &table->draft->plan;
   for (int32_t index = 0; index < plan->count && !table->draft->like; index++) {
     const struct field *field = &plan->features[index];
     bool date = ends_with_word(field->name, "date");
-    bool id = ends_with_word(field->name, "id") || !strcasecmp(field->name, "index") ||
-              !strcmp(field->name, "Unnamed: 0");
+    bool id = names_rows(field->name);
     if ((date || id) && !field->picked && field->content == CONTENT_NUMBERS)
       table->suspects[table->suspect_count++] =
           (struct suspect){.feature = index, .date = date, .least = INFINITY, .greatest = -INFINITY};

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PIECE_BYTES = 72 << 10, MEMORY_BITS = 11 };
+enum { PIECE_BYTES = 72 * KILOBYTE, MEMORY_SLOTS = 2 * KILOBYTE };
 
 bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
                int threads, struct pool *pool, lockstep_error *error) {
@@ -25,7 +25,7 @@ bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, 
     scanner->ends = pool_array(pool, int32_t, width + 66, error);
     if (scanner->ends) scanner->ends[0] = -1;
     scanner->numerals = pool_array(pool, struct numeral, slots + 1, error);
-    scanner->memory = pool_array(pool, struct remembered, 1 << MEMORY_BITS, error);
+    scanner->memory = pool_array(pool, struct remembered, MEMORY_SLOTS, error);
     record_open(&scanner->record, width, dialect->mark, pool, error);
   }
   return !failed(error);
@@ -68,7 +68,7 @@ static inline int32_t find_level(struct remembered *memory, const struct scan_co
   halves key = (halves)(sixteen_bytes(end - 16) & last_bytes(length)) | (halves){(uint64_t)length};
   uint64_t hash =
       (key[0] * 0xD6E8FEB86659FD93 + (key[1] ^ key[1] >> 29) + (uint64_t)column->slot) * 0x9E3779B97F4A7C15;
-  struct remembered *entry = &memory[hash >> (64 - MEMORY_BITS)];
+  struct remembered *entry = &memory[hash / (UINT64_MAX / MEMORY_SLOTS + 1)];
   if (entry->text[0] == key[0] && entry->text[1] == key[1] && entry->slot == column->slot) return entry->code;
   int32_t code = levels_find(column->field->levels, cell_between(text, end));
   if (code != NO_WORD) *entry = (struct remembered){key, column->slot, code};

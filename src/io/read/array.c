@@ -158,7 +158,10 @@ bool array_open(struct array *array, struct h5_file *file, const char *name, loc
     return refuse(error, "%s: %s belongs to a pandas table, whose blocks Lockstep cannot read: use to_csv",
                   file->name, name);
   if (H5Iget_type(id) != H5I_DATASET)
-    return refuse(error, "%s: %s is a group, and a dataset is needed", file->name, name);
+    return refuse(
+        error,
+        "%s: %s is a group, and a dataset is needed. A table's columns are listed, as in --x %s/a,%s/b",
+        file->name, name, name, name);
   bool plain = false;
   if (!check_conventions(array, file, error) || !read_shape(array, error) || !read_type(array, &plain, error))
     return false;

@@ -74,8 +74,8 @@ static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void 
   static const char *const asides[] = {"uns/", "var/", "varm/", "varp/", "obsp/", "raw/var", "#refs#/"};
   for (size_t i = 0; i < sizeof asides / sizeof *asides; i++)
     if (starts_with(name, asides[i])) return 0;
-  if (strstr(name, "__categories/") || (*catalogue->skipped && starts_with(name, catalogue->skipped)))
-    return 0;
+  bool internal = strstr(name, "__categories/") || strstr(name, "_i_table"); /* AnnData's, and PyTables' */
+  if (internal || (*catalogue->skipped && starts_with(name, catalogue->skipped))) return 0;
   lockstep_error error = {0};
   if (try_matrix(catalogue, name, &error) || try_column(catalogue, name))
     (void)snprintf(catalogue->skipped, sizeof catalogue->skipped, "%s/", name);

@@ -113,9 +113,13 @@ static bool check_pointers(struct matrix *matrix, lockstep_error *error) {
   int64_t lines = by_row ? matrix->rows : matrix->columns;
   int64_t first = 0;
   if (pointers->rows != lines + 1)
-    return refuse(error, "%s: %s has %" PRId64 " entries, but a %s matrix of %" PRId64 " %s needs %" PRId64,
+    return refuse(error,
+                  "%s: %s has %" PRId64 " entries, but a %s matrix of %" PRId64 " %s needs %" PRId64 "%s",
                   matrix->file, pointers->name, pointers->rows, by_row ? "CSR" : "CSC", lines,
-                  by_row ? "rows" : "columns", lines + 1);
+                  by_row ? "rows" : "columns", lines + 1,
+                  by_row && pointers->rows == matrix->columns + 1
+                      ? ". If it is CSC, give its group the attribute format = 'csc'"
+                      : "");
   if (!array_read_as(pointers, 0, 1, ELEMENT_I64, &first, error) ||
       !array_read_as(pointers, lines, 1, ELEMENT_I64, &matrix->values, error))
     return false;
@@ -138,6 +142,9 @@ static bool open_layout(struct matrix *matrix, struct h5_file *file, lockstep_er
     return open_matlab(matrix, file, rows, error) && check_pointers(matrix, error);
   if (has_member(matrix, file, "indptr", error))
     return open_compressed(matrix, file, error) && check_pointers(matrix, error);
+  if (has_member(matrix, file, "row", error) && has_member(matrix, file, "col", error))
+    return refuse(error, "%s: %s is a COO matrix, which Lockstep cannot read: save it after tocsr()",
+                  matrix->file, matrix->name);
   return open_dense(matrix, file, error);
 }
 

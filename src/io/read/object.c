@@ -38,8 +38,10 @@ bool h5_file_open(struct h5_file *file, lockstep_error *error) {
     return true;
   }
   if (H5Fis_hdf5(file->path) <= 0) return refuse(error, "%s is not an HDF5 file", file->name);
-  return refuse(error, "%s is truncated, damaged or in a newer format than HDF5 %d.%d reads: %s", file->name,
-                H5_VERS_MAJOR, H5_VERS_MINOR, cause.text);
+  return refuse(error,
+                "%s is truncated, damaged or in a newer format than HDF5 %d.%d reads (as h5py's "
+                "libver='latest' can be): %s",
+                file->name, H5_VERS_MAJOR, H5_VERS_MINOR, cause.text);
 }
 
 void h5_file_close(struct h5_file *file) {
@@ -76,7 +78,9 @@ hid_t object_open(const struct h5_file *file, const char *name, lockstep_error *
   struct h5_cause cause = h5_cause();
   object_explain_link(file, name, error);
   if (!object_exists(file, name)) (void)refuse(error, "%s has no %s", file->name, name);
-  (void)refuse(error, "%s: cannot open %s, which is damaged or in a newer format than HDF5 %d.%d reads: %s",
+  (void)refuse(error,
+               "%s: cannot open %s, which is damaged or in a newer format than HDF5 %d.%d reads (as h5py's "
+               "libver='latest' can be): %s",
                file->name, name, H5_VERS_MAJOR, H5_VERS_MINOR, cause.text);
   return object;
 }

@@ -85,8 +85,8 @@ const char *record_split(struct record *record, const char *text, const char *en
 }
 
 bool cell_missing(struct cell cell) {
-  static const char WORDS[][8] = {"",    "?",    "NA",   "N/A",  "n/a",  "NaN",
-                                  "nan", "-nan", "NULL", "null", "#N/A", "<NA>"};
+  static const char WORDS[][8] = {"",     "?",    "NA",   "N/A",  "n/a",  "NaN", "nan",
+                                  "-nan", "NULL", "null", "#N/A", "<NA>", "NAN", "\\N"};
   if (cell.length > 4) return false;
   char word[8] = {0};
   for (int32_t index = 0; index < cell.length; index++) word[index] = cell.text[index];

@@ -76,7 +76,7 @@ static const char *read_exponent(const char *text, int64_t *exponent) {
   const char *cursor = text + 1;
   bool negative = *cursor == '-';
   cursor += negative || *cursor == '+';
-  if (!is_digit(*cursor)) return text;
+  if (!is_digit(*cursor) || ((*text | ' ') == 'd' && cursor == text + 1)) return text;
   int64_t written = 0;
   for (; is_digit(*cursor); cursor++)
     if (written < INT32_MAX) written = 10 * written + (*cursor - '0');
@@ -88,7 +88,7 @@ const char *decimal_round(const struct decimal *number, double *size) {
   uint64_t digits = number->digits;
   int64_t count = number->count;
   int64_t exponent = -number->places;
-  const char *end = (*number->last | ' ') == 'e' ? read_exponent(number->last, &exponent) : number->last;
+  const char *end = is_exponent_letter(*number->last) ? read_exponent(number->last, &exponent) : number->last;
   for (const char *text = number->first; count > EXACT_DIGITS && (*text == '0' || !is_digit(*text)); text++)
     count -= *text == '0';
 

@@ -16,6 +16,9 @@ static const double DECIMAL_SIGNS[] = {1, -1};
 
 static inline bool is_digit(char letter) { return (unsigned char)(letter - '0') < 10; }
 
+/* D, d, E or e. */
+static inline bool is_exponent_letter(char letter) { return (letter | ' ' | 1) == 'e'; }
+
 /* Takes 8 bytes from which '0' has been taken away, and sets the top bit of each that is no digit. */
 static inline uint64_t non_digits(uint64_t word) {
   return (word | ((word & 0x7F7F7F7F7F7F7F7F) + 0x7676767676767676)) & 0x8080808080808080;
@@ -49,9 +52,9 @@ bool decimal_scale(uint64_t digits, int64_t exponent, double *size);
 /* For numbers that are long or have an exponent. Returns their end. */
 const char *decimal_round(const struct decimal *number, double *size);
 
-/* Reads [sign] digits [mark digits] [e [sign] digits] and returns where that ends, or NULL if the text starts
- * with no number. No mark counts from `limit` on, where there must be a byte that ends a number. Overflow
- * gives an infinity. */
+/* Reads [sign] digits [mark digits] [e [sign] digits], or Fortran's D+00 for the last, and returns where that
+ * ends, or NULL if the text starts with no number. No mark counts from `limit` on, where there must be a byte
+ * that ends a number. Overflow gives an infinity. */
 static inline __attribute__((always_inline)) const char *decimal_read(const char *text, const char *limit,
                                                                       char mark, double *value) {
   bool negative = *text == '-';
@@ -68,7 +71,7 @@ static inline __attribute__((always_inline)) const char *decimal_read(const char
   }
   if (!count) return NULL;
 
-  if (count <= SHORT_DIGITS && (*last | ' ') != 'e') {
+  if (count <= SHORT_DIGITS && !is_exponent_letter(*last)) {
     *value = (double)(int64_t)digits / DECIMAL_TENS[places] * DECIMAL_SIGNS[negative];
     return last;
   }

@@ -179,14 +179,16 @@ static bool same_cell(struct cell first, struct cell second) {
   return first.length == second.length && !memcmp(first.text, second.text, (size_t)first.length);
 }
 
-/* A column's name is hardly ever one of its values. */
+/* A column's name is hardly ever one of its values, though the whole header may come again. */
 static bool recurs(struct sample *sample, int top) {
   const struct cell *names = cells_of(sample, &sample->other, top);
   for (int index = top + 1; index < sample->count; index++) {
     if (!is_row(sample, index)) continue;
     const struct cell *cells = cells_of(sample, &sample->record, index);
+    int32_t same = 0;
     for (int32_t column = 0; column < sample->dialect->width; column++)
-      if (names[column].length && same_cell(names[column], cells[column])) return true;
+      same += names[column].length && same_cell(names[column], cells[column]);
+    if (same && (same < sample->dialect->width || same == 1)) return true;
   }
   return false;
 }
@@ -232,6 +234,19 @@ static bool take_names(struct sample *sample, int index, int shift) {
   return !failed(sample->error);
 }
 
+/* Whether the first cells from record `first` on count 0, 1, 2, ... or 1, 2, 3, ... */
+static bool rows_are_numbered(struct sample *sample, int first) {
+  enum { ENOUGH = 8 };
+  double start = 0;
+  double number = 0;
+  if (sample->count - first < ENOUGH) return false;
+  for (int index = 0; index < ENOUGH; index++)
+    if (!cell_number(*cells_of(sample, &sample->other, first + index), '.', index ? &number : &start) ||
+        (index && number != start + index))
+      return false;
+  return start == 0 || start == 1;
+}
+
 /* A line above the data that does not have the table's width, or is a comment, can still be its header. */
 static bool take_odd_header(struct sample *sample, int index) {
   const struct sampled *line = &sample->records[index];
@@ -246,7 +261,8 @@ static bool take_odd_header(struct sample *sample, int index) {
     if (line->count == width) return !tagged && line->filled == width && take_names(sample, index, 0);
     /* Either every row ends with a separator, or as in R the rows have names and the header none for them. */
     bool trailing = sample->dialect->contents[width - 1] == CONTENT_NONE;
-    bool row_names = sample->dialect->contents[0] == CONTENT_WORDS || line[1].text[0] == '"';
+    bool row_names = sample->dialect->contents[0] == CONTENT_WORDS || line[1].text[0] == '"' ||
+                     rows_are_numbered(sample, index + 1);
     if (line->count == width - 1 && line->filled > 1 && !is_comment(sample, index) && (trailing || row_names))
       return take_names(sample, index, trailing ? 0 : -1);
   }
@@ -353,7 +369,22 @@ bool dialect_detect(struct dialect *dialect, struct lines *lines, const lockstep
   return !failed(error);
 }
 
+/* As where files were joined with cat. The first cell may have gained a byte-order mark. */
+static bool repeats_header(const struct dialect *dialect, const struct record *record) {
+  if (!dialect->names || record->count != dialect->width) return false;
+  bool words = false;
+  for (int32_t place = 0; place < least(record->count, record->capacity); place++) {
+    struct cell cell = record->cells[place];
+    if (!place && !strncmp(cell.text, "\xEF\xBB\xBF", 3)) continue;
+    if (!same_cell(cell, (struct cell){.text = dialect->names[place],
+                                       .length = (int32_t)strlen(dialect->names[place])}))
+      return false;
+    words |= content_of(cell) == CONTENT_WORDS;
+  }
+  return words;
+}
+
 bool dialect_ignores(const struct dialect *dialect, const struct record *record, const char *text) {
-  return !record->filled ||
+  return !record->filled || repeats_header(dialect, record) ||
          (*text == '#' && (record->count != dialect->width || (dialect->separator == ' ' && text[1] == ' ')));
 }

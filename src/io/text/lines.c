@@ -4,11 +4,11 @@
 #include <string.h>
 
 enum {
-  STEP_BYTES = 1 << 20,
+  STEP_BYTES = KILOBYTE * KILOBYTE,
   SPENT_BYTES = 3 * STEP_BYTES, /* before the text moves back to the start of the window */
   WINDOW_BYTES = LONGEST_LINE + SPENT_BYTES + 3 * STEP_BYTES,
-  SAMPLE_BYTES = 1 << 20,
-  SAMPLE_LINES = 100,
+  SAMPLE_BYTES = STEP_BYTES,
+  SAMPLE_LINES = KILOBYTE / 10 + 1,
   LARGEST_SAMPLE = LONGEST_LINE / 4
 };
 

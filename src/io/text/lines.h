@@ -9,7 +9,7 @@
 #include <iconv.h>
 #include <inttypes.h>
 
-enum { LONGEST_LINE = 128 << 20, LINES_MARGIN = 64 };
+enum { LONGEST_LINE = 128 * KILOBYTE * KILOBYTE, LINES_MARGIN = 64 };
 
 struct lines {
   struct inflow *input;

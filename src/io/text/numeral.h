@@ -76,7 +76,7 @@ PORTABLE bool numeral_read_long(const char *text, const char *end, char mark, do
   bool negative = *text == '-';
   int64_t length = end - text - negative;
   int64_t exponent = 0;
-  if (length > 4 && (end[-4] | ' ') == 'e') {
+  if (length > 4 && is_exponent_letter(end[-4])) {
     int64_t sign = ',' - end[-3]; /* which lies between + and - */
     if (sign * sign != 1 || !is_digit(end[-2]) || !is_digit(end[-1])) return false;
     exponent = sign * (10 * (end[-2] - '0') + (end[-1] - '0'));
