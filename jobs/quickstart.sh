@@ -38,6 +38,7 @@ say "Testing"
 show lockstep predict model.h5 test.h5 -o predictions.csv --force
 
 say "The files are in $PWD. To use the command in this shell:"
+((${#loaded_modules[@]} == 0)) || echo "module load ${loaded_modules[*]}"
 if [[ -d $conda_environment ]]; then
   printf 'export PATH=%q:%q:%s\n' "$root/build" "$conda_environment/bin" "\$PATH"
 else

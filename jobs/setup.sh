@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 conda_environment=$root/build-conda
 cores=$(nproc)
+loaded_modules=()
 
 say() { printf '\n== %s\n' "$*"; }
 
@@ -41,11 +42,44 @@ leniently() {
   set -eu
 }
 
-provide_from_modules() {
-  command -v module >/dev/null || return 0
-  local name
-  for name in $(packages module missing "$@"); do
+# load_module 'NAME|NAME': the first that the site has. Some module commands succeed even when they load nothing.
+load_module() {
+  local name before=${LOADEDMODULES:-}
+  for name in ${1//|/ }; do
     leniently module load "$name" >/dev/null 2>&1
+    [[ ${LOADEDMODULES:-} == "$before" ]] || {
+      loaded_modules+=("$name")
+      return 0
+    }
+  done
+}
+
+# One module often brings others, so each is loaded only if it is still missing.
+load_missing_modules() {
+  local names
+  for names in $(packages module missing "$@"); do
+    if grep -qxF "$names" <<<"$(packages module missing "$@")"; then load_module "$names"; fi
+  done
+}
+
+provide_from_modules() {
+  if ! command -v module >/dev/null && [[ -f ${MODULESHOME:-}/init/bash ]]; then
+    leniently source "$MODULESHOME/init/bash"
+  fi
+  command -v module >/dev/null || return 0
+  load_missing_modules "$@" extra
+  # A hierarchy of modules shows its libraries only once the site's compiler is loaded.
+  if lacking "$@"; then
+    load_module 'gcc|GCC'
+    load_missing_modules "$@" extra
+  fi
+  ((${#loaded_modules[@]} == 0)) || say "Loaded modules: ${loaded_modules[*]}"
+}
+
+unload_modules() {
+  while ((${#loaded_modules[@]} > 0)); do
+    leniently module unload "${loaded_modules[-1]}" >/dev/null 2>&1
+    unset 'loaded_modules[-1]'
   done
 }
 
@@ -76,6 +110,7 @@ provide_from_conda() {
   local conda names verb=create
   conda=$(type -P micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}" | head -n 1) || true
   [[ -n $conda ]] || return 0
+  unload_modules
   mapfile -t names < <(packages conda all "$@")
   [[ ! -d $conda_environment/conda-meta ]] || verb=install
   say "Installing from conda-forge into $conda_environment"
@@ -89,7 +124,7 @@ provide() {
   if [[ -x $conda_environment/bin/cmake ]]; then
     enter_conda_environment
   else
-    provide_from_modules "$@" extra
+    provide_from_modules "$@"
     provide_from_apt "$@"
     provide_from_apt extra
   fi
