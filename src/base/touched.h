@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/rows.h"
 
-enum { MOST_BUCKETS = 64 };
+enum { MOST_BUCKETS = 64, MOST_MIRRORS = 2 };
 
 /* One thread's entries, in one piece of memory that can be sent as it is. After the starts come the
  * columns[count], and then the values[count][outputs]. */
@@ -23,6 +23,8 @@ struct touched {
   lockstep_precision precision; /* of the values */
   struct column_list *lists;    /* borrowed from the device or the exchange, until the next request */
   double *intercepts;           /* [outputs] */
+  /* Copies of the coefficients, which threads 1, 2, ... read instead of the request's own; or NULL. */
+  double *mirrors[MOST_MIRRORS];
 };
 
 /* A page of coefficients is in one bucket. */
@@ -44,5 +46,8 @@ static inline int64_t list_bytes(const struct touched *touched, int64_t count) {
   int64_t values = count * touched->outputs * (int64_t)precision_bytes(touched->precision);
   return list_index_bytes(touched, count) + round_up(values, sizeof(double));
 }
+
+/* Fills a list from one of the same entries in a single bucket. */
+void list_sort(const struct touched *touched, struct column_list *unsorted, struct column_list *list);
 
 #endif

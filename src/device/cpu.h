@@ -22,6 +22,7 @@ enum worker_buffer {
   WORKER_SPANS,
   WORKER_NUMBERING,
   WORKER_SLOTS,
+  WORKER_UNSORTED,
   WORKER_LIST,
   WORKER_ROWS, /* a few rows of a Gram matrix's Z */
   WORKER_GRAM,
@@ -43,8 +44,8 @@ static inline void *worker_reserve(struct worker *worker, enum worker_buffer whi
 
 /* Runs the worker's sweep and lists its gradient; NULL on failure. With `again`, its earlier lists are kept.
  */
-struct column_list *sweep_touched(struct worker *worker, const struct row_kernels *kernels, bool again,
-                                  lockstep_error *error);
+struct column_list *sweep_touched(struct worker *worker, const struct row_kernels *kernels,
+                                  const double *parameters, bool again, lockstep_error *error);
 
 struct cpu {
   struct device device;

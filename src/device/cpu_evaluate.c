@@ -51,7 +51,8 @@ static void collect_part(void *context, int part, int parts) {
 static int32_t position_share(const struct job *job, int64_t index, int64_t shares) {
   const struct stretch *stretch = &job->stretch;
   int32_t count = stretch->end - stretch->begin;
-  if (!job->packing.sparse || job->request->rows.list || index == shares)
+  if (index == 0 || index == shares) return index ? stretch->end : stretch->begin;
+  if (!job->packing.sparse || job->request->rows.list)
     return stretch->begin + (int32_t)share_start(count, shares, index);
   const int64_t *starts =
       stretch->block->starts + job->request->rows.first + stretch->begin - stretch->block_start;
@@ -88,7 +89,7 @@ static bool prepare_workers(struct job *job, lockstep_error *error) {
   int64_t rows = job->stretch.end - job->stretch.begin;
   int64_t work = rows * (job->row_values + 32) * divide_up(request->outputs, 4);
   /* A worker must also earn the cost of adding up its gradient. */
-  if (request->gradient)
+  if (request->gradient && rows > 1)
     work = least(work, rows * job->row_values * 65536 / greatest(job->packing.columns, 1));
   job->workers =
       (int)least(threads_for(job->cpu->device.threads, work * (job->packing.sparse ? 2 : 1)), rows);
@@ -180,7 +181,10 @@ static void touched_part(void *context, int part, int parts) {
   struct worker *worker = assign_rows(task->job, part);
   lockstep_error error;
   error_clear(&error);
-  worker->list = sweep_touched(worker, task->job->kernels, task->job->stretch.begin > 0, &error);
+  const struct request *request = task->job->request;
+  const double *mirror = part > 0 && part <= MOST_MIRRORS ? request->touched->mirrors[part - 1] : NULL;
+  worker->list = sweep_touched(worker, task->job->kernels, mirror ? mirror : request->parameters,
+                               task->job->stretch.begin > 0, &error);
   if (worker->list) return;
 #pragma omp critical
   *task->error = error;

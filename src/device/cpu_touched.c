@@ -69,46 +69,84 @@ static void number_rows(struct numbering *numbering, const struct sweep *sweep, 
   }
 }
 
-static bool number_columns(struct numbering *numbering, struct worker *worker, lockstep_error *error) {
-  struct sweep *sweep = &worker->sweep;
-  int64_t rows = sweep->end - sweep->begin;
-  struct row_span *spans =
-      worker_reserve(worker, WORKER_SPANS, (rows + ROWS_AHEAD) * (int64_t)sizeof *spans, error);
-  if (!spans) return false;
-  int64_t entries = find_rows(sweep, spans);
-  if (entries > INT32_MAX) return fail(error, "a batch has too many non-zeros for one thread: lower --batch");
+/* The memory of a list that the request will return. */
+static struct column_list *take_list(struct worker *worker, int64_t bytes, bool again,
+                                     lockstep_error *error) {
+  if (again) return pool_take(&worker->later_lists, bytes, 1, error);
+  pool_free(&worker->later_lists);
+  return worker_reserve(worker, WORKER_LIST, bytes, error);
+}
+
+/* Sets the sweep's slots, and the count and columns of a list in one bucket. */
+static bool number_columns(struct worker *worker, const struct row_span *spans, int64_t entries,
+                           struct column_list *list, lockstep_error *error) {
+  struct numbering numbering = {.bits = 4, .columns = listed_columns(&(struct touched){.buckets = 1}, list)};
   /* With many outputs, a second slot costs more than a look in a larger cache. */
-  int most_bits = sweep->request->outputs > 1 ? 16 : 14;
-  for (numbering->bits = 4; numbering->bits < most_bits && 2 * entries >> numbering->bits;) numbering->bits++;
-  numbering->cache =
-      worker_reserve(worker, WORKER_NUMBERING, (int64_t)sizeof(uint64_t) << numbering->bits, error);
-  int32_t *slots = worker_reserve(worker, WORKER_SLOTS, 2 * entries * (int64_t)sizeof *slots, error);
-  if (!slots || !numbering->cache) return false;
-  numbering->columns = slots + entries;
-  number_rows(numbering, sweep, spans, slots);
-  sweep->slots = slots;
+  int most_bits = worker->sweep.request->outputs > 1 ? 16 : 14;
+  while (numbering.bits < most_bits && 2 * entries >> numbering.bits) numbering.bits++;
+  numbering.cache =
+      worker_reserve(worker, WORKER_NUMBERING, (int64_t)sizeof(uint64_t) << numbering.bits, error);
+  int32_t *slots = worker_reserve(worker, WORKER_SLOTS, entries * (int64_t)sizeof *slots, error);
+  if (!slots || !numbering.cache) return false;
+  if (worker->sweep.end - worker->sweep.begin > 1) {
+    number_rows(&numbering, &worker->sweep, spans, slots);
+  } else {
+    memcpy(numbering.columns, worker->sweep.block->indices + spans->start, (size_t)entries * sizeof *slots);
+    for (int32_t slot = 0; slot < entries; slot++) slots[slot] = slot;
+    numbering.count = (uint64_t)entries;
+  }
+  worker->sweep.slots = slots;
+  list->next = NULL;
+  list->starts[0] = 0;
+  list->starts[1] = list->count = (int32_t)numbering.count;
   return true;
 }
 
-struct column_list *sweep_touched(struct worker *worker, const struct row_kernels *kernels, bool again,
-                                  lockstep_error *error) {
+/* One row's coefficients are too few to hide their own cache misses, so the step before starts on them. */
+PORTABLE void fetch_next_coefficients(const struct sweep *sweep) {
+  if (sweep->ahead == 0 || sweep->end - sweep->begin > 1) return;
+  const struct request *request = sweep->request;
+  const int64_t *start = sweep->block->starts + request->rows.list[sweep->end] - sweep->block_start;
+  for (int64_t entry = start[0]; entry < start[1]; entry++)
+    __builtin_prefetch(request->parameters + (int64_t)sweep->block->indices[entry] * request->outputs);
+}
+
+/* The kernel adds the gradient straight into the list's values. */
+static bool sweep_into(struct worker *worker, const struct row_kernels *kernels, const double *parameters,
+                       const struct touched *shape, struct column_list *list, lockstep_error *error) {
   struct sweep *sweep = &worker->sweep;
-  const struct touched *touched = sweep->request->touched;
-  struct numbering numbering = {0};
-  if (!number_columns(&numbering, worker, error)) return NULL;
-  int32_t count = (int32_t)numbering.count;
-  int64_t bytes = packed_bytes(kernels, (struct packing){count, touched->outputs, true});
+  int64_t bytes = packed_bytes(kernels, (struct packing){list->count, shape->outputs, true});
   void *coefficients = worker_reserve(worker, WORKER_COEFFICIENTS, bytes, error);
+  if (!coefficients) return false;
+  struct request request = {
+      .outputs = shape->outputs, .parameters = parameters, .lazy = sweep->request->lazy};
+  kernels->pack_listed(&request, listed_columns(shape, list), list->count, coefficients);
+  fetch_next_coefficients(sweep);
   sweep->coefficients = coefficients;
-  sweep->gradient = worker_reserve(worker, WORKER_GRADIENT, bytes, error);
-  if (!again) pool_free(&worker->later_lists);
-  struct column_list *list = again ? pool_take(&worker->later_lists, list_bytes(touched, count), 1, error)
-                                   : worker_reserve(worker, WORKER_LIST, list_bytes(touched, count), error);
-  if (failed(error)) return NULL;
-  kernels->pack_listed(sweep->request, numbering.columns, count, coefficients);
+  sweep->gradient = memset(listed_values(shape, list), 0, (size_t)bytes);
   kernels->sweep(sweep);
-  list->next = NULL;
-  list->count = count;
-  kernels->collect_listed(touched, numbering.columns, sweep->gradient, list);
-  return list;
+  return true;
+}
+
+struct column_list *sweep_touched(struct worker *worker, const struct row_kernels *kernels,
+                                  const double *parameters, bool again, lockstep_error *error) {
+  const struct touched *touched = worker->sweep.request->touched;
+  int64_t rows = worker->sweep.end - worker->sweep.begin;
+  struct row_span *spans =
+      worker_reserve(worker, WORKER_SPANS, (rows + ROWS_AHEAD) * (int64_t)sizeof *spans, error);
+  int64_t entries = spans ? find_rows(&worker->sweep, spans) : 0;
+  if (entries > INT32_MAX) (void)fail(error, "a batch has too many non-zeros for one thread: lower --batch");
+  if (failed(error)) return NULL;
+  struct touched shape = {.outputs = touched->outputs, .buckets = 1, .precision = touched->precision};
+  int64_t room = list_index_bytes(&shape, entries) +
+                 packed_bytes(kernels, (struct packing){(int32_t)entries, shape.outputs, true});
+  struct column_list *list = touched->buckets == 1 ? take_list(worker, room, again, error)
+                                                   : worker_reserve(worker, WORKER_UNSORTED, room, error);
+  if (!list || !number_columns(worker, spans, entries, list, error) ||
+      !sweep_into(worker, kernels, parameters, &shape, list, error))
+    return NULL;
+  if (touched->buckets == 1) return list;
+  struct column_list *sorted = take_list(worker, list_bytes(touched, list->count), again, error);
+  if (sorted) list_sort(touched, list, sorted);
+  return sorted;
 }

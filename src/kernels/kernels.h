@@ -87,9 +87,6 @@ struct row_kernels {
   void (*collect)(struct packing packing, int32_t begin, int32_t end, void *packed, bool add, double *sums);
   /* Packs the present coefficients of the listed columns, by slot. */
   void (*pack_listed)(const struct request *request, const int32_t *columns, int32_t count, void *packed);
-  /* Sorts a gradient that is packed by slot into a list whose count is set, and zeroes `packed`. */
-  void (*collect_listed)(const struct touched *touched, const int32_t *columns, void *packed,
-                         struct column_list *list);
   /* Writes the rows of Z at positions begin .. end. places[column] is its place among the chosen, or -1. */
   void (*expand)(const struct gram_request *request, const row_block *block, int32_t block_start,
                  int32_t begin, int32_t end, const int32_t *places, void *rows);

@@ -46,6 +46,8 @@ void lazy_create(struct lazy_steps *steps, struct run *run, const struct update 
   steps->ticks = pool_array(&run->pool, struct lazy_tick, steps->capacity + 1, error);
   steps->stamps = pool_array(&run->pool, int32_t, objective->columns, error);
   if (update->rule == RULE_ADAGRAD) steps->sums = pool_array(&run->pool, double, objective->size, error);
+  for (int i = 0; i < least(run->threads - 1, MOST_MIRRORS); i++)
+    steps->mirrors[i] = pool_array(&run->pool, double, objective->columns, error);
   steps->touched = (struct touched){.outputs = objective->outputs,
                                     .intercepts = pool_array(&run->pool, double, objective->outputs, error)};
   sparse_exchange_create(&objective->sparse_exchange, run->comm, &objective->pool, error);
@@ -66,22 +68,44 @@ struct lazy lazy_clock(const struct lazy_steps *steps) {
                        .epsilon = update->epsilon};
 }
 
-/* Sorting an entry into its bucket costs as much as the simplest kick, which few threads do not earn back. */
+/* A kick is then one addition. Sorting its entry into a bucket costs more, which few threads do not earn
+ * back. */
+static bool kicks_whole_lists(const struct lazy_steps *steps) {
+  const struct objective *objective = steps->run->objective;
+  int threads = objective->device->most_threads;
+  return threads == 1 || (threads <= MOST_MIRRORS + 1 && objective->outputs == 1 && objective->radius == 0 &&
+                          !objective->standardized && !steps->sums && !lazy_clock(steps).stamps);
+}
+
 static int32_t buckets_for(const struct lazy_steps *steps, int64_t batch) {
   enum { BUCKET_VALUES = 256 };
   const struct objective *objective = steps->run->objective;
-  bool simplest =
-      objective->outputs == 1 && objective->radius == 0 && !steps->sums && !lazy_clock(steps).stamps;
-  if (objective->device->most_threads < (simplest ? 4 : 2)) return 1;
+  if (kicks_whole_lists(steps)) return 1;
   double values = batch_values(objective, batch) * objective->outputs / objective->comm->size;
   int32_t buckets = 1;
   while (buckets < MOST_BUCKETS && 2 * buckets * BUCKET_VALUES <= values) buckets *= 2;
   return buckets;
 }
 
+/* Threads that would only wait for whole lists to be added kick copies of their own instead, as ranks do.
+ * Then no coefficient passes between their caches, which between distant cores takes longer than the step. */
+static void prepare_mirrors(struct lazy_steps *steps, int64_t batch) {
+  const struct objective *objective = steps->run->objective;
+  int threads =
+      threads_for(steps->run->threads, (int64_t)batch_values(objective, batch) * 4 / objective->comm->size);
+  if (threads > 1 && !kicks_whole_lists(steps)) threads = 1;
+  for (int i = 0; i < MOST_MIRRORS; i++) {
+    double *mirror = i + 1 < threads ? steps->mirrors[i] : NULL;
+    if (mirror && (steps->now == 0 || !steps->touched.mirrors[i]))
+      vector_copy(threads, steps->update->parameters, objective->columns, mirror);
+    steps->touched.mirrors[i] = mirror;
+  }
+}
+
 struct touched *lazy_gradient(struct lazy_steps *steps, int64_t batch) {
   struct touched *touched = &steps->touched;
   touched->buckets = buckets_for(steps, batch);
+  prepare_mirrors(steps, batch);
   touched->lists = NULL;
   return touched;
 }
@@ -116,6 +140,16 @@ static void kick_part(void *context, int part, int parts) {
   }
 }
 
+static void kick_mirror(void *context, int part, int parts) {
+  (void)parts;
+  const struct kicking *task = context;
+  struct kick kick = task->kick;
+  struct update update = *kick.update;
+  if (part > 0) update.parameters = kick.touched->mirrors[part - 1];
+  kick.update = &update;
+  task->kernels->kick_bucket(&kick, 0, NULL);
+}
+
 static void kick_columns(struct lazy_steps *steps, double duration) {
   const struct objective *objective = steps->run->objective;
   const struct touched *touched = &steps->touched;
@@ -126,7 +160,12 @@ static void kick_columns(struct lazy_steps *steps, double duration) {
   int64_t values = 0;
   for (const struct column_list *list = touched->lists; list; list = list->next)
     values += (int64_t)list->count * touched->outputs;
-  in_parallel(threads_for((int)least(steps->run->threads, touched->buckets), 4 * values), kick_part, &task);
+  int copies = 1;
+  while (copies <= MOST_MIRRORS && touched->mirrors[copies - 1]) copies++;
+  if (copies > 1)
+    in_parallel(copies, kick_mirror, &task);
+  else
+    in_parallel(threads_for((int)least(steps->run->threads, touched->buckets), 4 * values), kick_part, &task);
   for (int bucket = 0; task.changes && bucket < touched->buckets; bucket++) {
     steps->norm.square += changes[bucket].square;
     steps->norm.product += changes[bucket].product;

@@ -9,10 +9,11 @@ struct lazy_steps {
   const struct update *update; /* borrowed: the arrays and rule of the steps */
   int64_t active;
   int64_t now, capacity;
-  struct lazy_tick *ticks; /* [capacity + 1] */
-  int32_t *stamps;         /* [columns] */
-  struct lazy_norm norm;   /* under a radius */
-  double *sums;            /* Adagrad's scratch */
+  struct lazy_tick *ticks;       /* [capacity + 1] */
+  int32_t *stamps;               /* [columns] */
+  struct lazy_norm norm;         /* under a radius */
+  double *sums;                  /* Adagrad's scratch */
+  double *mirrors[MOST_MIRRORS]; /* memory for those in `touched` */
   struct touched touched;
 };
 

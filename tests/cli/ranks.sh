@@ -31,6 +31,18 @@ done
 expect 0 on_ranks $ranks train part-*.h5 -o again.h5 --threads 2 "${options[@]}"
 cmp model.h5 again.h5
 
+echo "Lazy batches that threads share, each with a copy of the coefficients or with buckets of them"
+lockstep generate -o wide.h5 --rows 8000 --columns 90000 --nonzeros 20 --precision f64
+# So steep a decay winds the lazy clock back in mid-run, and the copies must follow.
+options=(--method sgd --step 50 --l2 0.019999 --batch 2000 --epochs 8 --no-intercept --force)
+expect 0 lockstep train wide.h5 -o alone.h5 --threads 1 "${options[@]}"
+for threads in 3 4; do
+  expect 0 lockstep train wide.h5 -o model.h5 --threads $threads "${options[@]}"
+  same_model alone.h5 model.h5
+done
+expect 0 on_ranks 2 train wide.h5 -o model.h5 --threads 2 "${options[@]}"
+same_model alone.h5 model.h5
+
 echo "Three rows on four ranks, and files of 1 and 99 rows"
 options=(--method sgd --step 0.1 --batch 2 --loss squared --force)
 slice() { lockstep generate -o "$1" --first-row "$2" --rows "$3" --columns 4 --loss squared --precision f64; }

@@ -142,7 +142,8 @@ enum { WIDTH = 1400, CLASSES = 3 };
 static void check_sparse_exchange(struct comm *comm, struct sparse_exchange *exchange, int32_t outputs,
                                   int32_t every) {
   double intercepts[CLASSES];
-  struct touched touched = {outputs, every > 9 ? 1 : 2, LOCKSTEP_F64, NULL, intercepts};
+  struct touched touched = {
+      .outputs = outputs, .buckets = every > 9 ? 1 : 2, .precision = LOCKSTEP_F64, .intercepts = intercepts};
   struct column_list **last = &touched.lists;
   double truth[(WIDTH + 1) * CLASSES] = {0};
   double entries = 0;

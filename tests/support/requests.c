@@ -190,12 +190,15 @@ void check_grams(struct problem *problem, const struct answerer *answerer) {
 struct column_list *list_of(struct pool *pool, const struct touched *touched, const int32_t *columns,
                             const double *values, int32_t count) {
   lockstep_error error = {0};
+  struct touched whole = *touched;
+  whole.buckets = 1;
+  struct column_list *unsorted = pool_take(pool, list_bytes(&whole, count), 1, &error);
   struct column_list *list = pool_take(pool, list_bytes(touched, count), 1, &error);
-  double *packed = pool_array(pool, double, (int64_t)count * touched->outputs, &error);
   assert_no_error(&error);
-  memcpy(packed, values, (size_t)count * (size_t)touched->outputs * sizeof *values);
-  list->count = count;
-  kernels_at(0)->wide->collect_listed(touched, columns, packed, list);
+  unsorted->count = count;
+  memcpy(listed_columns(&whole, unsorted), columns, (size_t)count * sizeof *columns);
+  memcpy(listed_values(&whole, unsorted), values, (size_t)count * (size_t)touched->outputs * sizeof *values);
+  list_sort(touched, unsorted, list);
   return list;
 }
 

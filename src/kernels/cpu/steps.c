@@ -53,11 +53,20 @@ PORTABLE int32_t coming_column(const struct entries *entries, int64_t entry, int
   return entries->columns[least(entry + ahead, entries->end - 1)];
 }
 
-static void add_entries(struct entries entries, double factor, double *restrict sums) {
-  for (int64_t entry = entries.begin; entries.outputs == 1 && entry < entries.end; entry++) {
-    __builtin_prefetch(sums + coming_column(&entries, entry, 48), 1);
+PORTABLE void add_single_entries(struct entries entries, bool narrow, double factor, double *restrict sums) {
+  enum { AHEAD = 64 };
+  entries.narrow = narrow;
+  int64_t entry = entries.begin;
+  for (; entry + AHEAD < entries.end; entry++) {
+    __builtin_prefetch(sums + entries.columns[entry + AHEAD], 1);
     sums[entries.columns[entry]] += factor * value_at(&entries, entry);
   }
+  for (; entry < entries.end; entry++) sums[entries.columns[entry]] += factor * value_at(&entries, entry);
+}
+
+static void add_entries(struct entries entries, double factor, double *restrict sums) {
+  if (entries.outputs == 1 && entries.narrow) add_single_entries(entries, true, factor, sums);
+  if (entries.outputs == 1 && !entries.narrow) add_single_entries(entries, false, factor, sums);
   for (int64_t entry = entries.begin; entries.outputs > 1 && entry < entries.end; entry++) {
     double *column = sums + entries.columns[entry] * entries.outputs;
     __builtin_prefetch(sums + coming_column(&entries, entry, 8) * entries.outputs, 1);

@@ -54,38 +54,6 @@ static void pack_listed(const struct request *request, const int32_t *columns, i
     }
 }
 
-static void collect_listed(const struct touched *touched, const int32_t *columns, void *packed,
-                           struct column_list *list) {
-  int32_t buckets = touched->buckets;
-  int64_t outputs = touched->outputs;
-  int32_t count = list->count;
-  int32_t places[MOST_BUCKETS];
-  memset(places, 0, (size_t)buckets * sizeof *places);
-  for (int32_t slot = 0; buckets > 1 && slot < count; slot++) places[bucket_of(columns[slot], buckets)]++;
-  for (int32_t bucket = 0, start = 0; bucket < buckets; bucket++) {
-    list->starts[bucket] = start;
-    start += places[bucket];
-    places[bucket] = list->starts[bucket];
-  }
-  list->starts[buckets] = count;
-  int32_t *restrict sorted = listed_columns(touched, list);
-  real *restrict values = listed_values(touched, list);
-  const real *in = packed;
-  if (buckets == 1) {
-    memcpy(sorted, columns, (size_t)count * sizeof *sorted);
-    memcpy(values, in, (size_t)(count * outputs) * sizeof *values);
-  }
-  for (int32_t slot = 0; buckets > 1 && slot < count; slot++) {
-    int32_t place = places[bucket_of(columns[slot], buckets)]++;
-    sorted[place] = columns[slot];
-    if (outputs == 1)
-      values[place] = in[slot];
-    else
-      memcpy(values + place * outputs, in + slot * outputs, (size_t)outputs * sizeof *values);
-  }
-  memset(packed, 0, (size_t)(count * outputs) * sizeof *values);
-}
-
 /* Sets x[0 .. column_count) to the chosen columns of one row, less the centre. */
 static void centre_row(const struct gram_request *request, const row_block *block, int64_t row,
                        const int32_t *places, real *restrict x) {
@@ -183,7 +151,6 @@ const struct row_kernels IN_VARIANT(rows) = {BY_PRECISION(LOCKSTEP_F32, LOCKSTEP
                                              pack,
                                              collect,
                                              pack_listed,
-                                             collect_listed,
                                              expand,
                                              cholesky_solve,
                                              exponentiate,
