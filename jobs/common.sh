@@ -24,6 +24,8 @@ choose_launcher() {
   if [[ ${launcher[0]##*/} == srun ]]; then
     local nodes=${SLURM_JOB_NUM_NODES:-1}
     local per_node=$(((${SLURM_NTASKS:-$1} + nodes - 1) / nodes))
+    # With Slurm's other barrier a node can start alone, and crash ranks that are still in MPI_Init.
+    export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
     # --wait ends the ranks that a dead one leaves waiting. -K would too, but it also kills ranks that are
     # about to exit 75, and then reports that instead.
     launcher=("${launcher[0]}" --mpi="${SLURM_MPI_TYPE:-pmix}" --wait=30 --cpus-per-task="$threads"

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static volatile sig_atomic_t stop_requested;
@@ -74,11 +75,22 @@ static const bool aborts_under_plain_srun = true;
 static const bool aborts_under_plain_srun = false;
 #endif
 
+/* Open MPI ends MPI_Init with the launcher's barrier, and a message that reaches a rank too early crashes it.
+ * Slurm's default barrier, a tree, can let each node go alone; its ring is sound, but only srun's caller can
+ * ask for that. The ranks have just exchanged addresses, so they are at most some time slices apart. */
+static void wait_for_other_nodes(void) {
+  const char *barrier = getenv("SLURM_PMIX_FENCE");
+  if (getenv("PMIX_RANK") && number_in("SLURM_STEP_NUM_NODES") > 1 &&
+      !(barrier && strcmp(barrier, "ring") == 0))
+    nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL);
+}
+
 lockstep_status launch_begin(struct launch *launch, lockstep_error *error) {
   *launch = (struct launch){.comm = MPI_COMM_NULL};
   const struct launcher *launcher = find_launcher();
   if (launcher ? number_in(launcher->size) <= 1 : !any_launcher_sign()) return LOCKSTEP_OK;
-  if (aborts_under_plain_srun && launcher && strcmp(launcher->name, "srun") == 0 && !any_launcher_sign())
+  bool srun = launcher && strcmp(launcher->name, "srun") == 0;
+  if (srun && aborts_under_plain_srun && !any_launcher_sign())
     return refuse_launcher(launcher, launch, error);
 
   /* Under a foreign launcher Open MPI would otherwise look for ssh, and abort without it. */
@@ -86,6 +98,7 @@ lockstep_status launch_begin(struct launch *launch, lockstep_error *error) {
   int provided = 0;
   int size = 0;
   MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+  if (srun) wait_for_other_nodes();
   launch->running = true;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (launcher && size == 1) return refuse_launcher(launcher, launch, error);

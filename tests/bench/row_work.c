@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+void smpi_execute_benched(double seconds);
 struct device *__real_device_open(struct comm *comm, struct shard *shard, const lockstep_options *options,
                                   lockstep_error *error);
 
@@ -24,7 +25,8 @@ struct device *__wrap_device_open(struct comm *comm, struct shard *shard, const 
                                   lockstep_error *error) {
   struct device *device = __real_device_open(comm, shard, options, error);
   if (!device) return NULL;
-  row_seconds = strtod(getenv("ROW_SECONDS"), NULL);
+  const char *price = getenv("ROW_SECONDS");
+  row_seconds = price ? strtod(price, NULL) : 0;
   plain = charged = *device->operations;
   charged.evaluate = evaluate;
   charged.gram = gram;

@@ -22,13 +22,15 @@ expect 0 lockstep generate -o data.h5 --rows 2000 --columns 20
 sgd=(--method sgd --step 0.1 --batch 64 --eval-every 50)
 
 # The run must outlast any delay before its signal, yet end soon after. So this stand-in gives the first launch
-# no end, and the next one the budget in ./NAME.budget.
+# no end, and the next one the budget in ./NAME.budget, and a rank that is slow to start.
+"$MPICC" -shared -fPIC -pthread "$SOURCE/tests/cli/late_rank.c" -o late_rank.so -ldl
 cat >budgeted <<SCRIPT
 #!/usr/bin/env bash
 steps=1e15
 if [[ -n \${SLURM_RESTART_COUNT:-} ]]; then
   until [[ -s \$SLURM_JOB_NAME.budget ]]; do sleep 0.1; done
   steps=\$(<"\$SLURM_JOB_NAME.budget")
+  export LD_PRELOAD=\$PWD/late_rank.so
 fi
 exec $(printf %q "$LOCKSTEP") "\$@" --max-steps "\$steps"
 SCRIPT
