@@ -279,7 +279,7 @@ const row_block *stream_block(struct shard *shard, int index, int next, lockstep
   }
   error_merge(error, &current->error);
   if (failed(&current->error)) return NULL;
-  stream->checked[index] = true;
+  stream->checked[index] = !shard->files->gaps.policy; /* or each reading has NaN to replace */
   if (stream->may_read_ahead && next != NO_BLOCK && next != index && next != spare->block) {
     stream_pause(stream);
     assign(spare, next);

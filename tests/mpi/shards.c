@@ -322,6 +322,23 @@ static void gaps_in_a_matrix_follow_the_policy(void **unused) {
   }
 }
 
+static void streamed_gaps_are_filled_on_every_pass(void **unused) {
+  (void)unused;
+  struct pool pool = {0};
+  struct truth truth = truth_draw(&pool, 5, 4000, 20, 0.5);
+  for (enum matrix_form form = 0; form < FORM_COUNT; form++) {
+    for (int place = 0; place < 4000 * 20; place += 97) truth.values[place] = NAN;
+    if (writer()) truth_write("gappy.h5", truth, form);
+    for (int place = 0; place < 4000 * 20; place += 97) truth.values[place] = 0;
+    lockstep_data *data = open_all(
+        "gappy.h5", (lockstep_options){.missing = LOCKSTEP_MISSING_ZERO, .memory = 100000}, NULL, truth);
+    assert_true(data->shard.block_count > 2);
+    assert_shard_holds(&data->shard, truth);
+    lockstep_data_free(data);
+  }
+  pool_free(&pool);
+}
+
 /* Ranks with temporary folders of their own stand for other hosts. */
 static void text_reaches_ranks_that_share_no_folder(void **unused) {
   (void)unused;
@@ -370,6 +387,7 @@ int main(void) {
                                      cmocka_unit_test(one_label_map_and_balanced_weights),
                                      cmocka_unit_test(genes_and_categories_go_by_name),
                                      cmocka_unit_test(gaps_in_a_matrix_follow_the_policy),
+                                     cmocka_unit_test(streamed_gaps_are_filled_on_every_pass),
                                      cmocka_unit_test(text_reaches_ranks_that_share_no_folder),
                                      cmocka_unit_test(rows_in_memory_are_borrowed)};
   return run_mpi_tests(tests);

@@ -38,10 +38,11 @@ bool h5_file_open(struct h5_file *file, lockstep_error *error) {
     return true;
   }
   if (H5Fis_hdf5(file->path) <= 0) return refuse(error, "%s is not an HDF5 file", file->name);
-  return refuse(error,
-                "%s is truncated, damaged or in a newer format than HDF5 %d.%d reads (as h5py's "
-                "libver='latest' can be): %s",
-                file->name, H5_VERS_MAJOR, H5_VERS_MINOR, cause.text);
+  if (strstr(cause.text, "truncated")) return refuse(error, "%s is truncated: %s", file->name, cause.text);
+  return refuse(
+      error,
+      "%s is damaged or in a newer format than HDF5 %d.%d reads (as h5py's libver='latest' can be): %s",
+      file->name, H5_VERS_MAJOR, H5_VERS_MINOR, cause.text);
 }
 
 void h5_file_close(struct h5_file *file) {
