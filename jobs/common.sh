@@ -59,19 +59,27 @@ run_forwarding_signals() {
   done
 }
 
+last_change() { stat --format %y -- "$1" 2>/dev/null || true; }
+
 # train_to_the_end ARGUMENTS...: `lockstep train` in this job, which is requeued until the run is done.
 train_to_the_end() {
   [[ -n ${SLURM_JOB_ID:-} ]] || die "submit this script with sbatch"
-  local model restarts=${SLURM_RESTART_COUNT:-0}
+  local model checkpoint saved killed=false restarts=${SLURM_RESTART_COUNT:-0}
   model=$(option_value '-o|--output' "$@")
   [[ -n $model ]] || die "give the arguments of lockstep train: DATA... -o MODEL.h5 [OPTIONS]"
+  checkpoint=$(option_value --checkpoint --checkpoint "${model%.h5}.checkpoint.h5" "$@")
+  saved=$(last_change "$checkpoint")
   choose_launcher "${SLURM_NTASKS:-1}"
   echo "== $(date '+%F %T'): launch $((restarts + 1)) of job $SLURM_JOB_ID on $SLURM_JOB_NODELIST"
   run_forwarding_signals "${launcher[@]}" "$lockstep" train --resume --threads "$threads" \
-    --checkpoint "${model%.h5}.checkpoint.h5" --log "${model%.h5}.jsonl" "$@"
+    --checkpoint "$checkpoint" --log "${model%.h5}.jsonl" "$@"
 
-  # A warning that comes while the launcher starts kills it, and that too is no fault of the run.
-  if ((status == 75)) || { $warned && ((status > 128)); }; then
+  # A failing node can kill its ranks before Slurm notices, and a warning kills a launcher that is starting. But a run
+  # that keeps dying before any checkpoint, perhaps for want of memory, is at fault itself.
+  if ((status > 128)) && { $warned || ((restarts < 2)) || [[ $(last_change "$checkpoint") != "$saved" ]]; }; then
+    killed=true
+  fi
+  if ((status == 75)) || $killed; then
     # Slurm itself requeues a job that it pre-empts, and a cancelled job must stay so.
     [[ $(squeue --noheader --jobs "$this_job" --format %T) == RUNNING ]] || exit 75
     if ((restarts >= ${LOCKSTEP_MAX_REQUEUES:-100})); then

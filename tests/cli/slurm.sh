@@ -64,15 +64,22 @@ for name in preempted srun mpirun; do
   equal "$(logged $name.jsonl end objective | tail -n 1)" "$(logged unbroken.jsonl end objective)"
 done
 
-echo "A cancelled job checkpoints, and stays cancelled"
+echo "A job outlives a killed rank and a failed node. Once cancelled it checkpoints, and stays cancelled"
 cancelled=$(submit --nodes 2 --ntasks-per-node 1 --cpus-per-task 2 "$jobs/hybrid.sbatch" data.h5 -o hybrid.h5 \
-  "${sgd[@]}" --max-steps 1e15)
-eventually has_progress hybrid.jsonl
+  "${sgd[@]}" --max-steps 1e15 --checkpoint-every 1s)
+launch_is_training() { [[ $(grep -c '^Machine:' ./*-"$cancelled.out") == "$1" ]]; }
+eventually test -e hybrid.checkpoint.h5
+scancel --signal KILL "$cancelled.0"
+eventually launch_is_training 2
+scontrol update nodename=beta state=down reason=test
+scontrol update nodename=beta state=resume
+eventually launch_is_training 3
 scancel "$cancelled"
 eventually has_left "$cancelled"
-equal "$(job_field "$cancelled" JobState) $(job_field "$cancelled" Restarts)" 'CANCELLED 0'
-equal "$(logged hybrid.jsonl start ranks) x $(logged hybrid.jsonl start threads)" '2 x 2'
-equal "$(logged hybrid.jsonl end stop)" signal
+equal "$(job_field "$cancelled" JobState) $(job_field "$cancelled" Restarts)" 'CANCELLED 2'
+contains ./*-"$cancelled.out" '2 ranks x 2 threads'
+holds "$(logged hybrid.jsonl start resumed_step | tail -n 1) > 0"
+equal "$(logged hybrid.jsonl end stop | tail -n 1)" signal
 
 echo "A sweep, in which a bad task fails alone, and the scaling studies"
 printf '%s\r\n' '--l2 0.5' '--l2 0.25 --no-intercept' '--l2 bad' >settings
