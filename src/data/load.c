@@ -126,6 +126,16 @@ static bool count_labels(struct shard *shard, bool resident, struct row_space *s
   return !failed(error);
 }
 
+/* True if every label was counted, and the classes turned out to be 0, 1, 2 and so on. */
+static bool labels_are_encoded(const struct shard *shard, const struct row_space *space) {
+  const struct labels *labels = &shard->files->labels;
+  if (labels->purpose != DATA_TO_TRAIN || labels->may_be_missing || labels->text || space->weights)
+    return false;
+  for (int32_t class = 0; class < shard->schema.class_count; class ++)
+    if (!shard->schema.class_values || shard->schema.class_values[class] != class) return false;
+  return true;
+}
+
 static bool read_resident(struct shard *shard, struct row_space *space, int64_t values,
                           lockstep_error *error) {
   struct files *files = shard->files;
@@ -133,7 +143,8 @@ static bool read_resident(struct shard *shard, struct row_space *space, int64_t 
       !space_take_features(space, shard, shard->rows, values, &shard->pool, error) ||
       !files_read_rows(shard, shard->first_row, shard->rows, space, 0, error))
     return false;
-  labels_encode(&files->labels, &shard->schema, shard->rows, space->labels, space->weights, files->threads);
+  if (!labels_are_encoded(shard, space))
+    labels_encode(&files->labels, &shard->schema, shard->rows, space->labels, space->weights, files->threads);
   shard->resident = space_rows(space, shard->rows, shard->schema.columns);
   if (!files->temporary || !shard->identified) files_close_sources(files);
   return true;
