@@ -245,10 +245,13 @@ void lazy_read(const struct lazy_steps *steps, bool total, double *out) {
               out + first);
 }
 
-void lazy_flush(struct lazy_steps *steps) {
-  if (steps->now == 0) return;
-  read_columns(steps, steps->update->parameters, steps->update->total);
-  if (lazy_clock(steps).stamps)
+void lazy_rewind(struct lazy_steps *steps) {
+  if (steps->now > 0 && lazy_clock(steps).stamps)
     memset(steps->stamps, 0, (size_t)steps->run->objective->columns * sizeof *steps->stamps);
   steps->now = 0;
+}
+
+void lazy_flush(struct lazy_steps *steps) {
+  if (steps->now > 0) read_columns(steps, steps->update->parameters, steps->update->total);
+  lazy_rewind(steps);
 }

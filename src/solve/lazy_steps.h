@@ -39,6 +39,9 @@ void lazy_step(struct lazy_steps *steps);
 /* Writes the present parameters, or the present sum of the iterates, and changes nothing. */
 void lazy_read(const struct lazy_steps *steps, bool total, double *out);
 
+/* Takes the stored coefficients to be the present ones, as when a new point has been written over them. */
+void lazy_rewind(struct lazy_steps *steps);
+
 /* Brings every coefficient up to date in place. Does nothing if inactive. */
 void lazy_flush(struct lazy_steps *steps);
 

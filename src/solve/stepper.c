@@ -71,6 +71,7 @@ bool stepper_start(struct stepper *stepper, int64_t batch, lockstep_error *error
   stepper->length = run->options->step;
   stepper->position = 0;
   stepper->horizon = steps_in_budget(run, stepper->batch);
+  lazy_rewind(&stepper->lazy);
   stepper_forget(stepper);
   bool lazy = lazy_is_exact(objective, &stepper->update) && lazy_pays(objective, stepper->batch);
   bool rescaled = false;

@@ -238,6 +238,22 @@ static void paths_equal_single_fits(void **unused) {
              "method=gd step=1 tol=0 max-steps=100 validation-fraction=0.3");
 }
 
+/* Each fit starts while the one before has lazy updates outstanding. */
+static void lazy_paths_equal_dense_ones(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 61, .columns = 200, .zeros = 0.97};
+  problem_draw(&problem);
+  lockstep_options options = options_from(&problem, "method=sgd step=0.5 batch=4 epochs=1 l2=0.05");
+  struct search searches[2];
+  for (int sparse = 0; sparse < 2; sparse++)
+    search_path(&searches[sparse], &problem, sparse, &options,
+                (lockstep_path_options){.varies = LOCKSTEP_VARY_L1, .count = 3, .folds = 2});
+  for (int index = 0; index < 3; index++)
+    assert_close(searches[1].result.points[index].objective, searches[0].result.points[index].objective,
+                 1e-11);
+  pool_free(&problem.pool);
+}
+
 static void check_resumed_path(const char *words, lockstep_path_options path) {
   struct problem problem = drawn(LOCKSTEP_LOGISTIC);
   lockstep_options options = options_from(&problem, "%s", words);
@@ -270,9 +286,11 @@ static void paths_resume_to_the_bit(void **unused) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(folds_spread_each_class_evenly), cmocka_unit_test(held_out_rows_do_not_train),
-      cmocka_unit_test(patience_keeps_the_best_across_launches), cmocka_unit_test(paths_equal_single_fits),
-      cmocka_unit_test(paths_resume_to_the_bit)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(folds_spread_each_class_evenly),
+                                     cmocka_unit_test(held_out_rows_do_not_train),
+                                     cmocka_unit_test(patience_keeps_the_best_across_launches),
+                                     cmocka_unit_test(paths_equal_single_fits),
+                                     cmocka_unit_test(lazy_paths_equal_dense_ones),
+                                     cmocka_unit_test(paths_resume_to_the_bit)};
   return run_mpi_tests(tests);
 }
