@@ -171,6 +171,12 @@ bool objective_full(struct objective *objective, struct request request, double 
                     lockstep_error *error) {
   struct sums sums = {0};
   if (!request.sums) request.sums = &sums;
+  /* Rows that are left out need not be read, unless something is written for each. */
+  bool by_row = request.derivatives || request.margins || request.curvatures || request.couplings;
+  if (request.mask.folds && objective->admitted.list && !by_row && !device_is_apart(objective->device)) {
+    request.rows = objective->admitted;
+    request.mask = (struct fold_mask){0};
+  }
   /* Small enough that the sums of the marks and of their squares are exact on 16,384 ranks. */
   uint64_t mark = objective->comm->size == 1
                       ? 0

@@ -26,6 +26,7 @@ struct objective {
   struct holding rows;
   double total_weight; /* of the rows that the mask lets through */
   struct fold_mask mask;
+  struct selection admitted; /* optional, with a mask: a list of the rows that it lets through */
   struct loss loss;
   lockstep_precision precision; /* of the arithmetic, for now */
 

@@ -58,6 +58,10 @@ void validation_hold_out(struct validation *validation, int fold) {
   validation->rows = (struct selection){.list = validation->list};
   for (int32_t row = 0; row < objective->rows.count; row++)
     if (folds->of_row[row] == fold) validation->list[validation->rows.count++] = row;
+  int32_t *rest = validation->list + validation->rows.count;
+  objective->admitted = (struct selection){.list = rest};
+  for (int32_t row = 0; row < objective->rows.count; row++)
+    if (folds->of_row[row] != fold) rest[objective->admitted.count++] = row;
 }
 
 bool validation_score(struct validation *validation, const double *point, struct score *score,

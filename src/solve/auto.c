@@ -29,6 +29,7 @@ static void *create(struct run *run, lockstep_error *error) {
   state_integer(&run->state, "auto/sprinting", &self->sprinting, error);
   state_integer(&run->state, "auto/evaluated", &self->evaluated, error);
   state_integer(&run->state, "auto/failures", &self->failures, error);
+  state_integer(&run->state, "auto/offset", &self->offset, error);
   state_integer(&run->state, "auto/idle", &self->idle, error);
   state_reals(&run->state, "auto/promise", &self->promise, 1, error);
   state_reals(&run->state, "auto/leap_margin", &self->leap_margin, 1, error);
@@ -58,7 +59,8 @@ static bool buy(struct automatic *self, const struct purchase *purchase, enum sh
                 struct survey *survey, lockstep_error *error) {
   struct run *run = self->run;
   if (!survey_take(survey, run, run->point, purchase->survey, error)) return false;
-  if (survey->moments.offset) widen(self);
+  self->offset = survey->moments.offset;
+  if (self->offset) widen(self);
   self->surveyed_loss = survey->loss;
   /* Other columns are seldom bound tightly enough to make up for the noise in a sampled head. */
   if (shape == SHAPE_HEAD && !survey->indicators && self->planner.builds < 2) shape = SHAPE_DIAGONAL;
@@ -82,8 +84,10 @@ static bool start(void *context, lockstep_error *error) {
   struct automatic *self = context;
   struct run *run = self->run;
   bool fresh = false;
-  planner_start(&self->planner);
-  history_clear(&self->descent.history);
+  /* A warm start keeps what is known of the curvature. */
+  bool kept = run->warm && run->objective->l1 == 0 && planner_carry_on(&self->planner);
+  if (!kept) planner_start(&self->planner);
+  if (!kept) history_clear(&self->descent.history);
   self->evaluated = self->failures = self->idle = 0;
   self->sprinting = self->sprint.epochs = 0;
   self->leap_margin = 1.25;
@@ -92,7 +96,9 @@ static bool start(void *context, lockstep_error *error) {
   run->value = run->gap = NAN;
   if (!certifier_start(&self->certifier, error)) return false;
   if (!run->objective->linear) return true;
-  if (!start_intercepts(run, &fresh, error) || !rebuild(self, error)) return false;
+  self->preconditioner.exact = false;
+  if (kept && self->offset) widen(self);
+  if (!start_intercepts(run, &fresh, error) || (!kept && !rebuild(self, error))) return false;
   bool newton = run->objective->l1 > 0
                     ? planner_choose_hessian(&self->planner, run->objective->columns).shape == SHAPE_FULL
                     : self->preconditioner.exact;

@@ -17,6 +17,7 @@ struct automatic {
   /* Declared state. */
   int64_t sprinting;
   int64_t evaluated;  /* the descent's value and gradient are those of run->point */
+  int64_t offset;     /* the last survey met a column that float32 cannot resolve */
   int64_t failures;   /* searches in a row that found nothing */
   int64_t idle;       /* moves in a row that changed nothing measurable */
   double promise;     /* what the last move was expected to gain */

@@ -11,7 +11,7 @@ void centring_create(struct centring *self, struct run *run, lockstep_error *err
   self->means = pool_array(&run->pool, double, room, error);
   if (device_is_apart(objective->device)) self->spread = pool_array(&run->pool, double, room, error);
   const struct state_entry entries[] = {
-      {.name = "run/centred", .type = STATE_I64, .values = &self->count, .count = 1, .optional = true},
+      {.name = "run/centred", .type = STATE_I64, .values = &self->count, .count = 1},
       {.name = "run/centred_columns",
        .type = STATE_I32,
        .values = self->columns,

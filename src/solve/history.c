@@ -149,24 +149,6 @@ void history_direction(const struct history *history, const struct preconditione
   if (span.starts) comm_gather(history->run->comm, direction, span.starts);
 }
 
-/* Gaussian elimination on the Gram matrix of the changes and, in its last place, the gradient. A change that
- * the others nearly span is left out. Returns the least squared length. */
-static double least_squares(double gram[][LONGEST_HISTORY + 1], int count, double *factors) {
-  double diagonal[LONGEST_HISTORY];
-  for (int k = 0; k < count; k++) diagonal[k] = gram[k][k];
-  for (int k = 0; k < count; k++) {
-    if (!(gram[k][k] > 1e-10 * diagonal[k])) gram[k][k] = INFINITY;
-    for (int i = k + 1; i <= count; i++)
-      for (int j = k + 1; j <= i; j++) gram[i][j] -= gram[i][k] * gram[j][k] / gram[k][k];
-  }
-  for (int k = count - 1; k >= 0; k--) {
-    factors[k] = -gram[count][k];
-    for (int i = k + 1; i < count; i++) factors[k] -= gram[i][k] * factors[i];
-    factors[k] /= gram[k][k];
-  }
-  return gram[count][count];
-}
-
 bool history_shorten(const struct history *history, const double *gradient, double stress, double allowed,
                      double *step) {
   const struct run *run = history->run;

@@ -4,8 +4,9 @@
 #define SOLVE_HISTORY_H
 
 #include "solve/curvature/preconditioner.h"
+#include "solve/least_squares.h"
 
-enum { LONGEST_HISTORY = 24 };
+enum { LONGEST_HISTORY = MOST_BLENDED };
 
 struct history {
   struct run *run;

@@ -109,8 +109,7 @@ static void *create(struct run *run, lockstep_error *error) {
   path->losses = state_vector(state, "path/losses", path->scored_sweeps * count, error);
   path->accuracies = state_vector(state, "path/accuracies", path->scored_sweeps * count, error);
   path->parameters = state_vector(state, "path/parameters", count * run->objective->size, error);
-  path->previous = run_vector(run, "path/previous", error);
-  path->move = run_vector(run, "path/move", error);
+  forecast_create(&path->forecast, run, error);
   path->values = state_vector(state, "path/values", count, error);
   path->gaps = state_vector(state, "path/gaps", count, error);
   path->stops = state_integers(state, "path/stops", count, error);
@@ -148,30 +147,6 @@ static const double *starting_point(const struct path *path, struct stage stage)
                                              : path->parameters + stage.index * path->run->objective->size;
 }
 
-/* Takes the last answer on along the path. Moves between answers grow or shrink about geometrically, so the
- * next is guessed from the last two. Under l1 a coefficient does not pass through 0. */
-static void extrapolate(struct path *path, int index) {
-  const struct objective *objective = path->fit.objective;
-  const double *settings = path->settings + index;
-  double *point = path->fit.point;
-  double along = 0;
-  double square = 0;
-  for (int64_t j = 0; j < objective->size; j++) {
-    double move = index > 1 ? point[j] - path->previous[j] : 0;
-    along += move * path->move[j];
-    square += path->move[j] * path->move[j];
-    path->move[j] = move;
-    path->previous[j] = point[j];
-  }
-  if (index < 2) return;
-  double factor = square > 0 ? fmin(fmax(along / square, 0), 1.5) : 1;
-  factor *= fmin(log(settings[-1] / settings[0]) / log(settings[-2] / settings[-1]), 1);
-  for (int64_t j = 0; j < objective->size; j++) {
-    double next = point[j] + factor * path->move[j];
-    point[j] = objective->l1 * objective->penalty[j] > 0 && next * point[j] <= 0 ? 0 : next;
-  }
-}
-
 static bool begin_fit(struct path *path, struct stage stage, lockstep_error *error) {
   struct run *fit = &path->fit;
   path->fitting = true;
@@ -180,11 +155,15 @@ static bool begin_fit(struct path *path, struct stage stage, lockstep_error *err
   if (point != fit->point) vector_copy(fit->threads, point, fit->objective->size, fit->point);
   pose(path, stage.fold, stage.index);
   bool smooth = fit->method->runs_to_tolerance && fit->objective->radius == 0;
-  if (smooth && stage.index > 0 && (stage.scored || stage.recorded)) extrapolate(path, stage.index);
-  fit->objective->precision = path->first_precision;
+  fit->warm = smooth && stage.index > 0 && (stage.scored || stage.recorded);
+  if (fit->warm) forecast_next(&path->forecast, fit, path->settings, stage.index);
+  /* A fit ends in float64. If it is this short, starting in float32 would only repeat a pass. */
+  if (!fit->warm || fit->step > 2) fit->objective->precision = path->first_precision;
   run_rewind(fit);
   path->counted_passes = path->run->passes;
-  return method_for(path->options, fit->objective, error) && fit->method->start(fit->self, error);
+  bool started = method_for(path->options, fit->objective, error) && fit->method->start(fit->self, error);
+  fit->warm = false;
+  return started;
 }
 
 static int64_t step_budget(const struct path *path, struct stage stage) {

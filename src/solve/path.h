@@ -7,7 +7,7 @@
 #define SOLVE_PATH_H
 
 #include "objective/validation.h"
-#include "solve/run.h"
+#include "solve/forecast.h"
 
 /* The method's plan. The caller sets the first group of fields and zeroes the rest. */
 struct path {
@@ -30,8 +30,8 @@ struct path {
   double *parameters;          /* [count][size] */
   double *values, *gaps;       /* [count] */
   int64_t *stops, *evidences;  /* [count] */
-  double *previous, *move; /* [size]: the answer before the last, and how it differed from the one before */
-  int64_t unconverged;     /* fits, in all sweeps */
+  struct forecast forecast;
+  int64_t unconverged; /* fits, in all sweeps */
 };
 
 extern const struct method path_method;

@@ -25,6 +25,14 @@ void planner_start(struct planner *self) {
       .run = self->run, .preconditioner = self->preconditioner, .effort = 1, .softening = !is_hinge(self)};
 }
 
+bool planner_carry_on(struct planner *self) {
+  if (self->spent - self->spent_at_build >= 6 * self->last_cost) return false;
+  self->effort = 1;
+  /* A weaker penalty lowers F, which does not show that the point has moved. */
+  self->value_at_build = -INFINITY;
+  return true;
+}
+
 /* What the run has cost. Once it is long, passes count at the host's price on any device, so that cheap ones
  * do not put off a preconditioner until the passes run out. */
 static double outlay(const struct planner *self) {

@@ -31,6 +31,9 @@ void planner_create(struct planner *self, struct run *run, const struct precondi
                     lockstep_error *error);
 void planner_start(struct planner *self);
 
+/* For a warm start, in place of planner_start. False if the last preconditioner has served its time. */
+bool planner_carry_on(struct planner *self);
+
 /* The preconditioner to build now, if one is built. */
 struct purchase planner_choose(const struct planner *self);
 

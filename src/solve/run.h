@@ -20,6 +20,7 @@ struct run {
   struct state state;
   lockstep_setup setup; /* the method fills in its batch and step */
   int64_t epoch_limit;  /* 0 for none */
+  bool warm; /* for `start`: the last run was on the same rows and near this point, with a stronger penalty */
 
   /* Declared state, which the method keeps up to date. */
   double *point;        /* the iterate, in whatever form the method's `answer` understands */

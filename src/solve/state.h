@@ -24,7 +24,6 @@ struct state_entry {
   /* If set, the entry is saved and restored only while *live is non-zero, which keeps the arrays of a phase
    * that is not running out of the file. *live is replicated state, declared before this entry. */
   const int64_t *live;
-  bool optional; /* replicated only: a checkpoint may lack it, which leaves its values as they are */
 };
 
 /* A zeroed struct is an empty list. The names and global sizes depend only on the data and the options. */

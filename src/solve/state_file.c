@@ -90,12 +90,11 @@ static void move_split(struct transfer *transfer, enum state_type type, struct r
 }
 
 static void move_replicated(const struct transfer *transfer, const struct state_entry *entry) {
-  bool filed = transfer->comm->rank == 0 &&
-               (transfer->saving || !entry->optional || store_has(transfer->store, transfer->name));
-  if (filed) announce(transfer, entry->type, entry->count);
-  if (filed && transfer->saving) store_write(transfer->store, transfer->name, 0, entry->count, entry->values);
+  announce(transfer, entry->type, entry->count);
+  bool root = transfer->comm->rank == 0;
+  if (root && transfer->saving) store_write(transfer->store, transfer->name, 0, entry->count, entry->values);
   if (transfer->saving) return;
-  if (filed) store_read(transfer->store, transfer->name, 0, entry->count, entry->values);
+  if (root) store_read(transfer->store, transfer->name, 0, entry->count, entry->values);
   comm_broadcast(transfer->comm, 0, entry->values, entry->count * transfer->item_bytes);
 }
 

@@ -92,7 +92,8 @@ TASKS: dict[str, Callable[[int], Rows]] = {
     "saga-wide": partial(variance_reduced, "wide"),
     "saga-text": partial(variance_reduced, "text"),
     "path-a9a": partial(path, "a9a", ["newton-cholesky", "newton-cg"]),
-    "path-wide": partial(path, "wide-2", ["newton-cg", "lbfgs"]),
+    "path-news20": partial(path, "news20-binary", ["newton-cg"]),
+    "path-wide": partial(path, "wide-2", ["lbfgs"]),
 }
 
 
