@@ -140,7 +140,7 @@ def sparse() -> None:
 
 def train(name: str, folder: Path, *options: object) -> list[Event]:
     outputs = "-o", folder / "model.h5", "--log", folder / "log.jsonl", "--force"
-    lockstep("train", workload(name), *outputs, "--device", "cuda", "--no-intercept", *options)
+    lockstep("train", workload(name), *outputs, "--device", "cuda", *options)
     return read_log(folder / "log.jsonl")
 
 
@@ -174,12 +174,19 @@ def graphed_adam_epoch(name: str) -> float:
 
 def adam() -> None:
     name, short, long = "fashion-softmax", 5, 105
-    options = "--loss", "softmax", "--method", "adam", "--batch", BATCH, "--step", 1e-3, "--eval-every", 0
-    with scratch() as folder:
-        first, last = (train(name, folder, *options, "--epochs", epochs)[-1] for epochs in (short, long))
-    ours, theirs = (last["seconds"] - first["seconds"]) / (long - short), graphed_adam_epoch(name)
-    row = [name, duration(ours), duration(theirs), ratio(theirs / ours, 2)]
-    table(f"An Adam epoch, batch {BATCH}", ["workload", "Lockstep", "CUDA graph", "speed-up"], [row])
+    common = "--loss", "softmax", "--method", "adam", "--batch", BATCH, "--eval-every", 0
+    settings = {"as PyTorch": ("--no-intercept", "--step", 1e-3), "defaults, which centre": ()}
+    theirs = graphed_adam_epoch(name)
+
+    def measure(setting: str) -> Row:
+        options = *common, *settings[setting]
+        with scratch() as folder:
+            first, last = (train(name, folder, *options, "--epochs", epochs)[-1] for epochs in (short, long))
+        ours = (last["seconds"] - first["seconds"]) / (long - short)
+        return [setting, duration(ours), duration(theirs), ratio(theirs / ours, 2)]
+
+    header = ["options", "Lockstep", "CUDA graph", "speed-up"]
+    table(f"An Adam epoch on {name}, batch {BATCH}", header, map(measure, settings))
 
 
 def torch_lbfgs(problem: Logistic, goal: float, history: int) -> float:
@@ -208,7 +215,7 @@ def times_to_optimum(name: str) -> Iterator[float]:
     """Ours, then PyTorch's with its best history."""
     problem = load(name)
     with scratch() as folder:
-        runs = [train(name, folder) for _ in range(3)]
+        runs = [train(name, folder, "--no-intercept") for _ in range(3)]
         with h5py.File(folder / "model.h5") as model:
             best = problem.exact_objective(on_gpu(model["coef"])[0])
     if not abs(runs[-1][-1]["objective"] - best) <= 1e-6 * best:
