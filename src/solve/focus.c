@@ -218,7 +218,9 @@ static bool advance(void *context, int64_t limit, lockstep_error *error) {
   struct automatic *whole = self->whole;
   if (self->phase == FOCUSED && !whole->evaluated && !descent_evaluate(&whole->descent, error)) return false;
   whole->evaluated |= self->phase == FOCUSED;
-  if (self->phase != WHOLE_FOR_GOOD && whole->evaluated && isfinite(whole->descent.value)) {
+  /* A GPU needs no copy, but it takes this method too, so that a checkpoint suits either device. */
+  bool may_focus = self->phase != WHOLE_FOR_GOOD && !device_is_apart(self->run->objective->device);
+  if (may_focus && whole->evaluated && isfinite(whole->descent.value)) {
     struct subset_plan plan = choose(self);
     bool pays = false;
     if (!appraise(self, &plan, &pays, error)) return false;
@@ -235,8 +237,7 @@ static void destroy(void *context) {
 }
 
 bool focus_suits(const struct objective *objective) {
-  return objective->linear && objective->l1 > 0 && objective->columns > 2 * FEWEST_COLUMNS &&
-         !device_is_apart(objective->device);
+  return objective->linear && objective->l1 > 0 && objective->columns > 2 * FEWEST_COLUMNS;
 }
 
 const struct method focus_method = {

@@ -65,6 +65,8 @@ agrees same_coefficients dense.h5 --method gd --step 0.5 --max-steps 20
 agrees same_objective classes.h5 --method lbfgs --standardize
 agrees same_objective classes.h5
 agrees same_objective counts.h5 --l1 1e-3
+agrees same_objective dense.h5 --loss squared-hinge
+agrees same_objective dense.h5 --radius 0.5
 repeats same_objective narrow.h5
 repeats same_objective narrow-sparse.h5
 
@@ -81,12 +83,33 @@ fit resumed 1 "${run[@]}" --max-steps 100 --checkpoint resumed.state
 fit resumed 1 "${run[@]}" --max-steps 300 --checkpoint resumed.state --resume
 cmp gpu.csv resumed.csv
 
-run=(narrow.h5 --checkpoint auto.state)
-fit cpu 1 narrow.h5
-fit moved 1 "${run[@]}" --max-steps 1
-fit moved 1 "${run[@]}" --max-steps 2 --resume --device cuda
-fit moved 2 "${run[@]}" --resume
-same_objective cpu moved
+# alternates FIRST SECOND ARGUMENTS...: auto takes a step on each device, and ends on two ranks of the first.
+alternates() {
+  echo "$*"
+  rm -f auto.state
+  fit cpu 1 "${@:3}"
+  fit moved 1 "${@:3}" --checkpoint auto.state --max-steps 1 --device "$1"
+  fit moved 1 "${@:3}" --checkpoint auto.state --max-steps 2 --device "$2" --resume
+  fit moved 2 "${@:3}" --checkpoint auto.state --device "$1" --resume
+  same_objective cpu moved
+}
+alternates cpu cuda narrow.h5
+alternates cpu cuda sparse.h5 --l1 1e-3
+alternates cuda cpu sparse.h5 --l1 1e-3
+
+# Only the CPU's steps are lazy.
+for method in 'adagrad --l1 1e-4' 'sgd --radius 2 --average' saga; do
+  read -ra run <<<"sparse.h5 --step 0.1 --batch 16 --method $method"
+  rm -f lazy.state
+  fit cpu 1 "${run[@]}" --max-steps 60
+  fit moved 1 "${run[@]}" --max-steps 30 --checkpoint lazy.state
+  fit moved 1 "${run[@]}" --max-steps 60 --checkpoint lazy.state --resume --device cuda
+  same_coefficients cpu moved
+done
+
+lockstep path dense.h5 -o cpu.h5 --log cpu.jsonl --force --count 4 --folds 3 >out
+lockstep path dense.h5 -o gpu.h5 --log gpu.jsonl --force --count 4 --folds 3 --device cuda >out
+same_objective cpu gpu
 
 expect 1 lockstep train counts.h5 -o diverged.h5 --method sgd --step 1000 --device cuda
 contains err diverge
