@@ -22,8 +22,8 @@ static void check_number(struct cell cell, double value) {
 /* Two columns of numbers, and one of levels that is also the identifier. */
 static void check_row(const struct scan *scan, struct record *record, const struct scanned_row *row,
                       const double *values) {
-  require(record_split(record, row->start, row->end, ',') == row->end && record_fits(record) &&
-              !dialect_ignores(scan->dialect, record, row->start),
+  require(record_split(record, row->start, row->end, scan->dialect->separator) == row->end &&
+              record_fits(record) && !dialect_ignores(scan->dialect, record, row->start),
           "a scanned row is a record");
   struct cell word = record->cells[WIDTH - 1];
   require(row->id.length == word.length && (!word.length || row->id.text == word.text),
@@ -54,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct field fields[WIDTH] = {{.place = 0, .content = CONTENT_NUMBERS},
                                 {.place = 1, .content = CONTENT_NUMBERS},
                                 {.place = 2, .content = CONTENT_WORDS, .levels = &levels}};
-  struct dialect dialect = {.separator = ',', .mark = '.', .width = WIDTH};
+  struct dialect dialect = {.separator = ",\t "[size % 3], .mark = '.', .width = WIDTH};
   struct scan scan;
   struct record record;
   require(scan_open(&scan, &dialect, WIDTH, WIDTH, (int64_t)size, 1, &pool, &error) &&

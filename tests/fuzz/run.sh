@@ -16,6 +16,7 @@ seed() {
   printf '%b\0\0\0' "$3" >"$1/$2"
 }
 seed cells rows '-1.25,0.12345678901234567e-05,a\n"7",,"a b"\n1234567890123456,-.5D+02,'
+seed cells spaces '1 2.5 a\n3\t4\ta\n5  6 a\n'
 seed table long "a,b,y\n$(printf '%s.25,w,1\\n' {1..150})"
 seed table header 'a,b,y\n1.5,"p ""q""",0\n-2e3,r,1\n,r,1\n'
 seed table title 'Title\r\n\r\nid;when;y\r\n1,5;2024-01-02;caf\xc3\xa9\r\n2;3 Jan;NA\r\n'

@@ -46,6 +46,25 @@ static int compare_hashes(const void *first, const void *second) {
   return *(const int32_t *)first - *(const int32_t *)second;
 }
 
+/* Of a few, each goes to the place that a count of the smaller ones gives, with no branch to mispredict. */
+static void sort_hashes(int32_t *hashes, int32_t count) {
+  enum { FEW = 256 };
+  if (count > FEW) {
+    qsort(hashes, (size_t)count, sizeof *hashes, compare_hashes);
+    return;
+  }
+  int32_t given[FEW + 8];
+  int32_t padded = (count + 7) & ~7;
+  for (int32_t index = 0; index < padded; index++) given[index] = index < count ? hashes[index] : INT32_MAX;
+  memset(hashes, -1, (size_t)count * sizeof *hashes);
+  for (int32_t index = 0; index < count; index++) {
+    int32_t place = 0;
+    for (int32_t other = 0; other < padded; other++) place += given[other] < given[index];
+    while (hashes[place] >= 0) place++;
+    hashes[place] = given[index];
+  }
+}
+
 static void finish_numbers(const struct encoder *encoder, int32_t count, double *restrict numbers) {
   const double *restrict drafted = encoder->drafted;
   const double *restrict fills = encoder->fills;
@@ -94,7 +113,7 @@ static int64_t encode_sparse(const struct encoder *encoder, double *values, int3
     }
   }
   /* Levels that collide add up. */
-  qsort(encoder->hashes, (size_t)hashed, sizeof *encoder->hashes, compare_hashes);
+  sort_hashes(encoder->hashes, hashed);
   for (int32_t index = 0; index < hashed; index++) {
     if (!index || encoder->hashes[index] != encoder->hashes[index - 1]) {
       indices[count] = encoder->hashes[index];

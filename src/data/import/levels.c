@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum {
@@ -135,15 +136,29 @@ static char *level_text(struct cell cell) {
   return word;
 }
 
+static int32_t hash_of(const struct levels *levels, const char *text, size_t length) {
+  uint64_t seed = XXH3_64bits(levels->column, strlen(levels->column));
+  return (int32_t)(XXH3_64bits_withSeed(text, length, seed) >> (64 - levels->bits));
+}
+
 static int32_t known_code(const struct levels *levels, const char *word) {
   if (!levels->bits) return lexicon_find(&levels->words, word);
   if (levels->words.count < JUDGED_HASHED_LEVELS && lexicon_find(&levels->words, word) == NO_WORD)
     return NO_WORD;
-  uint64_t seed = XXH3_64bits(levels->column, strlen(levels->column));
-  return (int32_t)(XXH3_64bits_withSeed(word, strlen(word), seed) >> (64 - levels->bits));
+  return hash_of(levels, word, strlen(word));
+}
+
+/* Whether level_text would surely leave it as it is, and it is no word for a missing value. */
+static bool is_bare(struct cell cell) {
+  bool bare = cell.length > 4 && !cell.escaped;
+  for (int32_t index = 0; index < cell.length; index++)
+    bare &= ((int8_t)cell.text[index] > ' ') & (cell.text[index] != '.');
+  return bare;
 }
 
 int32_t levels_find(const struct levels *levels, struct cell cell) {
+  if (levels->bits && levels->words.count >= JUDGED_HASHED_LEVELS && is_bare(cell))
+    return hash_of(levels, cell.text, (size_t)cell.length);
   /* Most cells are a known level, letter for letter. */
   bool literal = !levels->bits && !cell.escaped;
   int32_t code = literal ? lexicon_find_span(&levels->words, cell.text, (size_t)cell.length) : NO_WORD;

@@ -60,6 +60,15 @@ static bool quotes_enclose_cells(const char *line, int32_t width, const int32_t 
   return !quotes;
 }
 
+/* Where any run of blanks separates cells, the line must have only single spaces between them. */
+static bool spaced_singly(const char *line, int32_t width, const int32_t *ends) {
+  uint8_t odd = 0;
+  for (int32_t index = 0; index < ends[width - 1]; index++)
+    odd |= ((uint8_t)line[index] < ' ') | (line[index] == '"');
+  for (int32_t place = 0; place < width; place++) odd |= ends[place] - ends[place - 1] == 1;
+  return !odd;
+}
+
 /* A level's code never changes, and a table has few that are common. */
 static inline int32_t find_level(struct remembered *memory, const struct scan_column *column,
                                  const char *text, const char *end) {
@@ -84,11 +93,10 @@ struct cut_line {
   int32_t gaps;
 };
 
-/* A cell that is no short number. Inlined, this would take the registers of the loop over those that are. */
-__attribute__((noinline)) static bool scan_other(struct cut_line *line, const struct scan_column *column,
-                                                 const char *text, const char *end, double *value) {
+/* Inlined, each of these two would take the registers of the commoner case that calls it. */
+__attribute__((noinline)) static bool scan_rare(struct cut_line *line, const struct scan_column *column,
+                                                const char *text, const char *end, double *value) {
   bool numeric = column->content == CONTENT_NUMBERS;
-  if (numeric && numeral_read_long(text, end, line->mark, value)) return true;
   if (column->content == CONTENT_WORDS && (*value = find_level(line->memory, column, text, end)) >= 0)
     return true;
   struct cell cell = cell_between(text, end);
@@ -96,6 +104,11 @@ __attribute__((noinline)) static bool scan_other(struct cut_line *line, const st
   *value = NAN;
   line->gaps++;
   return cell_missing(cell);
+}
+
+__attribute__((noinline)) static bool scan_long(struct cut_line *line, const struct scan_column *column,
+                                                const char *text, const char *end, double *value) {
+  return numeral_read_long(text, end, line->mark, value) || scan_rare(line, column, text, end, value);
 }
 
 /* `quoted` is a constant. */
@@ -113,7 +126,8 @@ PORTABLE bool scan_cells(const struct scan *scan, struct cut_line *line, bool qu
     text += quote;
     if (__builtin_expect(column->content == CONTENT_NUMBERS && numeral_spell(text, end, mark, numeral), true))
       numeral++->value = &values[column->slot];
-    else if (!scan_other(line, column, text, end, &values[column->slot]))
+    else if (!(column->content == CONTENT_NUMBERS ? scan_long : scan_rare)(line, column, text, end,
+                                                                           &values[column->slot]))
       return false;
   }
   numerals_evaluate(numerals, numeral - numerals);
@@ -126,6 +140,7 @@ static bool scan_simple(const struct scan *scan, const struct scanner *scanner, 
   int32_t *ends = scanner->ends + 1;
   int32_t width = scanner->record.capacity;
   if (*text == '#' || !find_ends(text, row->end - 1, scan->dialect->separator, width, ends)) return false;
+  if (scan->dialect->separator == ' ' && !spaced_singly(text, width, ends)) return false;
   struct cut_line line = {text, ends, scan->dialect->mark, scanner->memory, .gaps = 0};
   if (memchr(text, '"', (size_t)(row->end - text))
           ? !quotes_enclose_cells(text, width, ends) ||
@@ -170,7 +185,6 @@ static const char *after_line(const char *text, const char *end) {
 void scan_piece(const struct scan *scan, int thread, struct scan_piece *piece) {
   const struct scanner *scanner = &scan->scanners[thread];
   struct record record = scanner->record;
-  bool simple = scan->dialect->separator != ' ';
   int32_t count = 0;
   const char *covered = piece->start;
   for (const char *text = piece->start, *next; text < piece->end && count < scan->capacity; text = next) {
@@ -178,8 +192,7 @@ void scan_piece(const struct scan *scan, int thread, struct scan_piece *piece) {
     struct scanned_row *row = &piece->rows[count];
     double *values = piece->values + (ptrdiff_t)count * scan->slots;
     *row = (struct scanned_row){.start = text, .end = next};
-    if (!(simple && scan_simple(scan, scanner, row, values)) && !scan_any(scan, &record, row, values))
-      continue;
+    if (!scan_simple(scan, scanner, row, values) && !scan_any(scan, &record, row, values)) continue;
     count++;
     if (covered == text) covered = next;
   }

@@ -38,11 +38,13 @@ static double from_integers(uint64_t digits, int exponent) {
   uint64_t five = POWERS[abs(exponent)].five;
   if (exponent >= 0) return (double)((__uint128_t)digits * five) * power_of_two(exponent);
   int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(five);
-  /* The product falls short of the quotient by less than 2, which cannot matter away from the multiples of
-   * 256, among which are all doubles of this size and their midpoints. */
+  /* The product falls short of the quotient by less than 2, which matters only just below the midpoint of two
+   * doubles. */
   uint64_t product =
       (uint64_t)((__uint128_t)(digits << __builtin_clzll(digits)) * POWERS[-exponent].reciprocal >> 65);
-  if (((product + 2) & 255) > 2) return (double)(int64_t)product * power_of_two(exponent - shift);
+  uint64_t half = (uint64_t)256 << (product >> 62);
+  if (((product + 2 + half) & (2 * half - 1)) > 2)
+    return (double)(int64_t)product * power_of_two(exponent - shift);
   __uint128_t dividend = (__uint128_t)digits << shift;
   uint64_t quotient = (uint64_t)(dividend / five);
   quotient |= quotient * five != (uint64_t)dividend;
