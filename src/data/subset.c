@@ -98,6 +98,19 @@ static struct shard outline(const struct shard *shard, const struct subset_plan 
   return subset;
 }
 
+static void renumber_part(void *context, int part, int parts) {
+  const struct copying c = *(struct copying *)context;
+  int64_t end = share_start(c.plan->values, parts, part + 1);
+  for (int64_t at = share_start(c.plan->values, parts, part); at < end; at++)
+    c.indices[at] = c.places[c.block->indices[at]] - 1;
+}
+
+/* If the columns left out are empty, a resident shard's rows need only new column numbers. */
+static bool keeps_all(const struct shard *shard, const struct subset_plan *plan) {
+  const int64_t *starts = shard->stream ? NULL : shard->resident.starts;
+  return starts && starts[0] == 0 && starts[shard->rows] == plan->values;
+}
+
 void subset_create(struct shard *subset, struct shard *shard, const struct subset_plan *plan,
                    lockstep_error *error) {
   *subset = outline(shard, plan);
@@ -105,15 +118,26 @@ void subset_create(struct shard *subset, struct shard *shard, const struct subse
   row_block *rows = &subset->resident;
   struct copying copying = {.plan = plan};
   subset->block_starts = pool_array(pool, int32_t, 2, error);
-  rows->values = copying.values = pool_take(pool, plan->values, precision_bytes(shard->precision), error);
+  bool borrowing = keeps_all(shard, plan);
+  if (!borrowing)
+    rows->values = copying.values = pool_take(pool, plan->values, precision_bytes(shard->precision), error);
   if (shard->sparse) {
     copying.places = pool_array(pool, int32_t, shard->schema.columns, error);
-    rows->starts = copying.starts = pool_array(pool, int64_t, (int64_t)shard->rows + 1, error);
+    if (!borrowing)
+      rows->starts = copying.starts = pool_array(pool, int64_t, (int64_t)shard->rows + 1, error);
     rows->indices = copying.indices = pool_array(pool, int32_t, plan->values, error);
   }
   if (failed(error)) return;
   subset->block_starts[1] = shard->rows;
   for (int32_t j = 0; copying.places && j < plan->count; j++) copying.places[plan->columns[j]] = j + 1;
+  if (borrowing) {
+    copying.block = &shard->resident;
+    in_parallel(threads_for(shard->threads, plan->values), renumber_part, &copying);
+    *rows = shard->resident;
+    rows->columns = plan->count;
+    rows->indices = copying.indices;
+    return;
+  }
   for (int index = 0; (copying.block = shard_block_in_turn(shard, index, error)); index++) {
     copying.first = shard->block_starts[index];
     copy_block(&copying, shard->threads);

@@ -5,7 +5,7 @@
 #include "data/shard.h"
 
 struct subset_plan {
-  const int32_t *columns; /* ascending */
+  const int32_t *columns; /* in the order that they are to have */
   int32_t count;
   int64_t values, total_values; /* in those columns, on this rank and on all */
 };

@@ -62,7 +62,7 @@ bool linear_open_subset(struct objective *objective, const struct objective *who
                                   .shard = subset,
                                   .rows = {subset->total_rows, subset->first_row, subset->rows, NULL},
                                   .total_weight = whole->total_weight,
-                                  .mask = whole->mask,
+
                                   .loss = whole->loss,
                                   .size = ((int64_t)subset->schema.columns + 1) * whole->outputs,
                                   .linear = true,
@@ -72,8 +72,6 @@ bool linear_open_subset(struct objective *objective, const struct objective *who
                                   .standardized = whole->standardized};
   if (!objective_open(objective, options, error)) return false;
   objective->movable -= whole->size - whole->movable;
-  objective->precision = whole->precision;
-  objective->l2 = whole->l2;
-  objective->l1 = whole->l1;
+
   return true;
 }

@@ -68,7 +68,8 @@ bool objective_open_data(struct objective *objective, lockstep_data *data, const
 bool linear_open(struct objective *objective, lockstep_data *data, const lockstep_options *options,
                  lockstep_error *error);
 
-/* Collective. The same for a subset of a linear objective's columns. The caller fills in `penalty`. */
+/* Collective. The same for a subset of a linear objective's columns. The caller sets its mask and penalties.
+ */
 bool linear_open_subset(struct objective *objective, const struct objective *whole, struct shard *subset,
                         const lockstep_options *options, lockstep_error *error);
 

@@ -10,7 +10,7 @@ enum { MOST_EPOCHS = 20 };
 
 /* As many pairs as cost a small part of a pass. */
 static int history_length(const struct objective *objective) {
-  double affordable = rows_cost(objective, (double)objective->rows.total) / (60 * (double)objective->size);
+  double affordable = rows_cost(objective, (double)objective->rows.total) / vector_cost(objective);
   return (int)fmin(fmax(affordable, objective->size < 1 << 16 ? 12 : 5), LONGEST_HISTORY);
 }
 
@@ -165,7 +165,10 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
     return aimed && (!step.exact || certify_by_model(&self->certifier, descent_candidate(descent),
                                                      descent->direction, step.decrease, error));
   }
-  bool closing = self->promise < 30 * certifier_target(&self->certifier, descent->value);
+  double target = certifier_target(&self->certifier, descent->value);
+  /* Where the gap is far off, a whole Hessian is the way to a proof. */
+  bool closing = self->promise < 30 * target &&
+                 (shape_in_use(&self->preconditioner) != SHAPE_FULL || self->run->gap < 1e4 * target);
   bool rebuilt =
       self->failures > 0 ? objective->linear : planner_wants_build(&self->planner, descent->value, closing);
   if ((rebuilt && !rebuild(self, error)) || !evaluate(self, error)) return false;

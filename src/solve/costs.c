@@ -15,11 +15,17 @@ double rows_cost(const struct objective *objective, double rows) {
   return rows * width_factor(objective) * (row_values(objective) * value + 20 * outputs);
 }
 
+double survey_cost(const struct objective *objective, double rows) {
+  return 2.5 * rows_cost(objective, rows) + 200 * rows;
+}
+
 double device_speed(const struct objective *objective) { return device_is_apart(objective->device) ? 64 : 1; }
+
+double vector_cost(const struct objective *objective) { return 60 * (double)objective->size; }
 
 double pass_cost(const struct objective *objective) {
   return rows_cost(objective, (double)objective->rows.total) / device_speed(objective) +
-         60 * (double)objective->size;
+         vector_cost(objective);
 }
 
 double hessian_cost(const struct objective *objective, double columns, double outputs, double rows) {

@@ -12,11 +12,15 @@
 /* A gradient over this many rows. */
 double rows_cost(const struct objective *objective, double rows);
 
+/* Surveying this many rows: three walks over them, and the lists that are kept of them. */
+double survey_cost(const struct objective *objective, double rows);
+
 /* How many times faster than the host the device reads rows. Samples gain little, as the host prepares them.
  */
 double device_speed(const struct objective *objective);
 
-/* A full pass, with the vector work that goes with it. */
+/* The work on vectors that goes with a full pass, and the two together. */
+double vector_cost(const struct objective *objective);
 double pass_cost(const struct objective *objective);
 
 /* A Hessian of these many columns and outputs, and its factorisation. */

@@ -2,12 +2,11 @@
  * matter, lets auto loose on that far smaller problem, and looks at all columns again. While the copy would
  * not be much smaller, auto works on the whole. */
 #include "base/vector.h"
-#include "data/census.h"
-#include "data/subset.h"
 #include "solve/auto.h"
 #include "solve/costs.h"
 #include "solve/intercepts.h"
 #include "solve/methods.h"
+#include "solve/narrowing.h"
 #include "solve/orthant.h"
 
 #include <stdlib.h>
@@ -26,9 +25,8 @@ struct focus {
   double *urges;    /* [columns]: the gradient over the l1 term that opposes it; infinite off zero */
   double *ranked;   /* [columns] */
   int32_t *columns; /* the chosen ones */
-  int64_t *values, *total_values; /* [columns]: on this rank and on all, once counted */
-  bool counted;
-  int64_t phase; /* declared state */
+  struct column_counts counts; /* made on first use */
+  int64_t phase;               /* declared state */
 };
 
 static void *create(struct run *run, lockstep_error *error) {
@@ -39,9 +37,7 @@ static void *create(struct run *run, lockstep_error *error) {
                          .whole = auto_method.create(run, error),
                          .urges = pool_array(&run->pool, double, columns, error),
                          .ranked = pool_array(&run->pool, double, columns, error),
-                         .columns = pool_array(&run->pool, int32_t, columns, error),
-                         .values = pool_array(&run->pool, int64_t, columns, error),
-                         .total_values = pool_array(&run->pool, int64_t, columns, error)};
+                         .columns = pool_array(&run->pool, int32_t, columns, error)};
   state_integer(&run->state, "focus/phase", &self->phase, error);
   return self;
 }
@@ -102,28 +98,14 @@ static struct subset_plan choose(struct focus *self) {
   return plan;
 }
 
-static bool count_values(struct focus *self, lockstep_error *error) {
-  struct objective *objective = self->run->objective;
-  if (self->counted) return true;
-  count_column_values(objective->shard, self->values, error);
-  for (int32_t column = 0; column < objective->columns; column++)
-    self->total_values[column] = self->values[column];
-  comm_sum_integers(objective->comm, self->total_values, objective->columns);
-  self->counted = comm_agree(objective->comm, error);
-  return self->counted;
-}
-
 /* Completes the plan. *pays: a pass would cost half as much or less, and every rank has room. */
 static bool appraise(struct focus *self, struct subset_plan *plan, bool *pays, lockstep_error *error) {
   const struct objective *objective = self->run->objective;
   const struct shard *shard = objective->shard;
   *pays = false;
   if (3 * (int64_t)plan->count > (int64_t)objective->columns * (shard->sparse ? 1 : 2)) return true;
-  if (!count_values(self, error)) return false;
-  for (int32_t j = 0; j < plan->count; j++) {
-    plan->values += self->values[plan->columns[j]];
-    plan->total_values += self->total_values[plan->columns[j]];
-  }
+  if (!self->counts.here && !count_columns(objective, &self->run->pool, &self->counts, error)) return false;
+  count_planned_values(&self->counts, plan);
   double excess = (double)(subset_bytes(shard, plan) + shard->held_bytes) - 0.9 * (double)shard->memory;
   comm_max(objective->comm, &excess, 1);
   double cost = rows_cost(objective, (double)objective->rows.total) * (double)plan->total_values /
@@ -132,23 +114,16 @@ static bool appraise(struct focus *self, struct subset_plan *plan, bool *pays, l
   return true;
 }
 
-/* The parameter of the whole model that parameter i of the part stands for. */
-static int64_t parameter_of(const struct objective *objective, const struct subset_plan *plan, int64_t i) {
-  int64_t place = i / objective->outputs;
-  return (int64_t)(place < plan->count ? plan->columns[place] : objective->columns) * objective->outputs +
-         i % objective->outputs;
-}
-
 /* Stops once it has had nearly all that these columns offer, as others may be wanted, unless the end is near.
  */
-static bool run_part(struct run *part, lockstep_error *error) {
-  const struct automatic *method = part->self;
+static bool run_part(struct narrowing *part, lockstep_error *error) {
+  const struct automatic *method = part->run.self;
   double enough = 0;
-  if (!auto_method.start(part->self, error)) return false;
-  for (int moves = 0; moves < MOST_INNER_MOVES && part->stop == LOCKSTEP_RUNNING; moves++) {
-    if (!run_advance(part, INT64_MAX, error)) return false;
+  if (!narrowing_start(part, error)) return false;
+  for (int moves = 0; moves < MOST_INNER_MOVES && part->run.stop == LOCKSTEP_RUNNING; moves++) {
+    if (!narrowing_advance(part, INT64_MAX, error)) return false;
     if (moves == 0) enough = 1e-3 * method->promise;
-    if (method->promise < enough && enough > certifier_target(&method->certifier, part->value)) break;
+    if (method->promise < enough && enough > certifier_target(&method->certifier, part->run.value)) break;
   }
   return true;
 }
@@ -156,31 +131,12 @@ static bool run_part(struct run *part, lockstep_error *error) {
 /* Moves run->point. *gap is a bound on what these columns could still gain, or infinite. */
 static bool solve_part(struct focus *self, const struct subset_plan *plan, double *gap,
                        lockstep_error *error) {
-  struct run *run = self->run;
-  struct objective *objective = run->objective;
-  struct shard subset;
-  struct objective narrow = {0};
-  struct run part = {0};
-  subset_create(&subset, objective->shard, plan, error);
-  if (comm_agree(run->comm, error) && linear_open_subset(&narrow, objective, &subset, run->options, error)) {
-    for (int64_t i = 0; i < narrow.size; i++)
-      narrow.penalty[i] = objective->penalty[parameter_of(objective, plan, i)];
-    run_create(&part, &auto_method, NULL, run->options, &narrow, error);
-  }
-  bool solved = comm_agree(run->comm, error);
-  for (int64_t i = 0; solved && i < narrow.size; i++)
-    part.point[i] = run->point[parameter_of(objective, plan, i)];
-  solved = solved && run_part(&part, error);
-  for (int64_t i = 0; solved && i < narrow.size; i++)
-    run->point[parameter_of(objective, plan, i)] = part.point[i];
-  *gap = part.stop == LOCKSTEP_CONVERGED ? part.gap : INFINITY;
-  run->evidence = part.evidence;
-  if (narrow.precision == LOCKSTEP_F64) objective->precision = LOCKSTEP_F64;
-  objective->rows_read += (int64_t)((double)narrow.rows_read * (double)plan->total_values /
-                                    (double)greatest(objective->shard->total_values, 1));
-  run_destroy(&part);
-  objective_close(&narrow);
-  pool_free(&subset.pool);
+  struct narrowing part = {0};
+  bool solved = narrowing_open(&part, self->run, plan, &auto_method, error) && run_part(&part, error);
+  if (solved) narrowing_spread(&part, part.run.point, self->run->point);
+  *gap = part.run.stop == LOCKSTEP_CONVERGED ? part.run.gap : INFINITY;
+  self->run->evidence = part.run.evidence;
+  narrowing_close(&part);
   return solved;
 }
 

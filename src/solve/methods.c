@@ -80,10 +80,16 @@ static bool check_combinations(const lockstep_options *options, const struct obj
 
 bool method_seeks_tolerance(lockstep_method method) { return tables[method]->runs_to_tolerance; }
 
+const struct method *line_searched_method(const lockstep_options *options,
+                                          const struct objective *objective) {
+  if (options->method != LOCKSTEP_METHOD_AUTO) return &auto_method;
+  if (options->radius > 0) return &constrained_method;
+  return focus_suits(objective) ? &focus_method : &auto_method;
+}
+
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error) {
   if (!check_each_option(options, error) || !check_combinations(options, objective, error)) return NULL;
-  bool automatic = options->method == LOCKSTEP_METHOD_AUTO;
-  if (automatic && options->radius > 0) return &constrained_method;
-  return automatic && focus_suits(objective) ? &focus_method : tables[options->method];
+  if (tables[options->method] != &auto_method) return tables[options->method];
+  return compaction_may_pay(objective) ? &compact_method : line_searched_method(options, objective);
 }

@@ -3,11 +3,15 @@
 
 #include "solve/run.h"
 
-extern const struct method auto_method, constrained_method, focus_method, gd_method, sgd_method,
-    reduced_method;
+extern const struct method auto_method, compact_method, constrained_method, focus_method, gd_method,
+    sgd_method, reduced_method;
 
 /* Whether `auto` should be focus_method. */
 bool focus_suits(const struct objective *objective);
+
+/* Whether `auto` and `lbfgs` should be compact_method, and what they are otherwise. */
+bool compaction_may_pay(const struct objective *objective);
+const struct method *line_searched_method(const lockstep_options *options, const struct objective *objective);
 
 /* Local, and the same on every rank. The table for options->method, or NULL if the other options make no
  * sense with it. */

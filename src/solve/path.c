@@ -5,8 +5,6 @@
 #include "objective/penalty_range.h"
 #include "solve/methods.h"
 
-#include <stdio.h>
-
 struct stage {
   int sweep, index;
   int fold;      /* that is left out */
@@ -82,17 +80,6 @@ static int64_t *state_integers(struct state *state, const char *name, int64_t co
   return values;
 }
 
-static void nest_state(struct state *outer, const struct state *inner, lockstep_error *error) {
-  for (const struct state_entry *entry = inner->first; entry; entry = entry->next) {
-    char name[200];
-    (void)snprintf(name, sizeof name, "fit/%s", entry->name);
-    struct state_entry copy = *entry;
-    copy.name = name;
-    copy.next = NULL;
-    state_declare(outer, copy, error);
-  }
-}
-
 static void *create(struct run *run, lockstep_error *error) {
   struct path *path = run->plan;
   struct state *state = &run->state;
@@ -116,7 +103,7 @@ static void *create(struct run *run, lockstep_error *error) {
   path->evidences = state_integers(state, "path/evidences", count, error);
   const struct method *method = method_for(path->options, run->objective, error);
   if (method) run_create(&path->fit, method, NULL, path->options, run->objective, error);
-  nest_state(state, &path->fit.state, error);
+  state_nest(state, "fit", &path->fit.state, error);
   return path;
 }
 

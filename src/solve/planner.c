@@ -47,7 +47,7 @@ static struct purchase purchase_of(const struct planner *self, enum shape shape,
   double surveyed = fmin(total, fmax(rows * (shape == SHAPE_DIAGONAL ? 1
                                              : self->builds == 0     ? 2
                                                                      : 6),
-                                     TRIFLING_COST / 4 / rows_cost(objective, 1)));
+                                     TRIFLING_COST / 4 / survey_cost(objective, 1)));
   bool whole = rows >= total;
   return (struct purchase){
       .shape = shape,
@@ -57,7 +57,7 @@ static struct purchase purchase_of(const struct planner *self, enum shape shape,
                  .leverages = shape >= SHAPE_BLOCKS && rows < surveyed,
                  .couplings = shape == SHAPE_FULL && objective->outputs > 1,
                  .softening = self->softening * (is_hinge(self) && self->softening > 0 ? self->level : 1)},
-      .cost = cost + rows_cost(objective, 1.5 * surveyed)};
+      .cost = cost + survey_cost(objective, surveyed)};
 }
 
 static struct purchase diagonal(const struct planner *self) {
@@ -77,10 +77,14 @@ struct purchase planner_choose_hessian(const struct planner *self, int32_t colum
   if (order > LARGEST_ORDER || hessian_cost(objective, columns, objective->outputs, rows) > budget)
     return diagonal(self);
   /* More rows are taken while they cost a small part of a pass, and all of them if that is a trifle. */
-  while (rows < total && hessian_cost(objective, columns, objective->outputs, 2 * rows) < pass / 16)
+  while (rows < total &&
+         hessian_cost(objective, columns, objective->outputs, 2 * rows) + survey_cost(objective, 2 * rows) <
+             pass / 12)
     rows *= 2;
   rows *= self->effort;
-  if (2 * rows > total || hessian_cost(objective, columns, objective->outputs, total) < 5 * TRIFLING_COST)
+  if (2 * rows > total ||
+      hessian_cost(objective, columns, objective->outputs, total) + 2 * survey_cost(objective, total) <
+          0.5 * TRIFLING_COST)
     rows = total;
   return purchase_of(self, SHAPE_FULL, rows, hessian_cost(objective, columns, objective->outputs, rows));
 }
@@ -131,14 +135,14 @@ bool planner_wants_build(struct planner *self, double value, bool closing) {
       (since + 2 * pass >= self->last_cost || self->last_cost < 2 * TRIFLING_COST))
     return curved;
   enum shape shape = shape_in_use(self->preconditioner);
-  if (closing && shape != SHAPE_FULL && since < 30 * pass + 4 * self->last_cost) return false;
-  bool moved = curved && !(self->value_at_build - value < 0.02 * value);
+  if (closing && since < 30 * pass + 4 * self->last_cost) return false;
+  bool moved = curved && self->moves > 0 && !(self->value_at_build - value < 0.02 * value);
   bool slow = since >= fmax((shape == SHAPE_FULL ? 4 : 10) * pass, 2 * self->last_cost);
   /* A sketch is limited by its rank, so another of the same seldom helps. */
   if (shape == SHAPE_SKETCH && planner_choose(self).shape == shape) slow &= since >= 12 * self->last_cost;
   if (slow) self->effort = fmin(self->effort * (shape == SHAPE_FULL ? 4 : 2), (double)objective->rows.total);
   return slow || (moved && since >= (shape >= SHAPE_BLOCKS ? 0.5 * self->last_cost
-                                                           : fmax(4 * pass, 8 * self->last_cost)));
+                                                           : fmax(4 * pass, 5 * self->last_cost)));
 }
 
 void planner_record(struct planner *self, const struct purchase *purchase, double value) {

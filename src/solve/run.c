@@ -50,7 +50,7 @@ void run_create(struct run *run, const struct method *method, void *plan, const 
   state_reals(&run->state, "run/gap", &run->gap, 1, error);
   state_integer(&run->state, "run/evidence", &run->evidence, error);
   state_integer(&run->state, "run/stop", &run->stop, error);
-  if (!failed(error)) run->self = method->create(run, error);
+  if (comm_agree(run->comm, error)) run->self = method->create(run, error);
 }
 
 void run_destroy(struct run *run) {

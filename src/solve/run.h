@@ -52,7 +52,8 @@ struct method {
   void (*destroy)(void *self);
 };
 
-/* Local. Declares the state of the run and of its method. Call run_destroy afterwards, even on failure. */
+/* Collective, but it may leave a local error. Declares the state of the run and of its method. Call
+ * run_destroy afterwards, even on failure. */
 void run_create(struct run *run, const struct method *method, void *plan, const lockstep_options *options,
                 struct objective *objective, lockstep_error *error);
 void run_destroy(struct run *run);

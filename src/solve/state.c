@@ -1,5 +1,7 @@
 #include "solve/state.h"
 
+#include <stdio.h>
+
 void state_declare(struct state *state, struct state_entry entry, lockstep_error *error) {
   struct state_entry *copy = pool_array(&state->pool, struct state_entry, 1, error);
   entry.name = pool_text(&state->pool, entry.name, error);
@@ -23,4 +25,15 @@ double *state_vector(struct state *state, const char *name, int64_t count, locks
   double *values = pool_array(&state->pool, double, count, error);
   state_reals(state, name, values, count, error);
   return values;
+}
+
+void state_nest(struct state *outer, const char *prefix, const struct state *inner, lockstep_error *error) {
+  for (const struct state_entry *entry = inner->first; entry; entry = entry->next) {
+    char name[200];
+    (void)snprintf(name, sizeof name, "%s/%s", prefix, entry->name);
+    struct state_entry copy = *entry;
+    copy.name = name;
+    copy.next = NULL;
+    state_declare(outer, copy, error);
+  }
 }

@@ -35,6 +35,9 @@ struct state {
 /* Adds a copy of the entry and of its name. */
 void state_declare(struct state *state, struct state_entry entry, lockstep_error *error);
 
+/* Declares every entry of another list, as "prefix/name". */
+void state_nest(struct state *outer, const char *prefix, const struct state *inner, lockstep_error *error);
+
 /* Declare replicated numbers that the caller holds. */
 void state_reals(struct state *state, const char *name, double *values, int64_t count, lockstep_error *error);
 void state_integer(struct state *state, const char *name, int64_t *value, lockstep_error *error);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Sets up the peers, builds Lockstep, makes the workloads and prints benchmark tables in Markdown.
 #
-#   tests/bench/run.sh                      every suite but network and simulated
+#   tests/bench/run.sh                      every suite but corners, network and simulated
 #   tests/bench/run.sh SUITE [ARGUMENT...]  one suite; `--help` after its name lists what it takes
 #
 # LOCKSTEP_BENCH      the folder for the environment, the build and the calibration (default: build-bench)
@@ -17,7 +17,7 @@ export LOCKSTEP_BENCH=${LOCKSTEP_BENCH:-$root/build-bench}
 venv=$LOCKSTEP_BENCH/venv
 python=$venv/bin/python
 suites=(epochs optimum family torch_steps loading converting predicting checkpointing)
-on_request=(network simulated calibration)
+on_request=(corners network simulated calibration)
 
 if (($#)); then
   if [[ " ${suites[*]} ${on_request[*]} " != *" $1 "* ]]; then

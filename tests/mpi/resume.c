@@ -34,10 +34,13 @@ static const struct job {
     {"method=gd backtrack max-steps=9 tol=0", 3, false},
     {"method=lbfgs l2=0.001 tol=1e-10", 2, true},
     {"tol=1e-10", 1, true},
-    {"l1=0.001 tol=1e-10", 1, true},
+    {"l1=0.0002 tol=1e-10", 1, true},
 };
 
 enum { ROWS = 3000 };
+
+/* Numbers of columns. Most of a hashed set's are empty, which only the line-searched methods mind. */
+enum { DENSE = 24, SPARSE = 2000, HASHED = 70000 };
 
 static int rank, ranks;
 
@@ -72,13 +75,13 @@ static lockstep_data *open_on(int count, const char *path, int64_t memory) {
   return data;
 }
 
-static void generate(const char *path, bool sparse, lockstep_loss loss) {
+static void generate(const char *path, int32_t columns, lockstep_loss loss) {
   lockstep_options options = parse_options("precision=f64 force");
   options.output = path;
   options.loss = loss;
   lockstep_synthetic shape = {.rows = ROWS,
-                              .columns = sparse ? 2000 : 24,
-                              .nonzeros = sparse ? 12 : 0,
+                              .columns = columns,
+                              .nonzeros = columns > DENSE ? 12 : 0,
                               .classes = loss == LOCKSTEP_SOFTMAX ? 3 : 0};
   lockstep_error error;
   lockstep_generate(MPI_COMM_WORLD, &shape, 0, &options, &error);
@@ -139,12 +142,13 @@ static void compare(const struct job *job, const struct outcome *whole, const st
     assert_close(broken->model->parameters[index], whole->model->parameters[index], exact ? 0 : 1e-9);
 }
 
-static void run_jobs(bool sparse, lockstep_loss loss, int64_t memory, const int *rank_counts,
+static void run_jobs(int32_t columns, lockstep_loss loss, int64_t memory, const int *rank_counts,
                      int view_count) {
-  generate("data.h5", sparse, loss);
+  generate("data.h5", columns, loss);
   lockstep_data *views[3];
   for (int view = 0; view < view_count; view++) views[view] = open_on(rank_counts[view], "data.h5", memory);
   for (const struct job *job = JOBS; job < JOBS + COUNT_OF(JOBS); job++) {
+    if (columns == HASHED && !job->line_searched) continue;
     if (rank == 0) print_message("%s\n", job->options);
     struct outcome whole = run_job(job, 0, views, 1);
     struct outcome broken = run_job(job, job->period, views, view_count);
@@ -199,7 +203,7 @@ static void a_move_that_starts_from_a_checkpoint_can_be_abandoned(void **unused)
   (void)unused;
   if (ranks > 2) return;
   sigaction(SIGALRM, &(struct sigaction){.sa_handler = note_alarm, .sa_flags = SA_RESTART}, NULL);
-  generate("data.h5", false, LOCKSTEP_SOFTMAX);
+  generate("data.h5", DENSE, LOCKSTEP_SOFTMAX);
   lockstep_data *data = open_on(ranks, "data.h5", ranks == 2 ? 512 << 10 : 0);
   abandon_moves("tol=1e-10", data);
   abandon_moves("l1=0.001 tol=1e-10", data);
@@ -212,10 +216,12 @@ static void stopping_loses_nothing(void **unused) {
   (void)unused;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  if (ranks == 1) run_jobs(false, LOCKSTEP_SOFTMAX, 0, &ranks, 1);
-  if (ranks == 2) run_jobs(false, LOCKSTEP_POISSON, 512 << 10, &ranks, 1);
-  if (ranks == 3) run_jobs(true, LOCKSTEP_SOFTMAX, 0, (int[]){2, 3, 1}, 3);
-  if (ranks >= 4) run_jobs(true, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
+  if (ranks == 1) run_jobs(HASHED, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
+  if (ranks == 2) run_jobs(HASHED, LOCKSTEP_SQUARED, 0, (int[]){2, 1}, 2);
+  if (ranks == 1) run_jobs(DENSE, LOCKSTEP_SOFTMAX, 0, &ranks, 1);
+  if (ranks == 2) run_jobs(DENSE, LOCKSTEP_POISSON, 512 << 10, &ranks, 1);
+  if (ranks == 3) run_jobs(SPARSE, LOCKSTEP_SOFTMAX, 0, (int[]){2, 3, 1}, 3);
+  if (ranks >= 4) run_jobs(SPARSE, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
 }
 
 int main(void) {
