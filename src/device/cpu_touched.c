@@ -134,7 +134,8 @@ struct column_list *sweep_touched(struct worker *worker, const struct row_kernel
   int64_t rows = worker->sweep.end - worker->sweep.begin;
   struct row_span *spans =
       worker_reserve(worker, WORKER_SPANS, (rows + ROWS_AHEAD) * (int64_t)sizeof *spans, error);
-  int64_t entries = spans ? find_rows(&worker->sweep, spans) : 0;
+  if (!spans) return NULL;
+  int64_t entries = find_rows(&worker->sweep, spans);
   if (entries > INT32_MAX) (void)fail(error, "a batch has too many non-zeros for one thread: lower --batch");
   if (failed(error)) return NULL;
   struct touched shape = {.outputs = touched->outputs, .buckets = 1, .precision = touched->precision};

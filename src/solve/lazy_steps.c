@@ -154,6 +154,7 @@ static void kick_columns(struct lazy_steps *steps, double duration) {
   const struct objective *objective = steps->run->objective;
   const struct touched *touched = &steps->touched;
   struct lazy_norm changes[MOST_BUCKETS];
+  memset(changes, 0, (size_t)touched->buckets * sizeof *changes);
   struct kicking task = {objective->device->kernels->steps,
                          {steps->update, lazy_clock(steps), touched, duration, steps->sums},
                          objective->radius > 0 ? changes : NULL};

@@ -11,7 +11,7 @@ from sklearn.linear_model import SGDClassifier
 from harness import CORES, duration, in_child, median_seconds, ratio, scratch, table
 from peers import fitted
 from problems import PROBLEMS, Data
-from training import LAYOUTS, RANKS, SERIAL, epoch_seconds
+from training import LAYOUTS, RANKS, SERIAL, epoch_seconds, train
 
 
 class Case(NamedTuple):
@@ -60,6 +60,12 @@ def peer_epoch(data: Data, case: Case, repeats: int) -> float:
     return (run(3) - run(1)) / 2
 
 
+def single_row_epoch(data: Data, case: Case) -> float:
+    """The peer's own method on its one core: a first epoch, set-up included."""
+    options = ("--method", "sgd", "--batch", 1, "--step", case.step / case.batch)
+    return float(train(data, SERIAL, *options, "--epochs", 1, "--eval-every", 0).events[-1]["seconds"])
+
+
 def row(name: str, bandwidth: float, repeats: int) -> list[str]:
     case, data = CASES[name], Data(PROBLEMS[name])
     options = ("--method", "sgd", "--batch", case.batch, "--step", case.step)
@@ -80,6 +86,7 @@ def row(name: str, bandwidth: float, repeats: int) -> list[str]:
         *(ratio(theirs / ours[layout], case.goal) for layout in LAYOUTS),
         *(share(ours[layout]) for layout in LAYOUTS),
         ratio(ours[SERIAL] / ours[RANKS], case.scaling_goal),
+        duration(single_row_epoch(data, case)),
     ]
 
 
@@ -93,7 +100,7 @@ def main() -> None:
     bandwidth = read_bandwidth()
     header = ["workload", "batch", "SGDClassifier", *map(str, (SERIAL, *LAYOUTS))]
     header += [f"{figure}, {layout}" for figure in ("speed-up", "bandwidth") for layout in LAYOUTS]
-    header.append(f"{RANKS} against {SERIAL}")
+    header += [f"{RANKS} against {SERIAL}", f"batch 1, {SERIAL}"]
     rows = (in_child(row, name, bandwidth, arguments.repeats) for name in arguments.names or CASES)
     table(f"One SGD epoch; {CORES} cores read {bandwidth / 1e9:.1f} GB/s", header, rows)
 

@@ -71,7 +71,7 @@ static void check_touched(struct problem *problem, const struct answerer *answer
     double *got = problem_numbers(problem, problem->size);
     int64_t entries = add_touched(&touched, problem->columns, got);
     assert_all_close(got, truth, problem->size, rounding_of(answerer->precision));
-    assert_true(entries < 3 * problem->columns * (1 - problem->zeros) * request.rows.count);
+    assert_true((double)entries < 3 * problem->columns * (1 - problem->zeros) * request.rows.count);
     assert_true(entries < 4 * (int64_t)problem->columns);
     touched.buckets = 5 - touched.buckets;
   }

@@ -35,7 +35,7 @@ static void plan_fetching(const struct product *product) {
   for (int64_t line = 0; line < excess; line++) __builtin_prefetch(queue->lines[line]);
   queue->count = count;
   queue->place = excess << PACE_BITS;
-  queue->pace = ((count - excess) << PACE_BITS) / greatest(turns, 1);
+  queue->pace = (count - excess) * (1 << PACE_BITS) / greatest(turns, 1);
 }
 
 /* What a product fetches as it goes. The kind is a constant after inlining. */

@@ -17,11 +17,12 @@ struct work {
 };
 
 /* Enough rows to spread the cost of loading the gradient, and few enough that two tiles stay in cache. */
-static int tile_height(struct packing packing) {
+static int tile_height(struct packing packing, bool listed) {
   enum { ONE_OUTPUT_BYTES = 16 << 10, MANY_OUTPUTS_BYTES = 96 << 10 };
   if (packing.sparse) return SPARSE_TILE_ROWS;
   if (rows_are_long(packing)) return LONG_GROUP;
   bool many = packing.outputs > 1;
+  if (listed && !many) return 4 * ROW_GROUP; /* which evens out the demand on memory */
   int64_t rows =
       (many ? MANY_OUTPUTS_BYTES : ONE_OUTPUT_BYTES) / greatest((int64_t)packing.columns * STORED_BYTES, 1);
   return (int)clamp(rows / ROW_GROUP * ROW_GROUP, 4 * (int64_t)ROW_GROUP, TILE_ROWS);
@@ -230,7 +231,8 @@ static void add_gradient(const struct work *work) {
 void sweep_rows(struct sweep *sweep) {
   const struct request *request = sweep->request;
   struct packing packing = {sweep->block->columns, request->outputs, sweep->block->starts};
-  int height = (int)least(tile_height(packing), round_up(sweep->end - sweep->begin, ROW_GROUP));
+  int height =
+      (int)least(tile_height(packing, request->rows.list), round_up(sweep->end - sweep->begin, ROW_GROUP));
   struct tile tiles[2];
   struct fetch_queue queue;
   struct work work;
