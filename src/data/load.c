@@ -189,6 +189,14 @@ static int64_t cede_to_method(const struct loading *loading) {
   return memory_ceded(shard->memory, bytes);
 }
 
+/* Rows that only --memory keeps out will lie in the page cache. */
+static int64_t room_to_stream(const struct loading *loading, int64_t room) {
+  const struct shard *shard = loading->shard;
+  bool cached = shard->held_bytes <= memory_for_rows(memory_limit(loading->comm, &(lockstep_options){0}));
+  int64_t block = cached ? stream_cached_bytes(shard) : 0;
+  return block ? least(room, 2 * block) : room;
+}
+
 static bool read_shard(const struct loading *loading, lockstep_error *error) {
   struct shard *shard = loading->shard;
   int64_t values = 0;
@@ -205,8 +213,9 @@ static bool read_shard(const struct loading *loading, lockstep_error *error) {
       check_model_fits(loading, error)) {
     int64_t ceded = cede_to_method(loading);
     room -= ceded;
-    (void)(resident && bytes <= room ? read_resident(shard, &space, values, error)
-                                     : stream_open(shard, passing ? 2 * passing : room, !passing, error));
+    (void)(resident && bytes <= room
+               ? read_resident(shard, &space, values, error)
+               : stream_open(shard, passing ? 2 * passing : room_to_stream(loading, room), !passing, error));
     shard->held_bytes += ceded;
   }
   if (!comm_agree(loading->comm, error)) return false;

@@ -10,6 +10,8 @@ enum {
   BLOCK_BYTES = 256 << 20, /* larger blocks read no faster */
   PIECE_BYTES = 256 << 10, /* smaller pieces read slowly */
   PASSING_BYTES = 4 << 20, /* for each thread */
+  CACHED_BYTES = 6 << 20,  /* two such blocks fit in a processor's last cache */
+  FEWEST_ROWS = 512,       /* in one of them, to repay its work on the coefficients */
   MOST_PIECES = 256,       /* in a block, which makes it a fair sample */
   FEWEST_PIECES = 32,
   FEWEST_CHUNKS = 8
@@ -172,6 +174,15 @@ int64_t stream_passing_bytes(const struct shard *shard) {
                                      shape->chunk_rows * row_bytes * FEWEST_CHUNKS * shard->threads));
   }
   return bytes <= least(shard->held_bytes / 4, BLOCK_BYTES) ? bytes : 0;
+}
+
+int64_t stream_cached_bytes(const struct shard *shard) {
+  if (shard->sparse || shard->in_order || 2 * shard->schema.class_count > FEWEST_PIECES) return 0;
+  const struct part *last = files_part(shard->files, shard->first_row + shard->rows - 1);
+  for (const struct part *part = files_part(shard->files, shard->first_row); part <= last; part++)
+    if (part->shape.rows && (!part->shape.direct || part->shape.chunk_rows > 1 || part->shape.by_column))
+      return 0;
+  return greatest(CACHED_BYTES, FEWEST_ROWS * divide_up(shard->held_bytes, shard->rows));
 }
 
 bool stream_open(struct shard *shard, int64_t room, bool read_ahead, lockstep_error *error) {

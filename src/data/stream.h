@@ -14,6 +14,11 @@ int64_t stream_passing_bytes(const struct shard *shard);
 /* Lays out the blocks so that two fit in `room` bytes, and sets the shard's stream and blocks. */
 bool stream_open(struct shard *shard, int64_t room, bool read_ahead, lockstep_error *error);
 
+/* The size of a block that stays in the processor's cache from its reading to its use, and is still a fair
+ * sample; 0 if these files need larger ones. It pays when they are read from the page cache, and not from a
+ * disk. */
+int64_t stream_cached_bytes(const struct shard *shard);
+
 /* See shard_block, shard_global_row and shard_local_row. */
 const row_block *stream_block(struct shard *shard, int index, int next, lockstep_error *error);
 int64_t stream_global_row(const struct shard *shard, int32_t row);

@@ -1,7 +1,8 @@
 """What a checkpoint costs, on 2 ranks, for the methods and workloads with the most state.
 
-The log's monitor_seconds holds all time that the solver does not get: the data's fingerprint, the test for
-divergence, and gathering, writing and flushing the state. It is shared among the checkpoints of a short run.
+The log's monitor_seconds holds all time that the solver does not get: the test for divergence, and gathering,
+writing and flushing the state. A run that writes only its last checkpoint gives what is paid once a launch: the
+data's fingerprint and the closing evaluation.
 """
 
 import argparse
@@ -24,10 +25,15 @@ def measure(name: str, folder: Path) -> list[str]:
     workload, options, period = CASES[name]
     log, state = folder / "log.jsonl", folder / f"{name}.h5"
     outputs = ["-o", folder / "model.h5", "--force", "--log", log, "--eval-every", 0]
-    saving = ["--checkpoint", state, "--checkpoint-every", period]
-    lockstep("train", datasets.path(workload), *options.split(), *outputs, *saving, ranks=CORES)
-    count = log.read_text().count('"checkpoint"')
-    each = read_log(log)[-1]["monitor_seconds"] / count
+
+    def monitored(every: int) -> tuple[float, int]:
+        state.unlink(missing_ok=True)
+        saving = ["--checkpoint", state, "--checkpoint-every", every]
+        lockstep("train", datasets.path(workload), *options.split(), *outputs, *saving, ranks=CORES)
+        return read_log(log)[-1]["monitor_seconds"], log.read_text().count('"checkpoint"')
+
+    (once, fewest), (often, count) = monitored(10**9), monitored(period)
+    each = (often - once) / (count - fewest)
     return [name, f"{state.stat().st_size / 1e6:.1f} MB", str(count), duration(each), f"{each / 60:.2%}"]
 
 
