@@ -63,8 +63,8 @@ kills=0 torn=0 finished=0
 first=$((RANDOM % ${#jobs[@]}))
 while ((kills < wanted)); do
   read -ra job <<<"${jobs[(first + finished) % ${#jobs[@]}]}"
-  rm -rf run && mkdir run
-  expect 0 on_ranks $ranks train "${job[@]}" -o whole.h5 --log whole.jsonl --force
+  rm -rf run whole-state.h5 && mkdir run
+  expect 0 on_ranks $ranks train "${job[@]}" -o whole.h5 --log whole.jsonl --force --checkpoint whole-state.h5
   status=1
   while ((status != 0)); do launch "${job[@]}"; done
   cmp whole.h5 run/model.h5 || fail "'${job[*]}' ended with other bits"
