@@ -146,7 +146,10 @@ bool descent_search(struct descent *descent, struct search *search, lockstep_err
     double promised = -search->slope * at.length;
     bool lower =
         promised > noise ? fall >= 1e-4 * promised : fall >= -noise && at.slope <= -0.9 * search->slope;
-    bool steep = at.slope < 0.9 * search->slope && objective->l1 == 0;
+    /* With l1 the first length is as far as the direction goes. Short of it, a search must still reach the
+     * rows that stop it, or the next Hessian would not know of them. */
+    bool steep = at.slope < 0.9 * search->slope &&
+                 (objective->l1 == 0 || (isfinite(high.length) && !search->in_orthant));
     if (lower && isfinite(at.slope) && (!steep || (trials == 1 && fall > noise))) {
       descent_accept(descent, at.value);
       search->length = at.length;

@@ -26,7 +26,9 @@ struct focus {
   double *ranked;   /* [columns] */
   int32_t *columns; /* the chosen ones */
   struct column_counts counts; /* made on first use */
-  int64_t phase;               /* declared state */
+  /* Declared state. */
+  int64_t phase;
+  double spent; /* by all parts, which earns the next a Hessian */
 };
 
 static void *create(struct run *run, lockstep_error *error) {
@@ -38,6 +40,7 @@ static void *create(struct run *run, lockstep_error *error) {
                          .urges = pool_array(&run->pool, double, columns, error),
                          .ranked = pool_array(&run->pool, double, columns, error),
                          .columns = pool_array(&run->pool, int32_t, columns, error)};
+  state_reals(&run->state, "focus/spent", &self->spent, 1, error);
   state_integer(&run->state, "focus/phase", &self->phase, error);
   return self;
 }
@@ -46,6 +49,7 @@ static bool start(void *context, lockstep_error *error) {
   struct focus *self = context;
   bool fresh = false;
   self->phase = FOCUSED;
+  self->spent = 0;
   self->whole->evaluated = false;
   self->run->value = self->run->gap = NAN;
   return start_intercepts(self->run, &fresh, error);
@@ -116,15 +120,17 @@ static bool appraise(struct focus *self, struct subset_plan *plan, bool *pays, l
 
 /* Stops once it has had nearly all that these columns offer, as others may be wanted, unless the end is near.
  */
-static bool run_part(struct narrowing *part, lockstep_error *error) {
-  const struct automatic *method = part->run.self;
+static bool run_part(struct focus *self, struct narrowing *part, lockstep_error *error) {
+  struct automatic *method = part->run.self;
   double enough = 0;
   if (!narrowing_start(part, error)) return false;
+  method->planner.spent = method->planner.spent_at_build = self->spent;
   for (int moves = 0; moves < MOST_INNER_MOVES && part->run.stop == LOCKSTEP_RUNNING; moves++) {
     if (!narrowing_advance(part, INT64_MAX, error)) return false;
     if (moves == 0) enough = 1e-3 * method->promise;
     if (method->promise < enough && enough > certifier_target(&method->certifier, part->run.value)) break;
   }
+  self->spent = method->planner.spent;
   return true;
 }
 
@@ -132,7 +138,7 @@ static bool run_part(struct narrowing *part, lockstep_error *error) {
 static bool solve_part(struct focus *self, const struct subset_plan *plan, double *gap,
                        lockstep_error *error) {
   struct narrowing part = {0};
-  bool solved = narrowing_open(&part, self->run, plan, &auto_method, error) && run_part(&part, error);
+  bool solved = narrowing_open(&part, self->run, plan, &auto_method, error) && run_part(self, &part, error);
   if (solved) narrowing_spread(&part, part.run.point, self->run->point);
   *gap = part.run.stop == LOCKSTEP_CONVERGED ? part.run.gap : INFINITY;
   self->run->evidence = part.run.evidence;
@@ -180,6 +186,7 @@ static bool advance(void *context, int64_t limit, lockstep_error *error) {
     struct subset_plan plan = choose(self);
     bool pays = false;
     if (!appraise(self, &plan, &pays, error)) return false;
+    if (pays && self->phase == WHOLE) self->spent += whole->planner.spent;
     if (pays) return move_focused(self, &plan, error);
   }
   if (self->phase == FOCUSED && !auto_method.start(whole, error)) return false;

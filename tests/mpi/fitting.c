@@ -181,6 +181,26 @@ static void l1_gives_exact_zeros(void **state) {
   pool_free(&problem.pool);
 }
 
+/* The rows give some directions no curvature at all: they are saturated, or fewer than the columns in use. */
+static void a_slight_l1_penalty_converges(void **state) {
+  (void)state;
+  static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_SQUARED_HINGE, LOCKSTEP_SQUARED};
+  for (int i = 0; i < COUNT_OF(losses); i++) {
+    bool narrow = losses[i] == LOCKSTEP_SQUARED_HINGE;
+    struct problem problem = {
+        .loss = {.kind = losses[i]}, .rows = narrow ? 600 : 150, .columns = narrow ? 60 : 400, .zeros = 0.97};
+    problem_draw(&problem);
+    for (int64_t row = 0; narrow && row < problem.rows; row++)
+      for (int64_t j = 0; j < 10; j++) *entry(&problem, row, j) = row % 40 == j && problem.labels[row] == 0;
+    lockstep_options options = options_from(&problem, "l1=2e-6");
+    describe_case("%s", lockstep_loss_name(losses[i]));
+    assert_true(
+        assert_reaches_optimum(&problem, MPI_COMM_WORLD, true, LOCKSTEP_F32, &options).progress.passes <
+        3000);
+    pool_free(&problem.pool);
+  }
+}
+
 static void float32_rows_reach_a_tolerance_beyond_float32(void **state) {
   (void)state;
   struct problem problem = {
@@ -203,6 +223,7 @@ int main(void) {
                                      cmocka_unit_test(a_column_that_separates_a_few_rows_still_converges),
                                      cmocka_unit_test(labels_beyond_float32_do_not_converge_falsely),
                                      cmocka_unit_test(a_tiny_column_is_used_or_refused),
+                                     cmocka_unit_test(a_slight_l1_penalty_converges),
                                      cmocka_unit_test(l1_gives_exact_zeros),
 
                                      cmocka_unit_test(float32_rows_reach_a_tolerance_beyond_float32)};

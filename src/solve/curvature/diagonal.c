@@ -27,7 +27,8 @@ static void build_range(const void *context, int64_t begin, int64_t end, double 
     self->centre[column] = moments->mean[column];
     reach += moments->variance[column] / penalty;
     for (int64_t k = 0; k < outputs; k++)
-      self->inverse[column * outputs + k] = 1 / (self->curvatures[k] * spread + objective->l2 * penalty);
+      self->inverse[column * outputs + k] =
+          1 / (self->curvatures[k] * spread + (objective->l2 + 0.1 * task->survey->l1_stiffness) * penalty);
   }
   sums[0] += reach;
 }

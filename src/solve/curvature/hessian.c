@@ -96,7 +96,9 @@ double hessian_diagonal(const struct hessian *hessian, const struct survey *surv
   int64_t column = hessian->columns ? hessian->columns[i / outputs] : i / outputs;
   double penalty = objective->penalty[column * objective->outputs];
   double variance = survey->moments.variance[column];
-  double extra = objective->l2 * penalty * penalty + damping * curvature * variance;
+  /* So little of the l1 term's stiffness that the model still shows what a flat direction has to give. */
+  double extra =
+      (objective->l2 + 1e-6 * survey->l1_stiffness) * penalty * penalty + damping * curvature * variance;
 
   /* With one output, the survey has seen more of this entry than the draw has. */
   if (objective->outputs == 1 && (double)hessian->rows < survey->count)

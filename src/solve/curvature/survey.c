@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/vector.h"
+#include "kernels/rules.h"
 
 #include <float.h>
 #include <string.h>
@@ -155,6 +156,10 @@ bool survey_take(struct survey *survey, struct run *run, const double *point, st
   survey->uniform = !objective->shard->offset;
   for (int64_t j = 0; survey->uniform && j < objective->size - objective->outputs; j++)
     survey->uniform = point[j] == 0;
+  double largest = 0;
+  for (int64_t j = 0; objective->l1 > 0 && j < objective->size; j++)
+    largest = larger(largest, fabs(point[j] * objective->penalty[j]));
+  survey->l1_stiffness = largest > 0 ? objective->l1 / largest : 0;
   if (!column_moments(objective, survey->weighing, objective->precision, pool, &survey->moments, error))
     return false;
   survey->curvatures = survey->weighing->request.curvatures;
@@ -199,6 +204,7 @@ struct draw survey_draw(const struct survey *survey, const struct objective *obj
 /* A sample may have missed the column's few values. If there are truly none, the penalty alone gives its
  * curvature, and without a penalty any stiffness will do, as its gradient is zero. */
 double survey_stand_in(const struct survey *survey, const struct objective *objective, int64_t column) {
+  if (survey->whole && survey->l1_stiffness > 1e-200) return 0;
   if (objective->l2 > 0) return survey->whole ? 0 : survey->rare_square / 4;
   return fmax(survey_square(survey, column), survey->typical_square);
 }

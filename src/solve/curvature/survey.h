@@ -41,6 +41,9 @@ struct survey {
   /* Where columns outnumber rows, the rare ones of a row move together, and stretching each by its own
    * variance does harm. This is the variance to add to all; 0 if there are rows enough. */
   double crowding;
+  /* The curvature, in the penalty's units, under which the l1 term alone would move a coefficient further
+   * than the largest is from zero. It stands in where the rows give none; 0 without l1, or at zero. */
+  double l1_stiffness;
 };
 
 /* Collective. Call survey_free afterwards, even on failure. */
