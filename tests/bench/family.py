@@ -93,7 +93,6 @@ TASKS: dict[str, Callable[[int], Rows]] = {
     "saga-text": partial(variance_reduced, "text"),
     "path-a9a": partial(path, "a9a", ["newton-cholesky", "newton-cg"]),
     "path-news20": partial(path, "news20-binary", ["newton-cg"]),
-    "path-wide": partial(path, "wide-2", ["lbfgs"]),
 }
 
 
