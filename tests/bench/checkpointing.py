@@ -1,8 +1,8 @@
 """What a checkpoint costs, on 2 ranks, for the methods and workloads with the most state.
 
 The log's monitor_seconds holds all time that the solver does not get: the test for divergence, and gathering,
-writing and flushing the state. A run that writes only its last checkpoint gives what is paid once a launch: the
-data's fingerprint and the closing evaluation.
+writing and flushing the state. A run that writes only its last checkpoint gives what is paid once a launch:
+the data's fingerprint and the closing evaluation.
 """
 
 import argparse

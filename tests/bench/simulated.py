@@ -138,10 +138,8 @@ def main() -> None:
     ]
     header += ["median rank's memory", "largest rank's memory"]
     rows = (row(ranks, outcome, outcomes[fewest]) for ranks, outcome in outcomes.items())
-    title = (
-        f"Simulated: {ROWS:,} rows a rank, scaled to {arguments.rows:,} at {row_seconds * 1e9:.3g} ns a row"
-    )
-    table(title, header, rows)
+    price = f"{row_seconds * 1e9:.3g} ns a row"
+    table(f"Simulated: {ROWS:,} rows a rank, scaled to {arguments.rows:,} at {price}", header, rows)
 
 
 if __name__ == "__main__":
