@@ -1,8 +1,8 @@
 /* Problems large enough to call on each of auto's parts. The rank counts 1 to 4 take turns. */
 #include "support/optimum.h"
 
-/* Between them these take the stochastic phase, every preconditioner, a split history, empty columns and every kind of l1
- * step. */
+/* Between them these take the stochastic phase, every preconditioner, a split history, empty columns and
+ * every kind of l1 step. */
 static void larger_shapes_reach_their_optima(void **state) {
   (void)state;
   static const struct {
@@ -25,9 +25,9 @@ static void larger_shapes_reach_their_optima(void **state) {
       {LOCKSTEP_SOFTMAX, 200, 6000, 6, 0, "seed=1"},
       {LOCKSTEP_SQUARED_HINGE, 2000, 200, 1, 0.5, "method=lbfgs"},
       {LOCKSTEP_SOFTMAX, 400, 420, 80, 0, "l2=0.01"},
-{LOCKSTEP_LOGISTIC, 50, 70000, 1, 0.998, "seed=1"},
-{LOCKSTEP_HUBER, 50, 70000, 1, 0.998, "radius=0.5"},
-{LOCKSTEP_SOFTMAX, 50, 25000, 3, 0.998, "l1=2e-3 standardize"},
+      {LOCKSTEP_LOGISTIC, 50, 70000, 1, 0.998, "seed=1"},
+      {LOCKSTEP_HUBER, 50, 70000, 1, 0.998, "radius=0.5"},
+      {LOCKSTEP_SOFTMAX, 50, 25000, 3, 0.998, "l1=2e-3 standardize"},
   };
   int ranks = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);

@@ -3,7 +3,7 @@
 #include "api/predict/table.h"
 #include "base/parallel.h"
 #include "comm/relay.h"
-#include "io/digits.h"
+
 #include "io/print.h"
 
 #include <stdio_ext.h>
@@ -65,10 +65,9 @@ static void print_row(const struct csv *csv, int64_t row, FILE *file) {
       continue;
     }
     for (int32_t column = 0; column < field.width; column++) {
-      char text[DIGITS_ROOM];
+
       if (column > 0) (void)putc_unlocked(csv->separator, file);
-      char *end = digits_print(text, csv->values[row * field.width + column]);
-      (void)(fwrite_unlocked)(text, 1, (size_t)(end - text), file);
+      (void)fprintf(file, "%.17g", csv->values[row * field.width + column]);
     }
   }
   (void)putc_unlocked('\n', file);
