@@ -35,7 +35,7 @@ static void confine_range(const void *context, int64_t begin, int64_t end, doubl
   double *direction = descent->direction;
   for (int64_t j = begin; j < end; j++)
     direction[j] =
-        (point[j] == 0) & (penalty[j] > 0) & (direction[j] * descent->trial[j] >= 0) ? 0 : direction[j];
+        ((point[j] == 0) & (penalty[j] > 0) & (direction[j] * descent->trial[j] >= 0)) ? 0 : direction[j];
 }
 
 struct search descent_aim(struct descent *descent, const struct preconditioner *preconditioner) {
@@ -67,7 +67,7 @@ static void clip_range(const void *context, int64_t begin, int64_t end, double *
   const double *penalty = descent->run->objective->penalty;
   double *trial = descent->trial;
   for (int64_t j = begin; j < end; j++)
-    trial[j] = (trial[j] * point[j] < 0) & (penalty[j] > 0) ? 0 : trial[j];
+    trial[j] = ((trial[j] * point[j] < 0) & (penalty[j] > 0)) ? 0 : trial[j];
 }
 
 /* The slope along the chord to the trial, on arriving there. */
