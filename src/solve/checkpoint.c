@@ -199,6 +199,7 @@ bool checkpoint_write(struct checkpoint *checkpoint, const struct state *state,
   struct store store = {0};
   if (owner->comm->rank == 0) {
     store_create(&store, owner->options->checkpoint, checkpoint_format, true, error);
+    output_hasten(&store.output);
     write_identity(checkpoint, &store);
     store_put_integer(&store, "step", progress->step);
     store_put_real(&store, "epoch", progress->epoch);
