@@ -180,7 +180,8 @@ def search(record: Record, peer: Peer, data: Data, limit: float) -> str:
 def worth_trying(record: Record, peer: Peer) -> bool:
     """float64 is slower than float32, so it gets a turn only where rounding may have been in the way."""
     narrow = record.verdicts.get(str(replace(peer, bits=32)))
-    return narrow != "reached" and (narrow != "slow" or record.limit() < 0.1)
+    helpless = peer.superlinear and not record.ranking()
+    return narrow != "reached" and (narrow != "slow" or record.limit() < 0.1 or helpless)
 
 
 def entrants(problem: Problem, data: Data) -> list[Peer]:
