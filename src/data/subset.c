@@ -111,38 +111,50 @@ static bool keeps_all(const struct shard *shard, const struct subset_plan *plan)
   return starts && starts[0] == 0 && starts[shard->rows] == plan->values;
 }
 
+/* The part of a copy that sparse rows always need. */
+static bool number_columns(struct shard *subset, const struct shard *shard, struct copying *copying,
+                           lockstep_error *error) {
+  const struct subset_plan *plan = copying->plan;
+  copying->places = pool_array(&subset->pool, int32_t, shard->schema.columns, error);
+  subset->resident.indices = copying->indices = pool_array(&subset->pool, int32_t, plan->values, error);
+  if (!copying->places || !copying->indices) return false;
+  for (int32_t j = 0; j < plan->count; j++) copying->places[plan->columns[j]] = j + 1;
+  return true;
+}
+
+static void borrow_rows(struct shard *subset, const struct shard *shard, struct copying *copying) {
+  copying->block = &shard->resident;
+  in_parallel(threads_for(shard->threads, copying->plan->values), renumber_part, copying);
+  subset->resident = shard->resident;
+  subset->resident.columns = copying->plan->count;
+  subset->resident.indices = copying->indices;
+}
+
+static void copy_rows(struct shard *subset, struct shard *shard, struct copying *copying,
+                      lockstep_error *error) {
+  row_block *rows = &subset->resident;
+  rows->values = copying->values =
+      pool_take(&subset->pool, copying->plan->values, precision_bytes(shard->precision), error);
+  if (copying->places)
+    rows->starts = copying->starts = pool_array(&subset->pool, int64_t, (int64_t)shard->rows + 1, error);
+  for (int index = 0; (copying->block = shard_block_in_turn(shard, index, error)); index++) {
+    copying->first = shard->block_starts[index];
+    copy_block(copying, shard->threads);
+    keep_beside(subset, copying, copying->block->labels, &rows->labels, error);
+    keep_beside(subset, copying, copying->block->weights, &rows->weights, error);
+    keep_beside(subset, copying, copying->block->offsets, &rows->offsets, error);
+  }
+}
+
 void subset_create(struct shard *subset, struct shard *shard, const struct subset_plan *plan,
                    lockstep_error *error) {
   *subset = outline(shard, plan);
-  struct pool *pool = &subset->pool;
-  row_block *rows = &subset->resident;
   struct copying copying = {.plan = plan};
-  subset->block_starts = pool_array(pool, int32_t, 2, error);
-  bool borrowing = keeps_all(shard, plan);
-  if (!borrowing)
-    rows->values = copying.values = pool_take(pool, plan->values, precision_bytes(shard->precision), error);
-  if (shard->sparse) {
-    copying.places = pool_array(pool, int32_t, shard->schema.columns, error);
-    if (!borrowing)
-      rows->starts = copying.starts = pool_array(pool, int64_t, (int64_t)shard->rows + 1, error);
-    rows->indices = copying.indices = pool_array(pool, int32_t, plan->values, error);
-  }
-  if (failed(error)) return;
+  subset->block_starts = pool_array(&subset->pool, int32_t, 2, error);
+  if (!subset->block_starts || (shard->sparse && !number_columns(subset, shard, &copying, error))) return;
   subset->block_starts[1] = shard->rows;
-  for (int32_t j = 0; copying.places && j < plan->count; j++) copying.places[plan->columns[j]] = j + 1;
-  if (borrowing) {
-    copying.block = &shard->resident;
-    in_parallel(threads_for(shard->threads, plan->values), renumber_part, &copying);
-    *rows = shard->resident;
-    rows->columns = plan->count;
-    rows->indices = copying.indices;
-    return;
-  }
-  for (int index = 0; (copying.block = shard_block_in_turn(shard, index, error)); index++) {
-    copying.first = shard->block_starts[index];
-    copy_block(&copying, shard->threads);
-    keep_beside(subset, &copying, copying.block->labels, &rows->labels, error);
-    keep_beside(subset, &copying, copying.block->weights, &rows->weights, error);
-    keep_beside(subset, &copying, copying.block->offsets, &rows->offsets, error);
-  }
+  if (copying.places && keeps_all(shard, plan))
+    borrow_rows(subset, shard, &copying);
+  else
+    copy_rows(subset, shard, &copying, error);
 }

@@ -27,6 +27,8 @@ struct driver {
   struct checkpoint *checkpoint;
   int64_t saved_step; /* -1 before the first */
   bool save_due;
+  bool line_due;
+  double next_line;     /* on this rank's clock */
   double next_save;     /* on this rank's clock */
   double write_seconds; /* that a checkpoint takes: a guess until one has been written */
   double step_seconds;  /* in the last advance */
@@ -113,11 +115,12 @@ static void vote(struct driver *driver) {
   struct run *run = &driver->run;
   double now = clock_now();
   double votes[] = {run->options->stop && *run->options->stop, now >= deadline(driver),
-                    now >= next_timed_save(driver) || next_move_is_long(driver)};
+                    now >= next_timed_save(driver) || next_move_is_long(driver), now >= driver->next_line};
   comm_max(run->comm, votes, COUNT_OF(votes));
   /* Each launch makes a move, or a job whose loading takes all its time would be requeued for ever. */
   if (votes[1] > 0 && driver->moved) driver->interruption = LOCKSTEP_STOP_TIME_LIMIT;
   if (votes[0] > 0) driver->interruption = LOCKSTEP_STOP_SIGNAL;
+  driver->line_due = votes[3] > 0;
   int64_t period = run->options->checkpoint_steps;
   driver->save_due =
       votes[2] > 0 || (driver->checkpoint && period > 0 && driver->moved && run->step % period == 0);
@@ -151,6 +154,7 @@ static bool report_progress(struct driver *driver, lockstep_error *error) {
   if (close_escape(driver, measured, error)) return true;
   if (!measured) return false;
   if (!isfinite(driver->monitor.progress.objective)) return diverged(&driver->run, error);
+  driver->next_line = clock_now() + 1;
   patience_observe(&driver->patience, answer, driver->monitor.progress.validation_loss);
   monitor_send(&driver->monitor, LOCKSTEP_EVENT_PROGRESS, answer, error);
   return true;
@@ -215,6 +219,14 @@ static int64_t next_multiple(int64_t step, int64_t period) {
   return period > 0 ? (step / period + 1) * period : INT64_MAX;
 }
 
+/* auto's stochastic epochs do not yield F, and a pass for it after each would be a quarter of a short run.
+ * Where it would only be shown, once a second is enough. */
+static bool line_is_worth_it(const struct driver *driver) {
+  const struct run *run = &driver->run;
+  return driver->line_due || isfinite(run->value) || run->method->may_diverge ||
+         run->options->method != LOCKSTEP_METHOD_AUTO || run->options->log || driver->task->validation;
+}
+
 static bool advance(struct driver *driver, lockstep_error *error) {
   struct run *run = &driver->run;
   const lockstep_options *options = run->options;
@@ -237,7 +249,8 @@ static bool advance(struct driver *driver, lockstep_error *error) {
   if (driver->task->stepped && run->step > step)
     driver->task->stepped(driver->task->context, run->step, run_answer(run));
   vote(driver);
-  bool due = every < 0 ? run->epochs > epochs : every > 0 && run->step > step && run->step % every == 0;
+  bool due = every < 0 ? run->epochs > epochs && line_is_worth_it(driver)
+                       : every > 0 && run->step > step && run->step % every == 0;
   return !due || report_progress(driver, error);
 }
 

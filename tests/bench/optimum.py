@@ -5,7 +5,6 @@ launcher included, against a peer's reading and fitting, without Python's start-
 """
 
 import argparse
-import itertools
 import json
 import statistics
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from calibration import SLACK, Point, Record, calibrate, measure
 from harness import duration, in_child, median_seconds, ratio, table
 from peers import Peer
 from problems import Data, Problem
-from training import LAYOUTS, first_hit, median_run, peer_to_target, train
+from training import LAYOUTS, default_command, first_hit, median_run, peer_to_target, train
 
 GOALS = {"workloads": 3, "untuned": 2, "whole": 2}
 MEAN_GOALS = {"workloads": 8}
@@ -66,9 +65,11 @@ def compare(problem: Problem, repeats: int, curves: Path | None) -> tuple[str, f
     data, record = Data(problem), Record(problem)
     whole = problem in problems.WHOLE
     if whole:
-        runs = [[train(data, layout) for _ in range(repeats)] for layout in LAYOUTS]
-        ours = [statistics.median(run.wall for run in some) for some in runs]
-        shown = max(itertools.chain(*runs), key=lambda run: run.events[-1]["objective"])  # the least exact
+        ours = [
+            statistics.median(default_command(data, record, layout) for _ in range(repeats))
+            for layout in LAYOUTS
+        ]
+        shown = train(data, LAYOUTS[0])
     else:
         medians = [median_run(data, record, layout, repeats) for layout in LAYOUTS]
         ours = [first_hit(run, record)["seconds"] for run in medians]

@@ -29,7 +29,6 @@ LAYOUTS = (THREADS, RANKS)
 
 class Run(NamedTuple):
     events: list[Event]
-    wall: float
 
 
 def train(data: Data, layout: Layout, *options: object, linear: bool = True) -> Run:
@@ -38,13 +37,24 @@ def train(data: Data, layout: Layout, *options: object, linear: bool = True) -> 
     with scratch() as folder:
         model, log = folder / "model.h5", folder / "log.jsonl"
         command = ["train", problem.path, "-o", model, "--log", log, "--threads", layout.threads]
-        wall = seconds(lambda: lockstep(*command, *problem.options(data.rows), *options, ranks=layout.ranks))
+        lockstep(*command, *problem.options(data.rows), *options, ranks=layout.ranks)
         events = read_log(log)
         if linear:
             logged, true = events[-1]["objective"], data.objective(Model.read(model))
             if not math.isclose(logged, true, rel_tol=LOG_ERROR):
                 raise RuntimeError(f"{problem.name}: the log ends at {logged}, but the model is at {true}")
-    return Run(events, wall)
+    return Run(events)
+
+
+def default_command(data: Data, record: Record, layout: Layout) -> float:
+    """The wall time with no log. The saved model must reach the target."""
+    with scratch() as folder:
+        model = folder / "model.h5"
+        command = ["train", data.problem.path, "-o", model, "--threads", layout.threads]
+        wall = seconds(lambda: lockstep(*command, *data.problem.options(data.rows), ranks=layout.ranks))
+        if not record.reaches(data.objective(Model.read(model))):
+            raise RuntimeError(f"{data.problem.name}: the saved model misses the target")
+    return wall
 
 
 def first_hit(run: Run, record: Record) -> Event:

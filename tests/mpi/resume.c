@@ -145,7 +145,7 @@ static void compare(const struct job *job, const struct outcome *whole, const st
 static void run_jobs(int32_t columns, lockstep_loss loss, int64_t memory, const int *rank_counts,
                      int view_count) {
   generate("data.h5", columns, loss);
-  lockstep_data *views[3];
+  lockstep_data *views[3] = {0};
   for (int view = 0; view < view_count; view++) views[view] = open_on(rank_counts[view], "data.h5", memory);
   for (const struct job *job = JOBS; job < JOBS + COUNT_OF(JOBS); job++) {
     if (columns == HASHED && !job->line_searched) continue;
