@@ -25,7 +25,7 @@ struct driver {
   bool abandoned;             /* in mid-move: only the checkpoint holds a state to go on from */
 
   struct checkpoint *checkpoint;
-  int64_t saved_step; /* -1 before the first */
+  bool saved; /* the checkpoint is as of the last advance, which may have taken no step */
   bool save_due;
   bool line_due;
   double next_line;     /* on this rank's clock */
@@ -79,7 +79,8 @@ static bool resume(struct driver *driver, lockstep_error *error) {
   bool same_order = true;
   if (!checkpoint_restore(driver->checkpoint, &run->state, &same_order, error)) return false;
   run->objective->precision = (lockstep_precision)driver->precision;
-  run->setup.resumed_step = driver->saved_step = run->step;
+  run->setup.resumed_step = run->step;
+  driver->saved = true;
   if (run->stop == LOCKSTEP_CONVERGED && run->gap > run->options->tol * fabs(run->value))
     run->stop = LOCKSTEP_RUNNING; /* the tolerance may have been tightened */
   if (run->method->resumed) run->method->resumed(run->self, same_order);
@@ -164,7 +165,6 @@ static bool begin(struct driver *driver, lockstep_error *error) {
   struct run *run = &driver->run;
   struct monitor *monitor = &driver->monitor;
   bool found = false;
-  driver->saved_step = -1;
   monitor_pause(monitor);
   if (run->options->checkpoint && !open_checkpoint(driver, &found, error)) return false;
   if (found && !resume(driver, error)) return false;
@@ -198,10 +198,10 @@ static bool is_sound(struct driver *driver, bool *sound, lockstep_error *error) 
 static bool save(struct driver *driver, lockstep_error *error) {
   struct run *run = &driver->run;
   double start = clock_now();
-  if (run->step == driver->saved_step && run->stop == LOCKSTEP_RUNNING) return true;
+  if (driver->saved && run->stop == LOCKSTEP_RUNNING) return true;
   driver->precision = run->objective->precision;
   if (!checkpoint_write(driver->checkpoint, &run->state, &driver->monitor.progress, error)) return false;
-  driver->saved_step = run->step;
+  driver->saved = true;
   driver->write_seconds = clock_now() - start;
   monitor_send(&driver->monitor, LOCKSTEP_EVENT_CHECKPOINT, NULL, error);
   return true;
@@ -239,11 +239,12 @@ static bool advance(struct driver *driver, lockstep_error *error) {
   int64_t step = run->step;
   run->objective->alarm = fmin(deadline(driver), next_timed_save(driver));
   monitor_continue(&driver->monitor);
-  if (step == driver->saved_step && moves_by_passes(driver)) open_escape(driver);
+  if (driver->saved && moves_by_passes(driver)) open_escape(driver);
   bool advanced = run_advance(run, limit, error);
   driver->abandoned = close_escape(driver, advanced, error);
   if (!advanced) return driver->abandoned;
   driver->moved = true;
+  driver->saved = false;
   driver->step_seconds = (clock_now() - driver->monitor.mark) / (double)greatest(run->step - step, 1);
   monitor_pause(&driver->monitor);
   if (driver->task->stepped && run->step > step)

@@ -77,3 +77,11 @@ refused 'not both' lockstep path data.h5 -o new.h5 --folds 3 --validation test.h
 refused 'also an input' lockstep path data.h5 -o new.h5 --path data.h5 --force
 refused 'whole.path.h5 exists' lockstep path data.h5 -o new.h5 --path whole.path.h5
 [[ ! -e new.h5 && ! -e new.path.h5 ]]
+
+# The first fits of an l1 path take no step. Launches with time for one move each still get past them.
+expect 0 lockstep generate -o small.h5 --rows 300 --columns 5
+slow=(path small.h5 --vary l1 --penalties "9,8,7,0.01" --folds 2 -o slow.h5 --checkpoint slow-state.h5 --resume)
+for ((launches = 1; launches < 60; launches++)); do
+  lockstep "${slow[@]}" --time-limit 1e-6 >/dev/null 2>&1 && break
+done
+holds "$launches > 8 && $launches < 60"
