@@ -170,13 +170,16 @@ static struct batch streamed_batch(struct sampler *sampler, int64_t step) {
   int64_t position = share_start(shard->rows, sampler->steps, step);
   int64_t end = share_start(shard->rows, sampler->steps, step + 1);
   int32_t count = 0;
+  bool replaced = sampler->rule == LOCKSTEP_RANDOM && !sampler->distinct;
   for (int block = 0; position < end; block++) {
     int32_t start = shard->block_starts[block];
     int32_t stop = shard->block_starts[block + 1];
     if (position >= stop) continue;
     struct permutation permutation = permutation_of(stop - start, random_bits(key, (uint64_t)block));
     for (; position < least(stop, end); position++)
-      sampler->list[count++] = start + (int32_t)permuted(&permutation, position - start);
+      sampler->list[count++] =
+          start + (int32_t)(replaced ? random_below(key, (uint64_t)position, stop - start)
+                                     : permuted(&permutation, position - start));
   }
   return (struct batch){.rows = {.list = sampler->list, .count = count},
                         .size = (double)sampler->rows.total / (double)sampler->steps};

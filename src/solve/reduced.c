@@ -142,7 +142,7 @@ static bool set_back(struct reduced *self, bool blew_up, lockstep_error *error) 
   if (near && !certify_by_solving(&self->certifier, candidate, 0, error)) return false;
   if (run->stop != LOCKSTEP_RUNNING || (run->options->step > 0 && !near)) return true;
   if (++self->setbacks == MOST_SETBACKS && run->options->tol > 0) run->stop = LOCKSTEP_STOP_STALLED;
-  if (run->options->step > 0 || near) return true;
+  if (run->options->step > 0) return true;
   self->stepper.length /= blew_up ? 4 : 2;
   vector_copy(run->threads, self->best, run->objective->size, run->point);
   run->gap = NAN;
