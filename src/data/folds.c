@@ -28,7 +28,7 @@ typedef void row_visitor(struct dealing *dealing, int32_t row, double label, dou
 static void visit_rows(struct dealing *dealing, row_visitor *visit, lockstep_error *error) {
   struct shard *shard = dealing->shard;
   for (int index = 0; index < shard->block_count && !failed(error); index++) {
-    const row_block *block = shard_block(shard, index, (index + 1) % shard->block_count, error);
+    const row_block *block = shard_block_in_turn(shard, index, error);
     for (int32_t i = 0, row = shard->block_starts[index]; block && i < block->count; i++, row++)
       visit(dealing, row, block->labels[i], block->weights ? block->weights[i] : 1);
   }

@@ -73,10 +73,8 @@ static uint64_t hash_schema(const struct schema *schema, uint64_t hash) {
 
 bool shard_fingerprint(struct shard *shard, struct comm *comm, uint64_t *fingerprint, lockstep_error *error) {
   uint64_t sum = 0;
-  for (int block = 0; block < shard->block_count; block++) {
-    const row_block *rows =
-        shard_block(shard, block, block + 1 < shard->block_count ? block + 1 : NO_BLOCK, error);
-    if (!rows) break;
+  const row_block *rows = NULL;
+  for (int block = 0; (rows = shard_block_in_turn(shard, block, error)); block++) {
 #pragma omp parallel for num_threads(shard->threads) reduction(+ : sum)
     for (int32_t row = 0; row < (int32_t)rows->count; row++)
       sum += hash_row(rows, row, shard_global_row(shard, shard->block_starts[block] + row));
