@@ -79,15 +79,37 @@ struct lagrangian {
   double multiplier, slack;
 };
 
+/* The multiplier that best cancels the gradient, by least squares. A stiff column's slope is large for an
+ * error that F cannot even show, so each counts in inverse proportion to its curvature under `guess`. */
+static double fit_multiplier(const struct certifier *self, struct candidate candidate, double guess) {
+  const struct objective *objective = self->run->objective;
+  const struct preconditioner *preconditioner = self->preconditioner;
+  int64_t outputs = objective->outputs;
+  double pull = 0;
+  double square = 0;
+  for (int64_t j = 0; j < objective->size; j++) {
+    double ridge = objective->penalty[j] * objective->penalty[j];
+    if (ridge == 0) continue;
+    double slope = candidate.gradient[j];
+    double weight = 1 / ridge;
+    if (objective->linear) {
+      slope -=
+          preconditioner->centre[j / outputs] * candidate.gradient[objective->size - outputs + j % outputs];
+      weight = 1 / (1 / preconditioner->inverse[j] + guess * ridge);
+    }
+    double normal = ridge * candidate.point[j];
+    pull -= weight * normal * slope;
+    square += weight * normal * normal;
+  }
+  return fmax(pull / square, 0);
+}
+
 static struct lagrangian lagrangian_at(const struct certifier *self, struct candidate candidate) {
   const struct objective *objective = self->run->objective;
   struct lagrangian lagrangian = {self, candidate, 0, 0};
   double norm = objective->radius > 0 ? penalised_norm(objective, candidate.point) : 0;
   if (norm <= objective->radius * (1 - 1e-9)) return lagrangian;
-  for (int64_t j = 0; j < objective->size; j++)
-    if (objective->penalty[j] > 0)
-      lagrangian.multiplier -= candidate.gradient[j] * candidate.point[j] / (norm * norm);
-  lagrangian.multiplier = fmax(lagrangian.multiplier, 0);
+  lagrangian.multiplier = fit_multiplier(self, candidate, fit_multiplier(self, candidate, 0));
   lagrangian.slack = lagrangian.multiplier / 2 * fmax(objective->radius * objective->radius - norm * norm, 0);
   return lagrangian;
 }
