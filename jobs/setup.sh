@@ -3,7 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 conda_environment=$root/build-conda
-cores=$(nproc)
+cores=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 loaded_modules=()
 
 say() { printf '\n== %s\n' "$*"; }

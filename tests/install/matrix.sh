@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# usage: tests/install/matrix.sh [bare|clang|conda|aarch64]...
+# Builds and tests the last commit, each case in a new minimal Debian of its own. Needs root, debootstrap and, for
+# conda, micromamba. The system of a case that fails stays in build-matrix/, where the next try goes on with it.
+set -euo pipefail
+# shellcheck source=jobs/setup.sh
+source "$(dirname "$0")/../../jobs/setup.sh"
+
+# inside USER COMMANDS: runs them in the system's checkout. The mounts are private, and end with the commands.
+inside() {
+  # shellcheck disable=SC2016
+  unshare --mount bash -ec '
+    for folder in proc dev sys; do mount --rbind /$folder "$0/$folder"; done
+    if [[ -d $1 ]]; then mount --bind -o ro "$1" "$0/srv/shared"; fi
+    exec chroot "${@:2}"' "$system" "$root/../shared" --userspec="$1" "$system" \
+    env -i -C /srv/lockstep PATH=/usr/local/bin:/usr/sbin:/usr/bin HOME=/srv/lockstep/build-home \
+    CMAKE_BUILD_PARALLEL_LEVEL="$cores" bash -ec "$2"
+}
+
+install_packages() {
+  inside root "apt-get -qq update
+    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends $* >/dev/null"
+}
+
+case_bare() { inside root 'jobs/quickstart.sh; tests/run.sh'; }
+
+case_clang() {
+  install_packages clang libomp-dev libmpich-dev mpich libhdf5-mpich-dev
+  inside root 'CC=clang tests/run.sh; ldd build/lockstep | grep libhdf5_mpich'
+}
+
+case_conda() {
+  install -D "$(command -v micromamba)" "$system/usr/local/bin/micromamba"
+  install -D -m 644 {,"$system"}/etc/ssl/certs/ca-certificates.crt
+  inside nobody:nogroup 'jobs/quickstart.sh; tests/run.sh'
+}
+
+case_aarch64() {
+  inside root 'dpkg --add-architecture arm64'
+  install_packages cmake make gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libmpich-dev \
+    libsleef-dev:arm64 libcmocka-dev:arm64
+  inside root 'cmake -S tests/install/kernels -B build; cmake --build build; qemu-aarch64 build/kernels'
+}
+
+cases=(bare clang conda aarch64)
+(($# == 0)) || cases=("$@")
+for name in "${cases[@]}"; do
+  declare -F "case_$name" >/dev/null || { echo "There is no case '$name'." >&2 && exit 2; }
+  system=$root/build-matrix/$name
+  say "Case $name, at $(git -C "$root" log -1 --format=%h)"
+  if [[ ! -d $system/srv/lockstep ]]; then
+    mkdir -p "$root/build-matrix/packages"
+    debootstrap --variant=minbase --cache-dir="$root/build-matrix/packages" bookworm "$system" >/dev/null
+    cp /etc/hosts "$system/etc"
+    install -d -o nobody "$system"/srv/{shared,lockstep{/build-home,}}
+  fi
+  GIT_INDEX_FILE=$system/index git -C "$root" --work-tree="$system/srv/lockstep" read-tree -u --reset HEAD
+  "case_$name"
+  rm -rf --one-file-system "$system"
+  say "Case $name passed"
+done
