@@ -7,6 +7,7 @@
 #include "base/vector.h"
 #include "objective/moments.h"
 #include "objective/propagation.h"
+#include "objective/sparse_layer.h"
 
 struct network {
   struct layers layers;
@@ -23,7 +24,7 @@ static void evaluate(struct objective *objective, const struct request *request,
 static void convert(const struct objective *objective, double *point, bool inward) {
   const struct network *network = objective->context;
   const struct layers *layers = &network->layers;
-  add_centre_product(layers, network->centre, point, inward ? 1 : -1,
+  add_centre_product(layers->widths[0], layers->widths[1], network->centre, point, inward ? 1 : -1,
                      point + layer_start(layers, 1) - layers->widths[1]);
 }
 

@@ -1,14 +1,13 @@
 /* Rows go through in pieces. Threads first share a piece's rows, and take them forwards and then backwards.
  * Then they share each layer's weights, and sum the gradient over the whole piece: no thread has a gradient
  * of its own to add up. A first layer with more inputs than the piece has rows is shared by its inputs on the
- * way forwards too, so that its weights and inputs never pass between threads. A sparse first layer is a
- * linear model with many outputs, and is left to the device.
- */
+ * way forwards too, so that its weights and inputs never pass between threads. */
 #include "objective/propagation.h"
 
 #include "base/blas.h"
 #include "base/vector.h"
 #include "objective/products.h"
+#include "objective/sparse_layer.h"
 
 enum {
   MOST_LAYERS = LOCKSTEP_MAX_HIDDEN + 1,
@@ -46,9 +45,7 @@ struct propagation {
   void *packed;
   struct sweep *sweeps; /* [threads] */
 
-  /* For a sparse first layer. */
-  double *margins; /* [row][its outputs], and then the derivatives */
-  double *shift;   /* [its outputs]: what the centre takes from each margin */
+  struct sparse_layer sparse; /* if `first` is 1 */
 
   /* The piece in hand. */
   const struct request *request;
@@ -121,8 +118,8 @@ struct propagation *propagation_create(struct device *device, const struct layer
   int64_t inputs = self->layers[0].inputs;
   int64_t others = self->first ? 0 : clamp(inputs / THREAD_INPUTS, 1, device->threads) - 1;
   self->partial_sums = pool_array(pool, double, others *least(rows, inputs) * layers->widths[1], error);
-  self->margins = pool_array(pool, double, self->first ? layers->widths[1] * rows : 0, error);
-  self->shift = pool_array(pool, double, layers->widths[1], error);
+  if (self->first > 0)
+    self->sparse = sparse_layer_create(device, layers->widths[1], centre, rows, pool, error);
   self->work_before = pool_array(pool, double, self->first ? 0 : inputs + 1, error);
   prepare_loss(self, pool, error);
   if (failed(error)) return NULL;
@@ -152,14 +149,6 @@ static int64_t first_input(const struct propagation *self, const struct layer *l
   return low;
 }
 
-void add_centre_product(const struct layers *layers, const double *centre, const double *weights,
-                        double factor, double *sums) {
-  int64_t width = layers->widths[1];
-  for (int64_t j = 0; j < layers->widths[0]; j++)
-    for (int64_t k = 0; centre[j] != 0 && k < width; k++)
-      sums[k] += factor * centre[j] * weights[j * width + k];
-}
-
 static void *at(const struct propagation *self, const void *array, int64_t index) {
   return (char *)array + index * (int64_t)precision_bytes(self->kernels->precision);
 }
@@ -185,14 +174,6 @@ static void *inputs_of(const struct propagation *self, const struct layer *layer
 
 static void *outputs_of(const struct propagation *self, const struct layer *layer, struct span span) {
   return at(self, layer->out, span.begin * layer->outputs);
-}
-
-static void take_sparse_margins(const struct propagation *self, struct span span) {
-  const struct layer *layer = self->layers;
-  double *margins = self->margins + span.begin * layer->outputs;
-  for (int64_t row = 0; self->centre && row < span.count; row++)
-    for (int64_t k = 0; k < layer->outputs; k++) margins[row * layer->outputs + k] -= self->shift[k];
-  self->kernels->layers->narrow(margins, span.count * layer->outputs, outputs_of(self, layer, span));
 }
 
 /* What inputs begin .. end add to a layer's sums. The first layer's are fetched from the rows. */
@@ -227,7 +208,8 @@ static void forwards(const struct propagation *self, struct span span) {
     const struct layer *layer = &self->layers[index];
     void *sums = outputs_of(self, layer, span);
     if (index < self->first)
-      take_sparse_margins(self, span);
+      kernels->narrow(sparse_layer_centred(&self->sparse, span.begin, span.count),
+                      span.count * layer->outputs, sums);
     else if (index == 0 && self->input_shares > 0)
       for (int share = 1; share < self->input_shares; share++)
         kernels->add(partial_sums_of(self, share, span.begin), span.count * layer->outputs, sums);
@@ -295,7 +277,7 @@ static void backwards(const struct propagation *self, struct span span) {
   }
   if (self->first > 0)
     kernels->widen(outputs_of(self, layer, span), span.count * layer->outputs, false,
-                   self->margins + span.begin * layer->outputs);
+                   self->sparse.margins + span.begin * layer->outputs);
 }
 
 static void rows_part(void *context, int part, int parts) {
@@ -322,43 +304,14 @@ static void gradient_part(void *context, int part, int parts) {
   }
 }
 
-static struct request sparse_request(const struct propagation *self) {
-  return (struct request){.rows = selection_of(self, (struct span){0, self->count}),
-                          .outputs = self->shape.widths[1],
-                          .precision = self->kernels->precision};
-}
-
-static void sparse_forwards(const struct propagation *self, lockstep_error *error) {
-  struct request request = sparse_request(self);
-  request.parameters = self->request->parameters;
-  request.margins = self->margins;
-  device_evaluate(self->device, &request, error);
-}
-
-static void sparse_gradient(const struct propagation *self, lockstep_error *error) {
-  double *gradient = self->request->gradient;
-  struct request request = sparse_request(self);
-  request.multipliers = self->margins;
-  request.gradient = self->add ? self->piece_gradient : gradient;
-  device_evaluate(self->device, &request, error);
-  if (self->add)
-    vector_mix(self->device->threads, 1, gradient, 1, request.gradient, self->layers[1].start, gradient);
-}
-
-static void centre_sparse_gradient(const struct propagation *self, double *gradient) {
-  int64_t columns = self->shape.widths[0];
-  int64_t width = self->shape.widths[1];
-  for (int64_t j = 0; j < columns; j++)
-    for (int64_t k = 0; self->centre[j] != 0 && k < width; k++)
-      gradient[j * width + k] -= self->centre[j] * gradient[columns * width + k];
-}
-
 static void propagate_piece(struct propagation *self, lockstep_error *error) {
   const struct request *request = self->request;
   int64_t products = self->count * (self->size - self->layers[self->first].start);
   int threads = threads_for(self->device->threads, products / 8);
   int parts = (int)least(threads, self->count);
-  if (self->first > 0) sparse_forwards(self, error);
+  struct selection rows = selection_of(self, (struct span){0, self->count});
+  lockstep_precision precision = self->kernels->precision;
+  if (self->first > 0) sparse_layer_forwards(&self->sparse, rows, precision, request->parameters, error);
   if (failed(error)) return;
   self->input_shares = input_shares(self, threads, self->count);
   if (self->input_shares > 0) in_parallel(threads, inputs_part, self);
@@ -370,7 +323,9 @@ static void propagate_piece(struct propagation *self, lockstep_error *error) {
   }
   if (!request->gradient) return;
   in_parallel(threads, gradient_part, self);
-  if (self->first > 0) sparse_gradient(self, error);
+  if (self->first > 0)
+    sparse_layer_gradient(&self->sparse, rows, precision, self->add ? self->piece_gradient : NULL,
+                          request->gradient, error);
   self->add = true;
 }
 
@@ -396,10 +351,7 @@ static void take_request(struct propagation *self, const struct request *request
   struct packing packing = last_packing(self);
   self->kernels->pack(packing, 0, packing.columns, request->parameters + self->layers[self->last].start,
                       self->packed);
-  if (self->first > 0 && self->centre) {
-    vector_zero(self->shift, self->shape.widths[1]);
-    add_centre_product(&self->shape, self->centre, request->parameters, 1, self->shift);
-  }
+  if (self->first > 0) sparse_layer_begin(&self->sparse, request->parameters);
   self->stretch = (struct stretch){0};
   self->add = false;
 }
@@ -417,5 +369,5 @@ void propagate(struct propagation *self, const struct request *request, lockstep
   blas_restore(before);
   if (!request->gradient) return;
   if (!self->add) vector_zero(request->gradient, self->size);
-  if (self->first > 0 && self->centre) centre_sparse_gradient(self, request->gradient);
+  if (self->first > 0) sparse_layer_end(&self->sparse, request->gradient);
 }

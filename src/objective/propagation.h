@@ -20,8 +20,4 @@ void propagation_expect(struct propagation *self, const double *shares);
  * only the gradient, the margins and the sums. */
 void propagate(struct propagation *self, const struct request *request, lockstep_error *error);
 
-/* sums[k] += factor * the sum over j of centre[j] weights[j][k], for the first layer. */
-void add_centre_product(const struct layers *layers, const double *centre, const double *weights,
-                        double factor, double *sums);
-
 #endif
