@@ -16,12 +16,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool same_texts(char *const *a, char *const *b, int32_t count) {
-  for (int32_t i = 0; a && b && i < count; i++)
-    if (strcmp(a[i], b[i]) != 0) return false;
-  return true;
-}
-
 static bool check_start(const lockstep_model *start, const lockstep_model *model, const char *path,
                         lockstep_error *error) {
   const struct schema *theirs = &start->schema;
@@ -29,16 +23,11 @@ static bool check_start(const lockstep_model *start, const lockstep_model *model
   if (theirs->columns != ours->columns)
     return refuse(error, "--init %s has %d columns, but the data has %d", path, theirs->columns,
                   ours->columns);
-  if (!same_texts(theirs->names, ours->names, ours->columns))
+  if (!same_columns(theirs, ours))
     return refuse(error, "--init %s names its columns differently from the data, or in another order", path);
   if (memcmp(&start->layers, &model->layers, sizeof model->layers) != 0)
     return refuse(error, "--init %s has other layers or another number of outputs than this model", path);
-  bool same_classes = theirs->class_count == ours->class_count &&
-                      same_texts(theirs->class_names, ours->class_names, ours->class_count);
-  for (int32_t k = 0; same_classes && theirs->class_values && ours->class_values && k < ours->class_count;
-       k++)
-    same_classes = theirs->class_values[k] == ours->class_values[k];
-  return same_classes || refuse(error, "--init %s has other classes than the data", path);
+  return same_classes(theirs, ours) || refuse(error, "--init %s has other classes than the data", path);
 }
 
 static bool load_start(struct training *training, lockstep_error *error) {

@@ -22,3 +22,22 @@ bool schema_copy(struct schema *to, const struct schema *from, lockstep_error *e
     memcpy(to->class_values, from->class_values, (size_t)from->class_count * sizeof(double));
   return !failed(error);
 }
+
+static bool same_words(char *const *one, char *const *other, int32_t count) {
+  for (int32_t index = 0; index < count; index++)
+    if (strcmp(one[index], other[index]) != 0) return false;
+  return true;
+}
+
+bool same_columns(const struct schema *one, const struct schema *other) {
+  return one->columns == other->columns &&
+         (!one->names || !other->names || same_words(one->names, other->names, one->columns));
+}
+
+bool same_classes(const struct schema *one, const struct schema *other) {
+  if (one->class_count != other->class_count || !one->class_names != !other->class_names) return false;
+  if (one->class_names) return same_words(one->class_names, other->class_names, one->class_count);
+  for (int32_t k = 0; k < one->class_count; k++)
+    if (one->class_values[k] != other->class_values[k]) return false;
+  return true;
+}

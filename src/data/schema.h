@@ -24,4 +24,8 @@ static inline int32_t schema_outputs(const struct schema *schema) {
 /* A deep copy into a zeroed schema. */
 bool schema_copy(struct schema *to, const struct schema *from, lockstep_error *error);
 
+/* As many columns, with the same names in the same order if both have names. */
+bool same_columns(const struct schema *one, const struct schema *other);
+bool same_classes(const struct schema *one, const struct schema *other);
+
 #endif

@@ -9,7 +9,6 @@
 
 #include <inttypes.h>
 #include <omp.h>
-#include <string.h>
 
 bool prediction_check(const struct schema *schema, lockstep_prediction kind, lockstep_error *error) {
   static const char *const kinds[] = {"kind of prediction", "labels", "probabilities", "means", NULL};
@@ -18,23 +17,8 @@ bool prediction_check(const struct schema *schema, lockstep_prediction kind, loc
   return refuse(error, "a %s model gives no %s", loss_names[schema->loss], name ? name : kinds[0]);
 }
 
-static bool same_words(char *const *first, char *const *second, int32_t count) {
-  for (int32_t index = 0; index < count; index++)
-    if (strcmp(first[index], second[index]) != 0) return false;
-  return true;
-}
-
-static bool same_classes(const struct schema *one, const struct schema *other) {
-  if (one->class_count != other->class_count || !one->class_names != !other->class_names) return false;
-  if (one->class_names) return same_words(one->class_names, other->class_names, one->class_count);
-  for (int32_t class = 0; class < one->class_count; class ++)
-    if (one->class_values[class] != other->class_values[class]) return false;
-  return true;
-}
-
 static bool check_schema(const struct schema *data, const struct schema *model, lockstep_error *error) {
-  bool same = data->loss == model->loss && data->columns == model->columns && same_classes(data, model) &&
-              (!data->names || !model->names || same_words(data->names, model->names, data->columns));
+  bool same = data->loss == model->loss && same_columns(data, model) && same_classes(data, model);
   return same ||
          refuse(error,
                 "the data's columns, classes or loss are not the model's: open it with the model as `like`");
