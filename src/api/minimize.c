@@ -74,7 +74,7 @@ lockstep_status lockstep_minimize(MPI_Comm comm, const lockstep_sum *sum, const 
   lockstep_options resolved = *options;
   if (resolved.method == LOCKSTEP_METHOD_AUTO) resolved.method = LOCKSTEP_LBFGS;
   (void)check_options(options, error);
-  if (comm_agree(&ranks, error) && run_outputs_check(&ranks, NULL, 0, &resolved, error))
+  if (comm_agree(&ranks, error) && run_outputs_check(&ranks, NULL, 0, &resolved, NULL, error))
     minimize(&ranks, sum, &resolved, point, result, error);
   comm_close(&ranks);
   return error->status;

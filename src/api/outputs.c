@@ -29,7 +29,7 @@ bool spares_inputs(const char *output, const char *const *paths, int path_count,
 }
 
 static bool check_locally(const char *const *paths, int path_count, int ranks,
-                          const lockstep_options *options, lockstep_error *error) {
+                          const lockstep_options *options, const char *path_file, lockstep_error *error) {
   bool saved = options->checkpoint && access(options->checkpoint, F_OK) == 0;
   bool replace = options->force || (options->resume && saved);
   /* The run that is continued can have left only a model there. */
@@ -43,7 +43,8 @@ static bool check_locally(const char *const *paths, int path_count, int ranks,
     bool replace;
   } outputs[] = {{"--checkpoint", options->checkpoint, true},
                  {"-o", options->output, replace_model},
-                 {"--log", log, replace || restart}};
+                 {"--log", log, replace || restart},
+                 {"--path", path_file, replace}};
 
   for (int index = 0; index < COUNT_OF(outputs); index++) {
     const char *path = outputs[index].path;
@@ -65,20 +66,21 @@ static bool check_locally(const char *const *paths, int path_count, int ranks,
 }
 
 bool run_outputs_check(struct comm *comm, const char *const *paths, int path_count,
-                       const lockstep_options *options, lockstep_error *error) {
+                       const lockstep_options *options, const char *path_file, lockstep_error *error) {
   if (options_check(options, error) && comm->rank == 0)
-    check_locally(paths, path_count, comm->size, options, error);
+    check_locally(paths, path_count, comm->size, options, path_file, error);
   return comm_agree(comm, error);
 }
 
 bool run_open(MPI_Comm parent, const char *const *paths, int path_count, const lockstep_options *options,
-              lockstep_options *remaining, lockstep_data **data, lockstep_error *error) {
+              const char *path_file, lockstep_options *remaining, lockstep_data **data,
+              lockstep_error *error) {
   double start = clock_now();
   *data = NULL;
   *remaining = *options;
   struct comm comm;
   if (!comm_open(&comm, parent, error)) return false;
-  if (run_outputs_check(&comm, paths, path_count, options, error) &&
+  if (run_outputs_check(&comm, paths, path_count, options, path_file, error) &&
       data_open(parent, paths, path_count, options, DATA_TO_TRAIN, NULL, data, error) &&
       options->time_limit > 0) {
     double spent = clock_now() - start;

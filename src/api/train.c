@@ -5,7 +5,7 @@ lockstep_status lockstep_train(lockstep_data *data, const lockstep_options *opti
                                lockstep_progress *result, lockstep_error *error) {
   error_clear(error);
   struct training training = {0};
-  if (run_outputs_check(&data->comm, NULL, 0, options, error) &&
+  if (run_outputs_check(&data->comm, NULL, 0, options, NULL, error) &&
       training_open(&training, data, options, (struct fold_plan){0}, error))
     drive(&training.task, result, error);
   training_close(&training, model);
@@ -18,7 +18,7 @@ lockstep_status lockstep_train_files(MPI_Comm comm, const char *const *paths, in
   error_clear(error);
   lockstep_options remaining;
   lockstep_data *data = NULL;
-  if (run_open(comm, paths, path_count, options, &remaining, &data, error))
+  if (run_open(comm, paths, path_count, options, NULL, &remaining, &data, error))
     lockstep_train(data, &remaining, NULL, result, error);
   lockstep_data_free(data);
   return error->status;

@@ -2,11 +2,9 @@
 #include "api/path/report.h"
 #include "api/training.h"
 #include "base/note.h"
-#include "io/output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 enum { USUAL_PENALTIES = 20, USUAL_ITERATES = 40, USUAL_STEPS = 1000, USUAL_FOLDS = 5 };
@@ -58,24 +56,9 @@ static bool check_options(const lockstep_options *options, const lockstep_path_o
   return true;
 }
 
-static bool may_replace(const lockstep_options *options) {
-  return options->force || (options->resume && options->checkpoint && access(options->checkpoint, F_OK) == 0);
-}
-
-static bool check_output(const char *output, const char *const *paths, int path_count, int ranks,
-                         const lockstep_options *options, lockstep_error *error) {
-  if (same_file(output, options->output) || same_file(output, options->log) ||
-      same_file(output, options->checkpoint))
-    return refuse(error, "--path names %s, which is another of the outputs", output);
-  return (path_count == 0 || spares_inputs(output, paths, path_count, ranks, error)) &&
-         (!options->validation || spares_inputs(output, &options->validation, 1, ranks, error)) &&
-         output_check(output, may_replace(options), &options->init, 1, error);
-}
-
-static bool check(struct comm *comm, const char *const *paths, int path_count,
-                  const lockstep_options *options, const lockstep_path_options *path, lockstep_error *error) {
-  if (check_shape(path, error) && check_options(options, path, error) && path->output && comm->rank == 0)
-    check_output(path->output, paths, path_count, comm->size, options, error);
+static bool check(struct comm *comm, const lockstep_options *options, const lockstep_path_options *path,
+                  lockstep_error *error) {
+  if (check_shape(path, error)) check_options(options, path, error);
   return comm_agree(comm, error);
 }
 
@@ -204,8 +187,8 @@ lockstep_status lockstep_path(lockstep_data *data, const lockstep_options *optio
                               lockstep_path_result *result, lockstep_error *error) {
   error_clear(error);
   struct search search = {.asked = path};
-  if (check(&data->comm, NULL, 0, options, path, error) &&
-      run_outputs_check(&data->comm, NULL, 0, options, error))
+  if (check(&data->comm, options, path, error) &&
+      run_outputs_check(&data->comm, NULL, 0, options, path->output, error))
     run_search(&search, data, options, error);
   training_close(&search.training, model);
   if (result) *result = search.result;
@@ -219,11 +202,11 @@ lockstep_status lockstep_path_files(MPI_Comm comm, const char *const *paths, int
   if (result) result->count = 0;
   struct comm ranks;
   if (!comm_open(&ranks, comm, error)) return error->status;
-  bool sound = check(&ranks, paths, path_count, options, path, error);
+  bool sound = check(&ranks, options, path, error);
   comm_close(&ranks);
   lockstep_options remaining;
   lockstep_data *data = NULL;
-  if (sound && run_open(comm, paths, path_count, options, &remaining, &data, error))
+  if (sound && run_open(comm, paths, path_count, options, path->output, &remaining, &data, error))
     lockstep_path(data, &remaining, path, NULL, result, error);
   lockstep_data_free(data);
   return error->status;
