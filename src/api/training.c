@@ -82,17 +82,12 @@ bool training_keep(void *context, const lockstep_progress *result, struct log *l
   return comm_agree(objective->comm, error);
 }
 
-/* Allocations succeed beyond the machine's memory, and the kernel kills the run once it fills them. Any
- * method holds at least the point, the gradient, the penalties and the units. */
 static bool network_fits(const lockstep_data *data, const int *hidden, lockstep_error *error) {
   struct layers layers = model_layers(&data->shard.schema, hidden);
   double parameters = (double)layer_start(&layers, layers.count);
-  double bytes = 4.0 * sizeof(double) * parameters;
-  double limit = (double)greatest(data->shard.memory, memory_limit(&data->comm, &(lockstep_options){0}));
-  return bytes <= limit || refuse(error,
-                                  "--hidden: a network of %.3g parameters needs at least %.3g GB of memory, "
-                                  "and a rank has %.3g GB",
-                                  parameters, bytes / 1e9, limit / 1e9);
+  char model[64];
+  (void)snprintf(model, sizeof model, "--hidden: a network of %.3g parameters", parameters);
+  return memory_check_model(&data->comm, data->shard.memory, parameters, model, error);
 }
 
 static bool open_objective(struct training *training, lockstep_data *data, lockstep_error *error) {

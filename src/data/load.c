@@ -150,18 +150,15 @@ static bool read_resident(struct shard *shard, struct row_space *space, int64_t 
   return true;
 }
 
-/* Parameters, a gradient, a direction and a trial point are the least that any method keeps. */
 static bool check_model_fits(const struct loading *loading, lockstep_error *error) {
   const struct schema *schema = &loading->shard->schema;
-  double bytes = 4.0 * sizeof(double) * schema->columns * schema_outputs(schema);
-  double limit =
-      (double)greatest(loading->shard->memory, memory_limit(loading->comm, &(lockstep_options){0}));
-  return loading->files->labels.purpose != DATA_TO_TRAIN || bytes <= limit ||
-         refuse(error,
-                "%s: a model of %d columns x %d outputs needs at least %.3g GB of memory, and a rank has "
-                "%.3g GB",
-                loading->files->labels.name, schema->columns, schema_outputs(schema), bytes / 1e9,
-                limit / 1e9);
+  const struct labels *labels = &loading->files->labels;
+  char model[600];
+  (void)snprintf(model, sizeof model, "%s: a model of %d columns x %d outputs", labels->name, schema->columns,
+                 schema_outputs(schema));
+  return labels->purpose != DATA_TO_TRAIN ||
+         memory_check_model(loading->comm, loading->shard->memory,
+                            (double)schema->columns * schema_outputs(schema), model, error);
 }
 
 /* `bytes` is 0 on a rank whose rows would fit. */
@@ -192,7 +189,7 @@ static int64_t cede_to_method(const struct loading *loading) {
 /* Rows that only --memory keeps out will lie in the page cache. */
 static int64_t room_to_stream(const struct loading *loading, int64_t room) {
   const struct shard *shard = loading->shard;
-  bool cached = shard->held_bytes <= memory_for_rows(memory_limit(loading->comm, &(lockstep_options){0}));
+  bool cached = shard->held_bytes <= memory_for_rows(memory_share(loading->comm));
   int64_t block = cached ? stream_cached_bytes(shard) : 0;
   return block ? least(room, 2 * block) : room;
 }

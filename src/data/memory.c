@@ -49,10 +49,21 @@ static int64_t control_group_limit(void) {
   return limit;
 }
 
-int64_t memory_limit(const struct comm *comm, const lockstep_options *options) {
-  if (options->memory > 0) return options->memory;
+int64_t memory_share(const struct comm *comm) {
   /* Installed memory, not free memory, so that a resumed run is laid out as it was before. */
   return least(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), control_group_limit()) / comm->host_size;
+}
+
+int64_t memory_limit(const struct comm *comm, const lockstep_options *options) {
+  return options->memory > 0 ? options->memory : memory_share(comm);
+}
+
+bool memory_check_model(const struct comm *comm, int64_t limit, double parameters, const char *model,
+                        lockstep_error *error) {
+  double bytes = 4.0 * sizeof(double) * parameters;
+  double room = (double)greatest(limit, memory_share(comm));
+  return bytes <= room || refuse(error, "%s needs at least %.3g GB of memory, and a rank has %.3g GB", model,
+                                 bytes / 1e9, room / 1e9);
 }
 
 int64_t memory_for_rows(int64_t limit) { return (limit - least(PROCESS_BYTES, limit / 2)) / 3 * 2; }

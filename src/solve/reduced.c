@@ -2,11 +2,10 @@
  * SVRG renews its table, and the mean, at the start of each epoch. SAG and SAGA renew a row's entry whenever
  * they meet it, starting from zeros. */
 #include "base/vector.h"
+#include "data/memory.h"
 #include "solve/certificate.h"
 #include "solve/methods.h"
 #include "solve/step_size.h"
-
-#include <unistd.h>
 
 enum { SURVEY_ROWS = 16384, PATIENCE = 3, MOST_SETBACKS = 12 };
 
@@ -27,10 +26,8 @@ static void create_table(struct reduced *self, lockstep_error *error) {
   const struct objective *objective = run->objective;
   int64_t width = objective_row_width(objective);
   double bytes = (double)objective->rows.count * (double)width * sizeof(double);
-  double room = objective->shard
-                    ? (double)(objective->shard->memory - objective->shard->held_bytes)
-                    : (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / run->comm->host_size;
-  if (run->options->memory > 0 && !objective->shard) room = (double)run->options->memory;
+  double room = (double)(objective->shard ? objective->shard->memory - objective->shard->held_bytes
+                                          : memory_limit(run->comm, run->options));
   if (bytes > room) {
     (void)refuse(
         error,
