@@ -4,15 +4,17 @@
 
 #include <lockstep/lockstep.h>
 
-extern const char *const loss_names[],
-    *const method_names[], *const schedule_names[], *const sampling_names[],
-                                                        *const norm_names[],
-                                                            *const precision_names[],
-                                                                *const device_names[],
-                                                                    *const missing_names[],
-                                                                        *const class_weight_names[],
-                                                                            *const stop_names[],
-                                                                                *const evidence_names[];
+extern const char *const loss_names[];
+extern const char *const method_names[];
+extern const char *const schedule_names[];
+extern const char *const sampling_names[];
+extern const char *const norm_names[];
+extern const char *const precision_names[];
+extern const char *const device_names[];
+extern const char *const missing_names[];
+extern const char *const class_weight_names[];
+extern const char *const stop_names[];
+extern const char *const evidence_names[];
 extern const char *const header_names[];
 extern const char *const separator_names[];
 extern const char *const decimal_names[];

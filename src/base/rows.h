@@ -12,9 +12,25 @@ static inline size_t precision_bytes(lockstep_precision precision) {
   return precision == LOCKSTEP_F32 ? sizeof(float) : sizeof(double);
 }
 
+/* An element of an array of floats or of doubles. */
+static inline double number_at(const void *numbers, lockstep_precision precision, int64_t index) {
+  return precision == LOCKSTEP_F32 ? ((const float *)numbers)[index] : ((const double *)numbers)[index];
+}
+
+static inline void number_set(void *numbers, lockstep_precision precision, int64_t index, double value) {
+  if (precision == LOCKSTEP_F32)
+    ((float *)numbers)[index] = (float)value;
+  else
+    ((double *)numbers)[index] = value;
+}
+
 static inline double row_value(const row_block *block, int64_t index) {
-  return block->precision == LOCKSTEP_F32 ? ((const float *)block->values)[index]
-                                          : ((const double *)block->values)[index];
+  return number_at(block->values, block->precision, index);
+}
+
+/* The index of a row's first value, dense or sparse. Row `count` gives the end of the last. */
+static inline int64_t row_start(const row_block *block, int64_t row) {
+  return block->starts ? block->starts[row] : row * block->columns;
 }
 
 static inline bool loss_classifies(lockstep_loss loss) {

@@ -2,27 +2,23 @@
 
 #include "base/numbers.h"
 #include "base/pool.h"
+#include "base/temporary.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *spool_folder(void) {
-  const char *folder = getenv("TMPDIR");
-  return folder && *folder ? folder : "/tmp";
-}
-
 /* The file has no name, so it goes when the process does. */
 static FILE *open_spool(void) {
   char path[PATH_MAX];
-  (void)snprintf(path, sizeof path, "%s/lockstep-XXXXXX", spool_folder());
+  (void)snprintf(path, sizeof path, "%s/lockstep-XXXXXX", temporary_root());
   int descriptor = mkostemp(path, O_CLOEXEC);
   return descriptor < 0 || unlink(path) ? NULL : fdopen(descriptor, "w+");
 }
 
 static void spool_failed(lockstep_error *error) {
-  (void)fail(error, "cannot keep a temporary file in %s, which TMPDIR can change: %m", spool_folder());
+  (void)fail(error, "cannot keep a temporary file in %s, which TMPDIR can change: %m", temporary_root());
 }
 
 void relay_put(struct relay *relay, const void *bytes, int64_t count, lockstep_error *error) {

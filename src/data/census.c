@@ -17,8 +17,8 @@ void find_column_peaks(struct shard *shard, double enough, double *peaks, lockst
   const row_block *block = NULL;
   for (int index = 0; short_of_it > 0 && (block = shard_block_in_turn(shard, index, error)); index++)
     for (int64_t row = 0; short_of_it > 0 && row < block->count; row++) {
-      int64_t first = block->starts ? block->starts[row] : row * block->columns;
-      int64_t end = block->starts ? block->starts[row + 1] : first + block->columns;
+      int64_t first = row_start(block, row);
+      int64_t end = row_start(block, row + 1);
       for (int64_t at = first; at < end; at++) {
         double *peak = &peaks[block->starts ? block->indices[at] : at - first];
         if (*peak >= enough) continue;

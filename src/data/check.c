@@ -12,9 +12,7 @@ enum { SLICE = 1 << 16 };
 static bool refuse_value(struct origin origin, const row_block *rows, int64_t place, bool narrowed,
                          lockstep_error *error) {
   double value = 0;
-  for (; isfinite(value); place++)
-    value = rows->precision == LOCKSTEP_F32 ? (double)((const float *)rows->values)[place]
-                                            : ((const double *)rows->values)[place];
+  for (; isfinite(value); place++) value = row_value(rows, place);
   place--;
   int64_t row = rows->starts ? 0 : place / rows->columns;
   while (rows->starts && rows->starts[row + 1] <= place) row++;
@@ -27,8 +25,8 @@ static bool refuse_value(struct origin origin, const row_block *rows, int64_t pl
 
 bool check_values(struct origin origin, const row_block *rows, bool narrowed, int threads,
                   lockstep_error *error) {
-  int64_t end = rows->starts ? rows->starts[rows->count] : rows->count * rows->columns;
-  int64_t begin = rows->starts ? rows->starts[0] : 0;
+  int64_t end = row_start(rows, rows->count);
+  int64_t begin = row_start(rows, 0);
   int64_t fault = end;
 #pragma omp parallel for num_threads(threads) reduction(min : fault)
   for (int64_t first = begin; first < end; first += SLICE) {

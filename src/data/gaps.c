@@ -28,8 +28,8 @@ static void add_exactly(double *sum, double *remainder, double value) {
 static void tally_rows(struct shard *shard, const struct tally *tally, const row_block *rows, int64_t first) {
   uint64_t *dropped = shard->files->gaps.dropped;
   for (int64_t row = 0; row < rows->count; row++) {
-    int64_t start = rows->starts ? rows->starts[row] : row * rows->columns;
-    int64_t end = rows->starts ? rows->starts[row + 1] : start + rows->columns;
+    int64_t start = row_start(rows, row);
+    int64_t end = row_start(rows, row + 1);
     bool gaps = false;
     for (int64_t place = start; place < end; place++) {
       int64_t column = rows->starts ? rows->indices[place] : place - start;
@@ -176,16 +176,13 @@ bool gaps_settle(struct shard *shard, struct comm *comm, const lockstep_options 
 
 void gaps_fill(const struct shard *shard, const row_block *rows, void *values, const int32_t *map) {
   const double *means = shard->files->gaps.means;
-  int64_t end = rows->starts ? rows->starts[rows->count] : rows->count * rows->columns;
-  for (int64_t place = rows->starts ? rows->starts[0] : 0; place < end; place++) {
+  int64_t end = row_start(rows, rows->count);
+  for (int64_t place = row_start(rows, 0); place < end; place++) {
     if (!isnan(row_value(rows, place))) continue;
     int64_t column = rows->starts ? rows->indices[place] : place % rows->columns;
     if (map) column = map[column];
     double fill = means && column >= 0 && column < shard->schema.columns ? means[column] : 0;
-    if (rows->precision == LOCKSTEP_F32)
-      ((float *)values)[place] = (float)fill;
-    else
-      ((double *)values)[place] = fill;
+    number_set(values, rows->precision, place, fill);
   }
 }
 

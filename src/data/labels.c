@@ -231,7 +231,7 @@ static int32_t class_of(const struct labels *labels, const struct schema *schema
 /* Class c's weights are multiplied by S / (K S_c), so that each of the K classes weighs S / K. */
 static void balance(struct labels *labels, struct shard *shard) {
   int32_t count = shard->schema.class_count;
-  for (int32_t class = 0; class < count; class ++) {
+  for (int32_t class = 0; class < count; ++class) {
     labels->class_factors[class] = shard->total_weight / count / shard->class_totals[class];
     shard->class_totals[class] = shard->total_weight / count;
   }

@@ -131,7 +131,7 @@ static bool labels_are_encoded(const struct shard *shard, const struct row_space
   const struct labels *labels = &shard->files->labels;
   if (labels->purpose != DATA_TO_TRAIN || labels->may_be_missing || labels->text || space->weights)
     return false;
-  for (int32_t class = 0; class < shard->schema.class_count; class ++)
+  for (int32_t class = 0; class < shard->schema.class_count; ++class)
     if (!shard->schema.class_values || shard->schema.class_values[class] != class) return false;
   return true;
 }

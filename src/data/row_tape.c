@@ -1,7 +1,8 @@
 #include "data/row_tape.h"
 
-#include "data/spool.h"
+#include "base/temporary.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 /* A run is its count + 1 starts, then its indices, then its values. */

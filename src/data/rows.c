@@ -16,15 +16,11 @@ struct stretch {
 };
 
 static double value_at(const struct row_space *space, int64_t place) {
-  return space->precision == LOCKSTEP_F32 ? (double)((const float *)space->values)[place]
-                                          : ((const double *)space->values)[place];
+  return number_at(space->values, space->precision, place);
 }
 
 static void set_value(const struct row_space *space, int64_t place, double value) {
-  if (space->precision == LOCKSTEP_F32)
-    ((float *)space->values)[place] = (float)value;
-  else
-    ((double *)space->values)[place] = value;
+  number_set(space->values, space->precision, place, value);
 }
 
 static struct row_space space_from(const struct row_space *space, int64_t row, int32_t columns) {

@@ -53,8 +53,8 @@ static uint64_t hash_row(const row_block *rows, int64_t row, int64_t global_row)
                      rows->weights ? (double)(float)rows->weights[row] : 1,
                      rows->offsets ? rows->offsets[row] : 0};
   uint64_t hash = XXH3_64bits(beside, sizeof beside);
-  size_t start = (size_t)(rows->starts ? rows->starts[row] : row * rows->columns);
-  size_t count = rows->starts ? (size_t)rows->starts[row + 1] - start : (size_t)rows->columns;
+  size_t start = (size_t)row_start(rows, row);
+  size_t count = (size_t)row_start(rows, row + 1) - start;
   size_t size = precision_bytes(rows->precision);
   if (count == 0) return hash;
   uint64_t parts[] = {hash, XXH3_64bits((const char *)rows->values + start * size, count * size),

@@ -1,6 +1,7 @@
 #include "data/spool.h"
 
 #include "base/numbers.h"
+#include "base/temporary.h"
 #include "data/import.h"
 
 #include <errno.h>
@@ -16,11 +17,6 @@ enum { PARCEL = 4 << 20 };
 struct address {
   char random[8], host[HOST_NAME_MAX + 1];
 };
-
-const char *temporary_root(void) {
-  const char *root = getenv("TMPDIR");
-  return root && *root ? root : "/tmp";
-}
 
 static bool cannot_write(const struct spool *spool, lockstep_error *error) {
   return fail(error, "cannot write in the temporary folder %s: %s. TMPDIR chooses another", spool->folder,

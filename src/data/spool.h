@@ -12,9 +12,6 @@ struct spool {
   bool owned; /* this rank made the folder */
 };
 
-/* TMPDIR, or /tmp. */
-const char *temporary_root(void);
-
 /* Collective. Rank 0 converts the files, so they need be visible only there. The spool begins zeroed. */
 bool spool_import(struct spool *spool, struct comm *comm, const char *const *paths, int count,
                   const lockstep_options *options, const struct schema *like, bool needs_labels,

@@ -101,10 +101,7 @@ static void draw_row(struct synthetic *problem, int64_t row, int64_t slot, doubl
   uint64_t key = stream(problem, row, STREAM_VALUES);
   for (int64_t entry = 0; entry < length; entry++) {
     float value = (float)random_normal(key, (uint64_t)entry);
-    if (problem->precision == LOCKSTEP_F32)
-      ((float *)problem->values)[start + entry] = value;
-    else
-      ((double *)problem->values)[start + entry] = value;
+    number_set(problem->values, problem->precision, start + entry, value);
     int64_t base = (indices ? indices[entry] : entry) * problem->outputs;
     for (int output = 0; output < problem->outputs; output++)
       margins[output] += value * coefficient(problem, base + output);

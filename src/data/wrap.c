@@ -41,8 +41,7 @@ static bool agree_on_form(struct comm *comm, const lockstep_rows *rows, struct s
   struct outline mine = {.count = rows->count,
                          .form = {rows->columns, (int32_t)rows->precision, rows->starts != NULL,
                                   rows->labels != NULL, rows->weights != NULL, rows->offsets != NULL}};
-  if (!failed(error) && rows->count)
-    mine.values = rows->starts ? rows->starts[rows->count] : rows->count * rows->columns;
+  if (!failed(error) && rows->count) mine.values = row_start(rows, rows->count);
   int64_t bytes = 0;
   const struct outline *all = share_bytes(comm, &shard->pool, &mine, sizeof mine, &bytes, error);
   if (!all) return false;
@@ -88,7 +87,7 @@ static row_block no_rows(const struct shard *shard) {
 
 static bool narrow(struct shard *shard, lockstep_error *error) {
   row_block *rows = &shard->resident;
-  int64_t count = rows->starts ? rows->starts[rows->count] : rows->count * rows->columns;
+  int64_t count = row_start(rows, rows->count);
   float *values = pool_array(&shard->pool, float, count, error);
   if (!values) return false;
   elements_convert(rows->values, ELEMENT_F64, count, values, ELEMENT_F32, 1);

@@ -75,6 +75,12 @@ struct sums {
   double weight;
 };
 
+PORTABLE void sums_add(struct sums *total, struct sums part) {
+  total->loss += part.loss;
+  total->correct += part.correct;
+  total->weight += part.weight;
+}
+
 /* The Gram matrix Z'Z. A row of Z is the Kronecker product of (x - centre, 1), cut down to the chosen
  * columns, and that row's multipliers. */
 struct gram_request {

@@ -29,7 +29,7 @@ static void add_scores(struct metrics *metrics, const double *labels, const doub
 /* West's update, which keeps its digits when labels lie far from zero. */
 static void add_residuals(struct metrics *metrics, const double *labels, const double *weights, int64_t count,
                           const double *margins) {
-  struct moments *moments = &metrics->labels;
+  struct label_moments *moments = &metrics->labels;
   for (int64_t row = 0; row < count; row++) {
     double weight = weights ? weights[row] : 1;
     if (weight == 0) continue;
@@ -44,9 +44,7 @@ static void add_residuals(struct metrics *metrics, const double *labels, const d
 
 void metrics_add(struct metrics *metrics, const row_block *block, int64_t first, int64_t count,
                  const double *margins, const struct sums *sums) {
-  metrics->sums.loss += sums->loss;
-  metrics->sums.correct += sums->correct;
-  metrics->sums.weight += sums->weight;
+  sums_add(&metrics->sums, *sums);
   const double *weights = block->weights ? block->weights + first : NULL;
   int32_t classes = metrics->shard->schema.class_count;
   if (classes == 2) add_scores(metrics, block->labels + first, weights, count, margins);
@@ -54,7 +52,7 @@ void metrics_add(struct metrics *metrics, const row_block *block, int64_t first,
 }
 
 /* Of all ranks' labels. Means are measured from the greatest, so that equal labels give exactly 0. */
-static double total_scatter(struct moments mine, struct comm *comm) {
+static double total_scatter(struct label_moments mine, struct comm *comm) {
   double origin = mine.weight > 0 ? mine.mean : -INFINITY;
   comm_max(comm, &origin, 1);
   double distance = mine.weight > 0 ? mine.mean - origin : 0;

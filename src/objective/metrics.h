@@ -7,7 +7,7 @@
 #include "objective/ranking.h"
 
 /* Weighted. `scatter` is the sum of squared distances from the mean. */
-struct moments {
+struct label_moments {
   double weight, mean, scatter;
 };
 
@@ -16,7 +16,7 @@ struct metrics {
   const struct shard *shard; /* borrowed */
   struct sums sums;
   double squared_error;
-  struct moments labels;
+  struct label_moments labels;
   struct ranking ranking; /* for two classes */
 };
 

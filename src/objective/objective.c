@@ -88,7 +88,7 @@ static void evaluate_row_by_row(struct objective *objective, const struct reques
           single.gradient[j] - (request->baseline ? request->baseline[row * size + j] : 0);
       if (request->derivatives) request->derivatives[row * size + j] = single.gradient[j];
     }
-    total = (struct sums){total.loss + sums.loss, total.correct + sums.correct, total.weight + sums.weight};
+    sums_add(&total, sums);
   }
   if (request->sums) *request->sums = total;
 }

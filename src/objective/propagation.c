@@ -316,11 +316,7 @@ static void propagate_piece(struct propagation *self, lockstep_error *error) {
   self->input_shares = input_shares(self, threads, self->count);
   if (self->input_shares > 0) in_parallel(threads, inputs_part, self);
   in_parallel(parts, rows_part, self);
-  for (int part = 0; request->sums && part < parts; part++) {
-    request->sums->loss += self->sweeps[part].sums.loss;
-    request->sums->correct += self->sweeps[part].sums.correct;
-    request->sums->weight += self->sweeps[part].sums.weight;
-  }
+  for (int part = 0; request->sums && part < parts; part++) sums_add(request->sums, self->sweeps[part].sums);
   if (!request->gradient) return;
   in_parallel(threads, gradient_part, self);
   if (self->first > 0)

@@ -108,7 +108,7 @@ static void compact(struct ranking *ranking) {
     uint64_t key = ranking->entries[index].key >> ranking->lost_bits << ranking->lost_bits;
     double weights[2];
     index = weigh_ties(ranking, index, &weights[0], &weights[1]);
-    for (uint64_t class = 0; class < 2; class ++)
+    for (uint64_t class = 0; class < 2; ++class)
       if (weights[class] > 0) ranking->entries[kept++] = (struct ranked){key | class, weights[class]};
   }
   ranking->count = kept;

@@ -82,7 +82,7 @@ char **class_labels(const struct schema *schema, struct pool *pool, lockstep_err
   if (schema->class_names) return schema->class_names;
   char **labels = pool_array(pool, char *, schema->class_count, error);
   locale_t before = plain_numbers_begin();
-  for (int32_t class = 0; labels && class < schema->class_count; class ++)
+  for (int32_t class = 0; labels && class < schema->class_count; ++class)
     labels[class] = pool_text(pool, number_text(schema->class_values[class]).text, error);
   plain_numbers_end(before);
   return labels;

@@ -30,8 +30,7 @@ static void weigh(struct weighing *self, lockstep_error *error) {
   request.sums = &sums;
   self->objective->rows_read += request.rows.count;
   device_evaluate(self->objective->device, &request, error);
-  self->sums.loss += sums.loss;
-  self->sums.weight += sums.weight;
+  sums_add(&self->sums, sums);
   int64_t outputs = request.outputs;
   for (int64_t i = 0; i < request.rows.count; i++) {
     double sum = 0;

@@ -78,7 +78,7 @@ static void folds_are_even_among_more_classes_than_a_byte_holds(void **unused) {
   int counts[CLASSES][FOLDS] = {0};
   for (int32_t row = 0; row < ROWS; row++)
     counts[shard_global_row(&data->shard, row) * CLASSES / ROWS][folds.of_row[row]]++;
-  for (int class = 0; class < CLASSES; class ++)
+  for (int class = 0; class < CLASSES; ++class)
     for (int fold = 0; fold < FOLDS; fold++) assert_int_equal(counts[class][fold], ROWS / CLASSES / FOLDS);
   lockstep_data_free(data);
   pool_free(&pool);

@@ -27,19 +27,14 @@ static inline void take_value(const struct scales *scales, int64_t column, doubl
   scales->greatest[column] = value > scales->greatest[column] ? value : scales->greatest[column];
 }
 
-static inline double value_at(const row_block *block, int64_t place) {
-  return block->precision == LOCKSTEP_F32 ? ((const float *)block->values)[place]
-                                          : ((const double *)block->values)[place];
-}
-
 static void take_block(struct scales scales, const row_block *block, bool second_pass) {
   for (int64_t row = 0; row < block->count; row++) {
     if (block->starts) {
       for (int64_t place = block->starts[row]; place < block->starts[row + 1]; place++)
-        take_value(&scales, block->indices[place], value_at(block, place), second_pass);
+        take_value(&scales, block->indices[place], row_value(block, place), second_pass);
     } else {
       for (int64_t column = 0; column < block->columns; column++)
-        take_value(&scales, column, value_at(block, row * block->columns + column), second_pass);
+        take_value(&scales, column, row_value(block, row * block->columns + column), second_pass);
     }
     if (block->labels && !isnan(block->labels[row]))
       take_value(&scales, scales.count - 1, block->labels[row], second_pass);

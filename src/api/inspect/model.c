@@ -119,7 +119,7 @@ void print_coefficients(FILE *file, const lockstep_model *model, lockstep_error 
   struct pool pool = {0};
   char **labels = class_labels(schema, &pool, error);
   (void)fputs(outputs > 1 ? "column" : "column,coefficient", file);
-  for (int32_t class = 0; outputs > 1 && class < outputs && !failed(error); class ++) {
+  for (int32_t class = 0; outputs > 1 && class < outputs && !failed(error); ++class) {
     (void)putc(',', file);
     print_field(file, "coefficient_", labels[class]);
   }

@@ -43,7 +43,7 @@ static void print_header(const struct csv *csv, FILE *file) {
     struct field field = table->fields[index];
     char prefix[32];
     (void)snprintf(prefix, sizeof prefix, "%s_", field.name);
-    for (int32_t class = 0; class < field.width; class ++) {
+    for (int32_t class = 0; class < field.width; ++class) {
       if (index > 0 || class > 0) (void)putc(csv->separator, file);
       print_field(file, field.width > 1 ? prefix : "", field.width > 1 ? csv->labels[class] : field.name);
     }
@@ -131,7 +131,7 @@ static void make_room(struct csv *csv, lockstep_error *error) {
     if (settle(lines, error)) __fsetlocking(lines->file, FSETLOCKING_BYCALLER);
   }
   locale_t before = plain_numbers_begin();
-  for (int32_t class = 0; class < classes && !failed(error); class ++) {
+  for (int32_t class = 0; class < classes && !failed(error); ++class) {
     rewind(csv->lines->file);
     print_field(csv->lines->file, "", csv->labels[class]);
     (void)putc('\0', csv->lines->file);

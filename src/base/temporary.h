@@ -1,0 +1,12 @@
+#ifndef BASE_TEMPORARY_H
+#define BASE_TEMPORARY_H
+
+#include <stdlib.h>
+
+/* The folder for temporary files. */
+static inline const char *temporary_root(void) {
+  const char *root = getenv("TMPDIR");
+  return root && *root ? root : "/tmp";
+}
+
+#endif
