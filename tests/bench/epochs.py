@@ -63,7 +63,7 @@ def peer_epoch(data: Data, case: Case, repeats: int) -> float:
 def single_row_epoch(data: Data, case: Case) -> float:
     """The peer's own method on its one core: a first epoch, set-up included."""
     options = ("--method", "sgd", "--batch", 1, "--step", case.step / case.batch)
-    return float(train(data, SERIAL, *options, "--epochs", 1, "--eval-every", 0).events[-1]["seconds"])
+    return float(train(data, SERIAL, *options, "--epochs", 1, "--eval-every", 0)[-1]["seconds"])
 
 
 def row(name: str, bandwidth: float, repeats: int) -> list[str]:

@@ -80,7 +80,7 @@ def compare(problem: Problem, repeats: int, curves: Path | None) -> tuple[str, f
     times = {peer: fit.seconds + (load_seconds(peer, problem) if whole else 0) for peer, fit in fits.items()}
     best = min(times, key=times.__getitem__)
     if curves and not whole:
-        points = [(event["seconds"], event["objective"]) for event in shown.events]
+        points = [(event["seconds"], event["objective"]) for event in shown]
         write_curve(curves / problem.name / "lockstep.jsonl", record, points)
         write_curve(
             curves / problem.name / f"{best.library}.jsonl", record, peer_curve(best, data, fits[best])

@@ -27,12 +27,8 @@ THREADS, RANKS, SERIAL = Layout(1, CORES), Layout(CORES, 1), Layout(1, 1)
 LAYOUTS = (THREADS, RANKS)
 
 
-class Run(NamedTuple):
-    events: list[Event]
-
-
-def train(data: Data, layout: Layout, *options: object, linear: bool = True) -> Run:
-    """One run. The objective that a linear model's log ends with must be that of the saved coefficients."""
+def train(data: Data, layout: Layout, *options: object, linear: bool = True) -> list[Event]:
+    """The events of one run. A linear model's last objective must be that of its saved coefficients."""
     problem = data.problem
     with scratch() as folder:
         model, log = folder / "model.h5", folder / "log.jsonl"
@@ -43,7 +39,7 @@ def train(data: Data, layout: Layout, *options: object, linear: bool = True) -> 
             logged, true = events[-1]["objective"], data.objective(Model.read(model))
             if not math.isclose(logged, true, rel_tol=LOG_ERROR):
                 raise RuntimeError(f"{problem.name}: the log ends at {logged}, but the model is at {true}")
-    return Run(events)
+    return events
 
 
 def default_command(data: Data, record: Record, layout: Layout) -> float:
@@ -57,16 +53,14 @@ def default_command(data: Data, record: Record, layout: Layout) -> float:
     return wall
 
 
-def first_hit(run: Run, record: Record) -> Event:
-    for event in run.events:
+def first_hit(run: list[Event], record: Record) -> Event:
+    for event in run:
         if record.reaches(event["objective"]):
             return event
-    raise RuntimeError(
-        f"{record.problem.name}: ended at a gap of {record.gap(run.events[-1]['objective']):.1e}"
-    )
+    raise RuntimeError(f"{record.problem.name}: ended at a gap of {record.gap(run[-1]['objective']):.1e}")
 
 
-def median_run(data: Data, record: Record, layout: Layout, repeats: int, *options: object) -> Run:
+def median_run(data: Data, record: Record, layout: Layout, repeats: int, *options: object) -> list[Event]:
     """The run that is the median in its time to the target."""
     runs = [train(data, layout, *options) for _ in range(repeats)]
     return sorted(runs, key=lambda run: first_hit(run, record)["seconds"])[repeats // 2]
@@ -78,7 +72,7 @@ def epoch_seconds(data: Data, layout: Layout, repeats: int, *options: object, li
     times = {}
     for epochs in (short, long):
         limits = ("--epochs", epochs, "--eval-every", 0)
-        ends = [train(data, layout, *options, *limits, linear=linear).events[-1] for _ in range(repeats)]
+        ends = [train(data, layout, *options, *limits, linear=linear)[-1] for _ in range(repeats)]
         if ends[0]["objective"] >= math.log(max(data.outputs, 2)):
             raise RuntimeError(f"{data.problem.name}: {epochs} epochs did no better than guessing")
         times[epochs] = float(statistics.median(end["seconds"] for end in ends))
