@@ -1,4 +1,4 @@
-#include "../help.h"
+#include "help.h"
 
 enum format { TEXT, MARKDOWN, MAN, BASH };
 
