@@ -6,6 +6,15 @@ set -euo pipefail
 # shellcheck source=jobs/setup.sh
 source "$(dirname "$0")/../../jobs/setup.sh"
 
+pristine=$root/build-matrix/debian
+
+make_pristine() {
+  debootstrap --variant=minbase bookworm "$pristine" >/dev/null
+  cp /etc/hosts "$pristine/etc"
+  echo force-unsafe-io >"$pristine/etc/dpkg/dpkg.cfg.d/no-sync"
+  install -d -o nobody "$pristine"/srv/{shared,lockstep{/build-home,}}
+}
+
 # inside USER COMMANDS: runs them in the system's checkout. The mounts are private, and end with the commands.
 inside() {
   # shellcheck disable=SC2016
@@ -38,8 +47,8 @@ case_conda() {
 case_aarch64() {
   inside root 'dpkg --add-architecture arm64'
   install_packages cmake make gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libmpich-dev \
-    libsleef-dev:arm64 libcmocka-dev:arm64
-  inside root 'cmake -S tests/install/kernels -B build; cmake --build build; qemu-aarch64 build/kernels'
+    libgomp1:arm64 libsleef-dev:arm64 libcmocka-dev:arm64
+  inside root 'cmake -S tests/install/kernels -B build; cmake --build build >/dev/null; qemu-aarch64 build/kernels'
 }
 
 cases=(bare clang conda aarch64)
@@ -48,12 +57,8 @@ for name in "${cases[@]}"; do
   declare -F "case_$name" >/dev/null || { echo "There is no case '$name'." >&2 && exit 2; }
   system=$root/build-matrix/$name
   say "Case $name, at $(git -C "$root" log -1 --format=%h)"
-  if [[ ! -d $system/srv/lockstep ]]; then
-    mkdir -p "$root/build-matrix/packages"
-    debootstrap --variant=minbase --cache-dir="$root/build-matrix/packages" bookworm "$system" >/dev/null
-    cp /etc/hosts "$system/etc"
-    install -d -o nobody "$system"/srv/{shared,lockstep{/build-home,}}
-  fi
+  [[ -d $pristine/srv/lockstep ]] || make_pristine
+  [[ -d $system ]] || cp -a "$pristine" "$system"
   GIT_INDEX_FILE=$system/index git -C "$root" --work-tree="$system/srv/lockstep" read-tree -u --reset HEAD
   "case_$name"
   rm -rf --one-file-system "$system"
