@@ -13,9 +13,11 @@ PATH=$PWD/bin:$PATH
 
 for page in "$SOURCE"/README.md "$SOURCE"/docs/*.md; do
   name=$(basename "$page" .md)
-  while read -r target; do
-    [[ -e $(dirname "$page")/$target ]] || fail "$name.md links to $target, which is not there"
-  done < <(grep -oE '\]\([^):#]+' "$page" | cut -c 3- | grep -v '^http')
+  while IFS='#' read -r target section; do
+    target=$(dirname "$page")/${target:-$name.md}
+    [[ -e $target ]] || fail "$name.md links to $target, which is not there"
+    [[ -z $section ]] || grep -qix "#* ${section//-/.}" "$target" || fail "$name.md links to #$section, which is not there"
+  done < <(grep -oE '\]\([^):]+\)' "$page" | sed 's/^..//; s/.$//')
   # A command that cannot run here, for want of a file or a cluster, at least has options that exist.
   while read -r _ command words; do
     lockstep help "$command" >usage
@@ -31,3 +33,13 @@ for page in "$SOURCE"/README.md "$SOURCE"/docs/*.md; do
   expect 0 env --chdir="$name" timeout 300 bash -euxo pipefail "../$name.sh"
 done
 [[ -s tutorial.sh ]] || fail "no command was found in the tutorial"
+
+# The C page's first fragment, given the rows that it speaks of.
+{
+  echo '#include <lockstep/lockstep.h>'
+  echo 'void fit(int64_t count, int32_t columns, const double *x, const double *y) {'
+  awk '/^```/ { fence++; next } fence == 1' "$SOURCE/docs/api.md"
+  echo '}'
+} >fragment.c
+contains fragment.c lockstep_train
+expect 0 "${MPICC:-mpicc}" -Wall -Werror -fsyntax-only -I "$SOURCE/include" fragment.c

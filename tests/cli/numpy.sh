@@ -38,3 +38,21 @@ with h5py.File("named-out.h5") as out:
     assert list(out["id"].asstr()) == [f"r{row * row}" for row in range(99)]
     assert list(out["label"].asstr()) == ["low"] * 50 + ["higher"] * 49
 PYTHON
+
+# The manual's commands on arrays, with files that NumPy wrote.
+"$python" - <<'PYTHON'
+import gzip
+
+import numpy as np
+
+X = np.random.default_rng(1).normal(size=(60, 9))
+y = X[:, 0] > X[:, 1]
+for name, array in dict(X=X, X1=X[:40], X2=X[40:], y=y, y1=y[:40], y2=y[40:], w=1 + y, table=X).items():
+    np.save(name, array)
+for name, array in {"images-idx3": X.reshape(60, 3, 3) > 0, "labels-idx1": y}.items():
+    with gzip.open(f"train-{name}-ubyte.gz", "wb") as file:
+        file.write(np.array([0x800 + array.ndim, *array.shape], ">i4").tobytes() + array.tobytes())
+PYTHON
+sed -n '/^## .npy/,/^## New/{/^lockstep /p}' "$SOURCE/docs/text-files.md" | sed 's/ *#.*//' >commands
+contains commands X.npy
+while read -ra words; do expect 0 "${words[@]}" --force; done <commands
