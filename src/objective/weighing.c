@@ -38,7 +38,7 @@ static void weigh(struct weighing *self, lockstep_error *error) {
       sum += request.curvatures[i * outputs + k];
       self->totals[k] += request.curvatures[i * outputs + k];
     }
-    self->weights[i] = sum;
+    self->weights[i] = self->omitted && self->omitted[selected_row(&request.rows, (int32_t)i)] ? 0 : sum;
   }
   self->weighed = true;
 }

@@ -9,6 +9,8 @@
 struct weighing {
   struct objective *objective;
   struct selection rows;
+  const bool *omitted; /* [the rank's rows], or NULL: those whose weight is to be 0 */
+
   int32_t longest; /* piece */
   bool weighed;
 

@@ -175,11 +175,16 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
 
   bool exact =
       self->preconditioner.exact && (self->planner.moves == 0 || objective->loss.kind == LOCKSTEP_SQUARED);
+  double unseen =
+      exact ? DOUBT * damped_decrease(&self->preconditioner, descent->gradient, descent->direction) : 0;
+  /* Columns are nearly dependent, and only L-BFGS can follow what sets them apart. */
+  if (unseen > fmax(target / 8, 1e-3 * DOUBT * fmin(self->promise, descent->value)))
+    self->preconditioner.exact = exact = false;
   if (exact) history_clear(&descent->history);
   *search = descent_aim(descent, &self->preconditioner);
   *decrease = -search->slope * search->length / 2;
-  return !exact ||
-         certify_by_model(&self->certifier, descent_candidate(descent), descent->direction, *decrease, error);
+  return !exact || certify_by_model(&self->certifier, descent_candidate(descent), descent->direction,
+                                    *decrease + unseen, error);
 }
 
 /* Each failure tries something stronger: float64, a fresh start with more rows, and at last the verdict. */

@@ -56,13 +56,11 @@ double certifier_target(const struct certifier *self, double value) {
   return self->tolerance * fabs(value) + rounding * fabs(self->origin);
 }
 
-static bool is_piecewise(const struct objective *objective) {
-  return objective->loss.kind == LOCKSTEP_HUBER || objective->loss.kind == LOCKSTEP_SQUARED_HINGE;
-}
-
 /* How far F - F* may exceed what the quadratic model shows. A piecewise quadratic loss can lose curvature
  * abruptly; Newton's method ends exactly on one, so a wide margin costs it little. */
-static double safety(const struct objective *objective) { return is_piecewise(objective) ? 1e4 : 4; }
+static double safety(const struct objective *objective) {
+  return loss_is_piecewise(objective->loss.kind) ? 1e4 : 4;
+}
 
 static void record(struct certifier *self, double value, double gap, lockstep_evidence evidence) {
   struct run *run = self->run;
@@ -194,17 +192,12 @@ bool certify_by_gap(struct certifier *self, struct candidate candidate, lockstep
   return true;
 }
 
-/* Rows that a column separates with no penalty never settle, but soon weigh nothing. A row that hides a real
- * gain gives way first, unless it lies 1e20 deviations out. At a kink a row lets go all at once, so there any
- * counts. */
 static bool check_settled(const struct certifier *self, struct candidate candidate, const double *step,
                           bool *settled, lockstep_error *error) {
   double target = certifier_target(self, *candidate.value);
-  double energy = 0;
-  if (!unsettled_energy(self->run, candidate.point, step, &energy, error)) return false;
-  *settled =
-      fabs(*candidate.value) <= target || energy <= (is_piecewise(self->run->objective) ? 0 : 1e-16 * target);
-  return true;
+  *settled = true;
+  return fabs(*candidate.value) <= target ||
+         curvature_lasts(self->run, candidate.point, step, target, settled, error);
 }
 
 bool certify_by_model(struct certifier *self, struct candidate candidate, const double *step, double decrease,

@@ -85,7 +85,7 @@ bool newton_solve(const struct newton_system *system, double allowed, double *st
                           .direction = objective_vector(objective, &pool, error),
                           .product = objective_vector(objective, &pool, error),
                           .moved = objective_vector(objective, &pool, error),
-                          .stretch = system->preconditioner->doubtful ? 1e8 : objective->linear};
+                          .stretch = system->preconditioner->doubtful ? DOUBT : objective->linear};
   bool solved = comm_agree(objective->comm, error);
   for (int64_t j = 0; solved && j < objective->size; j++) {
     double pull = system->multiplier * objective->penalty[j] * objective->penalty[j] * system->point[j];

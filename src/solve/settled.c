@@ -4,6 +4,7 @@
 #include "solve/curvature/survey.h"
 #include "solve/orthant.h"
 
+#define SLIGHT 1e-3
 enum { PIECE_ENTRIES = 1 << 18 };
 
 static struct request curvature_request(const struct objective *objective, const double *point,
@@ -14,31 +15,73 @@ static struct request curvature_request(const struct objective *objective, const
   return request;
 }
 
-bool unsettled_energy(struct run *run, const double *point, const double *step, double *energy,
-                      lockstep_error *error) {
-  struct objective *objective = run->objective;
-  *energy = 0;
-  if (!objective->linear || objective->loss.kind == LOCKSTEP_SQUARED) return true;
+/* Local. Marks the rows that lose their curvature, and returns their part of step' H step. */
+static double find_melting(struct objective *objective, const double *point, const double *step,
+                           bool *melting, lockstep_error *error) {
   struct pool pool = {0};
-  int64_t piece = clamp(PIECE_ENTRIES / objective->outputs, 1, greatest(objective->rows.count, 1));
+  int64_t outputs = objective->outputs;
+  int64_t piece = clamp(PIECE_ENTRIES / outputs, 1, greatest(objective->rows.count, 1));
   double *beyond = objective_vector(objective, &pool, error);
-  struct request here = curvature_request(objective, point, piece * objective->outputs, &pool, error);
-  struct request there = curvature_request(objective, beyond, piece * objective->outputs, &pool, error);
-  if (beyond) vector_mix(run->threads, 1, point, 2, step, objective->size, beyond);
+  struct request here = curvature_request(objective, point, piece * outputs, &pool, error);
+  struct request there = curvature_request(objective, beyond, piece * outputs, &pool, error);
+  if (beyond) vector_mix(objective_threads(objective), 1, point, 2, step, objective->size, beyond);
+  double energy = 0;
   for (int64_t first = 0; first < objective->rows.count && !failed(error); first += piece) {
     here.rows = there.rows = (struct selection){
         .first = (int32_t)first, .count = (int32_t)least(piece, objective->rows.count - first)};
     objective_evaluate(objective, &here, error);
     objective_evaluate(objective, &there, error);
-    for (int64_t i = 0; i < (int64_t)here.rows.count * objective->outputs; i++) {
+    for (int64_t i = 0; i < here.rows.count * outputs; i++) {
+      if (!(there.curvatures[i] < here.curvatures[i] / 3)) continue;
       double move = (there.margins[i] - here.margins[i]) / 2;
-      if (there.curvatures[i] < here.curvatures[i] / 3)
-        *energy += here.curvatures[i] * move * move / objective->total_weight;
+      energy += here.curvatures[i] * move * move / objective->total_weight;
+      melting[first + i / outputs] = true;
     }
   }
   pool_free(&pool);
-  comm_sum(run->comm, energy, 1);
-  return comm_agree(run->comm, error);
+  return energy;
+}
+
+/* Whether some column varies among the other rows, yet has nearly all its curvature from the melting ones. */
+static bool find_hidden_column(struct objective *objective, const double *point, const bool *melting,
+                               bool *hidden, lockstep_error *error) {
+  struct pool pool = {0};
+  struct moments moments[2];
+  for (int part = 0; part < 2 && !failed(error); part++) {
+    struct weighing *rows =
+        weighing_create(objective, objective_request(objective, point), false, &pool, error);
+    if (rows && part == 1) rows->omitted = melting;
+    column_moments(objective, rows, LOCKSTEP_F64, &pool, &moments[part], error);
+  }
+  for (int32_t j = 0; j < objective->columns && !failed(error); j++) {
+    double own = moments[1].weight * moments[1].variance[j];
+    *hidden |= own > 0 && own < SLIGHT * moments[0].weight * moments[0].variance[j];
+  }
+  pool_free(&pool);
+  return !failed(error);
+}
+
+/* Rows that a column separates with no penalty never settle, but they hide nothing, as no other row varies
+ * along it. A row K deviations out that does hide a gain above the target has an energy of at least
+ * sqrt(target F) / K, so below 1e-16 of the target none can. At a kink a row lets go all at once, so there
+ * any energy counts. */
+bool curvature_lasts(struct run *run, const double *point, const double *step, double target, bool *lasts,
+                     lockstep_error *error) {
+  struct objective *objective = run->objective;
+  *lasts = true;
+  if (!objective->linear || objective->loss.kind == LOCKSTEP_SQUARED) return true;
+  struct pool pool = {0};
+  bool *melting = pool_array(&pool, bool, objective->rows.count, error);
+  double energy = find_melting(objective, point, step, melting, error);
+  comm_sum(run->comm, &energy, 1);
+  bool kinked = loss_is_piecewise(objective->loss.kind);
+  bool hidden = energy > (kinked ? 0 : SLIGHT * target);
+  bool checked =
+      comm_agree(run->comm, error) &&
+      (hidden || energy <= 1e-16 * target || find_hidden_column(objective, point, melting, &hidden, error));
+  *lasts = !hidden;
+  pool_free(&pool);
+  return checked;
 }
 
 bool coordinate_steps(struct run *run, const double *point, const double *gradient, double *step,

@@ -118,6 +118,55 @@ static void a_column_that_separates_a_few_rows_still_converges(void **state) {
   pool_free(&problem.pool);
 }
 
+/* Two categories of 6 and 5 levels, of which the first three are rare and have only the label 0. Their
+ * indicators are dependent unless each leaves out a level, and then no one column marks that level's rows. */
+static struct problem rare_levels(lockstep_loss loss, bool leave_first_out) {
+  struct problem problem = {
+      .loss = {.kind = loss}, .rows = 600, .columns = 13, .outputs = loss == LOCKSTEP_SOFTMAX ? 3 : 1};
+  problem_draw(&problem);
+  for (int64_t i = 0; i < problem.rows; i++) {
+    int64_t first = i < 12 ? i % 3 : 3 + i % 3;
+    for (int j = 0; j < 6; j++) *entry(&problem, i, 2 + j) = first == j && !(leave_first_out && j == 0);
+    for (int j = 0; j < 5; j++) *entry(&problem, i, 8 + j) = i % 5 == j && !(leave_first_out && j == 0);
+    *entry(&problem, i, 1) = 2000 + (double)(i % 17);
+    if (i < 12) problem.labels[i] = 0;
+  }
+  return problem;
+}
+
+/* The infimum is that of the other rows alone. */
+static void rare_levels_of_one_label_need_no_penalty(void **state) {
+  (void)state;
+  static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_POISSON, LOCKSTEP_SOFTMAX};
+  for (int variant = 0; variant < 12; variant++) {
+    struct problem problem = rare_levels(losses[variant % 3], variant / 3 % 2);
+    lockstep_options options = options_from(&problem, "l2=0");
+    describe_case("variant %d", variant);
+    struct fit all = fit(&problem, MPI_COMM_WORLD, variant >= 6, &options);
+    assert_true(all.progress.passes < 200);
+    problem.rows -= 12;
+    problem.x += 12 * (int64_t)problem.columns;
+    problem.labels += 12;
+    options.tol = 1e-9;
+    struct fit others = fit(&problem, MPI_COMM_WORLD, variant >= 6, &options);
+    assert_close(600 * all.progress.objective, 588 * others.progress.objective, 1e-6);
+    pool_free(&problem.pool);
+  }
+}
+
+static void rare_levels_do_not_excuse_a_sentinel(void **state) {
+  (void)state;
+  struct problem problem = rare_levels(LOCKSTEP_LOGISTIC, false);
+  for (int64_t i = 12; i < problem.rows; i++) problem.labels[i] = *entry(&problem, i, 0) + sin((double)i) > 0;
+  problem.labels[20] = 1;
+  lockstep_options options = options_from(&problem, "l2=0");
+  *entry(&problem, 20, 0) = 1e3;
+  double optimum = fit(&problem, MPI_COMM_WORLD, false, &options).progress.objective;
+  *entry(&problem, 20, 0) = 1e12;
+  assert_close(fit(&problem, MPI_COMM_WORLD, false, &options).progress.objective, optimum, 1e-6);
+  pool_free(&problem.pool);
+}
+
 static void labels_beyond_float32_do_not_converge_falsely(void **state) {
   (void)state;
   struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 200, .columns = 3};
@@ -221,6 +270,8 @@ int main(void) {
                                      cmocka_unit_test(separable_classes_have_no_optimum),
                                      cmocka_unit_test(one_sentinel_value_does_not_hide_a_column),
                                      cmocka_unit_test(a_column_that_separates_a_few_rows_still_converges),
+                                     cmocka_unit_test(rare_levels_of_one_label_need_no_penalty),
+                                     cmocka_unit_test(rare_levels_do_not_excuse_a_sentinel),
                                      cmocka_unit_test(labels_beyond_float32_do_not_converge_falsely),
                                      cmocka_unit_test(a_tiny_column_is_used_or_refused),
                                      cmocka_unit_test(a_slight_l1_penalty_converges),

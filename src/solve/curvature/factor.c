@@ -110,6 +110,11 @@ static void stiffen_shifts(const struct hessian *hessian, int64_t outputs) {
   }
 }
 
+/* The share of itself by which the diagonal stands raised. */
+static double attempt_damping(double rounding, int64_t attempt) {
+  return rounding * pow(30, (double)attempt - 1);
+}
+
 /* The attempt that succeeded, from 1; 0 if none did. */
 static int64_t factor_full(const struct hessian *hessian, double rounding, double *packed) {
   int order = (int)hessian->order;
@@ -121,7 +126,8 @@ static int64_t factor_full(const struct hessian *hessian, double rounding, doubl
       return isfinite(packed[triangle(order) - 1]) ? attempt : 0;
     }
     LAPACKE_dtpttr_work(LAPACK_COL_MAJOR, 'U', order, packed, hessian->matrix, stride);
-    for (int64_t i = 0; i < order; i++) hessian->matrix[i * (stride + 1)] *= 1 + rounding * pow(30, attempt);
+    for (int64_t i = 0; i < order; i++)
+      hessian->matrix[i * (stride + 1)] *= 1 + attempt_damping(rounding, attempt + 1);
   }
   return 0;
 }
@@ -156,8 +162,21 @@ bool full_build(struct preconditioner *self, const struct survey *survey, int64_
   comm_broadcast(comm, 0, self->factor, triangle(hessian.order) * (int64_t)sizeof(double));
   self->in_use[SHAPE_FULL] = attempt > 0;
   self->doubtful = attempt > 1 || (attempt == 1 && is_doubtful(self->factor, hessian.order));
-  self->exact = attempt == 1 && !self->doubtful && hessian_is_exact(&hessian, survey, objective);
+  self->exact = attempt > 0 && hessian_is_exact(&hessian, survey, objective);
+  self->damping = attempt_damping(hessian_rounding(objective), attempt);
   return built;
+}
+
+double damped_decrease(const struct preconditioner *self, const double *gradient, double *work) {
+  const struct objective *objective = self->run->objective;
+  int64_t outputs = objective->outputs;
+  int64_t coefficients = objective->size - outputs;
+  double *pull = self->whole;
+  factor_apply(self, gradient, work);
+  vector_zero(pull + coefficients, outputs);
+  for (int64_t j = 0; j < coefficients; j++) pull[j] = self->damping * work[j] / self->inverse[j];
+  factor_apply(self, pull, work);
+  return vector_dot(self->run->threads, pull, work, objective->size) / 2;
 }
 
 struct solving {

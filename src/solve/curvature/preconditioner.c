@@ -40,6 +40,7 @@ void preconditioner_create(struct preconditioner *self, struct run *run, bool an
                 error);
   state_integer(&run->state, "curvature/exact", &self->exact, error);
   state_integer(&run->state, "curvature/doubtful", &self->doubtful, error);
+  state_reals(&run->state, "curvature/damping", &self->damping, 1, error);
   state_reals(&run->state, "curvature/reach", &self->reach, 1, error);
   self->centre = declare(self, "curvature/centre", STATE_F64, columns, SHAPE_DIAGONAL, error);
   self->curvatures = declare(self, "curvature/means", STATE_F64, outputs, SHAPE_DIAGONAL, error);

@@ -15,6 +15,9 @@ enum shape {
   SHAPES
 };
 
+/* How many times too stiff a doubtful preconditioner is taken to be. */
+#define DOUBT 1e8
+
 enum { SKETCH_RANK = 64, LARGEST_HEAD = 1024, LARGEST_ORDER = 4096 };
 
 /* The parameters that this rank works on: whole columns, and on the last rank the intercepts. */
@@ -33,6 +36,7 @@ struct preconditioner {
   int64_t in_use[SHAPES]; /* which shapes' arrays hold something: the last of them is the one applied */
   int64_t exact;          /* it is the whole Hessian at the point of the last survey */
   int64_t doubtful;       /* it may be far too stiff in some direction */
+  double damping;         /* the share of its diagonal that was added to a whole Hessian, against rounding */
   double *centre;         /* [columns]: means weighted by curvature */
   double *curvatures;     /* [outputs]: the mean over the rows */
   double reach;           /* the rows' mean squared distance from the centre, in the penalty's units */
@@ -69,6 +73,11 @@ bool preconditioner_refresh(struct preconditioner *self, const double *point, in
 /* Collective. With l1, it must come between a build and `precondition`, which then inverts only the part of
  * the Hessian that this point and gradient do not hold at zero; all of it if they are NULL. */
 void preconditioner_restrict(const struct preconditioner *self, const double *point, const double *gradient);
+
+/* Local; for the full shape. The part of the Newton decrease that lies where the damping outweighs the
+ * Hessian, and that may so be far too small. It is rounding where columns are exactly dependent. `work` is
+ * scratch. */
+double damped_decrease(const struct preconditioner *self, const double *gradient, double *work);
 
 /* Local; for the diagonal and the sketch, with `any_shape`. The proximal step for l1 that matches a step of
  * this length along the preconditioned gradient. `next` may be the point or the gradient. */
