@@ -68,3 +68,9 @@ done
 cmp finished.h5 model.h5
 expect 1 lockstep train data.h5 -o early.h5 --time-limit 1e-6 --epochs 1000 "${sgd[@]}"
 expect 0 lockstep predict early.h5 data.h5
+
+# A start must have the same classes, and not only as many.
+printf 'x,y\n1,no\n2,yes\n3,no\n4,yes\n' >words.csv
+sed 's/no/0/; s/yes/1/' words.csv >numbers.csv
+expect 0 lockstep train words.csv -o words.h5
+refused 'other classes' lockstep train numbers.csv -o numbers.h5 --init words.h5

@@ -76,6 +76,7 @@ refused 'commas between' lockstep path data.h5 -o new.h5 --penalties '1;2'
 refused 'not both' lockstep path data.h5 -o new.h5 --folds 3 --validation test.h5
 refused 'also an input' lockstep path data.h5 -o new.h5 --path data.h5 --force
 refused 'whole.path.h5 exists' lockstep path data.h5 -o new.h5 --path whole.path.h5
+refused '-o and --path both name' lockstep path data.h5 -o new.h5 --path new.h5
 [[ ! -e new.h5 && ! -e new.path.h5 ]]
 
 # The first fits of an l1 path take no step. Launches with time for one move each still get past them.
