@@ -28,8 +28,7 @@ static bool read_shard(void *context, int64_t first, int64_t limit, struct row_p
   struct shard *shard = &job->data->shard;
   if (!first) job->block = 0;
   while (shard->block_starts[job->block + 1] <= first) job->block++;
-  const row_block *block =
-      shard_block(shard, job->block, job->block + 1 < shard->block_count ? job->block + 1 : NO_BLOCK, error);
+  const row_block *block = shard_block_in_turn(shard, job->block, error);
   if (!block) return false;
   int64_t skipped = first - shard->block_starts[job->block];
   row_block *rows = &piece->rows;

@@ -2,7 +2,7 @@
  *
  * The files are read once, into a draft on disk. Only then are the width, the levels, the means and the index
  * base known, and a second step encodes the draft. So memory is bounded and standard input can be read. Where
- * encoding would change nothing, the draft itself becomes the matrix of the data file. */
+ * encoding would not change it, the draft's largest tape itself becomes an array of the data file. */
 #ifndef DATA_IMPORT_H
 #define DATA_IMPORT_H
 

@@ -3,16 +3,20 @@
 #include "base/numbers.h"
 #include "io/h5.h"
 
-enum { VALUES, INDICES, STARTS, LABELS, WEIGHTS, OFFSETS, IDS, ARRAY_COUNT };
+#include <math.h>
+
+enum { VALUES, INDICES, STARTS, INDICATORS, LABELS, WEIGHTS, OFFSETS, IDS, ARRAY_COUNT };
 enum { PAGE_BYTES = 4096, STARTS_AT_ONCE = 8192 };
+enum { CONVERSION_BYTES = 256 << 10 }; /* HDF5 clears as many for each write that changes the type */
 
 /* After a failure every step does nothing, so a sequence of them needs one test at its end. */
 struct writer {
   const char *name;
   lockstep_error *error;
-  hid_t file, text, creation;
+  hid_t file, text, id_type, creation, transfer;
   hid_t arrays[ARRAY_COUNT]; /* 0 for those that the file lacks */
-  int64_t gap;               /* where the source's tape will go in place of the values; or 0 */
+  bool taped;                /* the file takes the whole of the source's tape */
+  int64_t gap, gap_bytes;    /* where the source's tape will go in place of an array; or 0 */
 };
 
 static hid_t checked(struct writer *writer, hid_t result) {
@@ -60,7 +64,7 @@ static void put_range(struct writer *writer, hid_t array, hid_t type, int64_t fi
   shape[0] = (hsize_t)count;
   hid_t memory = H5Screate_simple(dimensions, shape, NULL);
   H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first, 0}, NULL, shape, NULL);
-  checked(writer, H5Dwrite(array, type, memory, space, H5P_DEFAULT, values));
+  checked(writer, H5Dwrite(array, type, memory, space, writer->transfer, values));
   H5Sclose(memory);
   H5Sclose(space);
 }
@@ -71,7 +75,7 @@ static void put_names(struct writer *writer, const char *path, char *const *name
   close_array(writer, array);
 }
 
-/* A group as AnnData marks it; `shape` may be NULL. */
+/* A group as AnnData marks it; `kind` and `shape` may be NULL. */
 static void put_group(struct writer *writer, const char *name, const char *kind, const int64_t *shape) {
   if (failed(writer->error)) return;
   hid_t creation = H5Pcreate(H5P_GROUP_CREATE);
@@ -83,38 +87,97 @@ static void put_group(struct writer *writer, const char *name, const char *kind,
   H5Pclose(creation);
 }
 
-static hid_t value_type(const struct row_source *source) {
-  if (source->stored == ELEMENT_U8) return H5T_NATIVE_UINT8;
-  return source->stored == ELEMENT_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+static hid_t index_type(const struct row_source *source) {
+  if (!source->narrow_indices || source->columns > UINT16_MAX) return H5T_NATIVE_INT32;
+  return source->columns > UINT8_MAX ? H5T_NATIVE_UINT16 : H5T_NATIVE_UINT8;
 }
 
-/* Being the first thing in the file, a matrix that is large enough to be aligned starts at TAPE_LEAD. */
-static void leave_gap(struct writer *writer, const struct row_source *source) {
+/* The array that the source's tape holds is only given room. Being the first in the file, it starts at
+ * TAPE_LEAD if it is large enough to be aligned. */
+static hid_t create_taped(struct writer *writer, const char *path, hid_t type, int64_t length,
+                          int64_t width) {
+  if (!writer->taped || !length) return create_array(writer, path, type, length, width);
   H5Pset_alloc_time(writer->creation, H5D_ALLOC_TIME_EARLY);
-  hid_t matrix = create_array(writer, "X", value_type(source), source->rows, source->columns);
+  hid_t array = create_array(writer, path, type, length, width);
   H5Pset_alloc_time(writer->creation, H5D_ALLOC_TIME_DEFAULT);
-  if (matrix > 0) writer->gap = checked(writer, (int64_t)H5Dget_offset(matrix));
+  if (array > 0) writer->gap = checked(writer, (int64_t)H5Dget_offset(array));
+  if (array > 0) writer->gap_bytes = (int64_t)H5Dget_storage_size(array);
+  close_array(writer, array);
+  return 0;
+}
+
+static void lay_out_sparse(struct writer *writer, const struct row_source *source,
+                           const struct data_part *part) {
+  hid_t *arrays = writer->arrays;
+  put_group(writer, "X", "csr_matrix", (int64_t[]){part->rows, source->columns});
+  if (source->tape_has_indices) {
+    arrays[INDICES] = create_taped(writer, "X/indices", H5T_NATIVE_INT32, part->nonzeros, 0);
+    arrays[VALUES] = create_array(writer, "X/data", element_type(source->stored), part->nonzeros, 0);
+  } else {
+    arrays[VALUES] = create_taped(writer, "X/data", element_type(source->stored), part->nonzeros, 0);
+    arrays[INDICES] = create_array(writer, "X/indices", index_type(source), part->nonzeros, 0);
+  }
+  arrays[STARTS] = create_array(writer, "X/indptr", H5T_NATIVE_INT64, part->rows + 1, 0);
+  put_range(writer, arrays[STARTS], H5T_NATIVE_INT64, 0, 1, &(int64_t){0});
+}
+
+/* Gives a block its columns of the virtual dataset. */
+static void map_block(struct writer *writer, hid_t creation, const struct row_source *source, hsize_t rows,
+                      bool indicators) {
+  hid_t places = H5Screate_simple(2, (hsize_t[]){rows, (hsize_t)source->columns}, NULL);
+  hsize_t width = 0;
+  for (int32_t column = 0, end = 0; column < source->columns; column = end) {
+    end = run_end(source->is_indicator, column, source->columns);
+    if (source->is_indicator[column] != indicators) continue;
+    H5Sselect_hyperslab(places, width ? H5S_SELECT_OR : H5S_SELECT_SET, (hsize_t[]){0, (hsize_t)column}, NULL,
+                        (hsize_t[]){1, 1}, (hsize_t[]){rows, (hsize_t)(end - column)});
+    width += (hsize_t)(end - column);
+  }
+  hid_t block = H5Screate_simple(2, (hsize_t[]){rows, width}, NULL);
+  checked(writer,
+          H5Pset_virtual(creation, places, ".", indicators ? BLOCK_OF_INDICATORS : BLOCK_OF_NUMBERS, block));
+  H5Sclose(block);
+  H5Sclose(places);
+}
+
+static void lay_out_blocks(struct writer *writer, const struct row_source *source, int64_t rows) {
+  put_group(writer, "blocks", NULL, NULL);
+  writer->arrays[VALUES] = create_taped(writer, BLOCK_OF_NUMBERS, element_type(source->stored), rows,
+                                        source->columns - source->indicator_count);
+  writer->arrays[INDICATORS] =
+      create_array(writer, BLOCK_OF_INDICATORS, H5T_NATIVE_UINT8, rows, source->indicator_count);
+  hid_t kinds = create_array(writer, BLOCK_OF_COLUMN, H5T_NATIVE_UINT8, source->columns, 0);
+  put_range(writer, kinds, H5T_NATIVE_UINT8, 0, source->columns, source->is_indicator);
+  close_array(writer, kinds);
+
+  hid_t plain = writer->creation;
+  writer->creation = H5Pcopy(plain);
+  /* A copy of /X without its blocks must not pass for zeros. */
+  H5Pset_fill_value(writer->creation, H5T_NATIVE_DOUBLE, &(double){NAN});
+  map_block(writer, writer->creation, source, (hsize_t)rows, false);
+  map_block(writer, writer->creation, source, (hsize_t)rows, true);
+  hid_t matrix =
+      create_array(writer, "X", source->stored == ELEMENT_F64 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT, rows,
+                   source->columns);
+  put_attribute(writer, matrix, BLOCKS_MARK, H5T_NATIVE_INT, 0, &(int){1});
   close_array(writer, matrix);
+  H5Pclose(writer->creation);
+  writer->creation = plain;
 }
 
 static void lay_out(struct writer *writer, const struct row_source *source, const struct data_part *part) {
-  if (source->matrix && part->rows == source->rows && part->rows) leave_gap(writer, source);
+  hid_t *arrays = writer->arrays;
+  if (source->sparse)
+    lay_out_sparse(writer, source, part);
+  else if (source->indicator_count && part->rows)
+    lay_out_blocks(writer, source, part->rows);
+  else
+    arrays[VALUES] = create_taped(writer, "X", element_type(source->stored), part->rows, source->columns);
   put_attribute(writer, writer->file, "lockstep_data", H5T_NATIVE_INT, 0, &(int){DATA_FILE_VERSION});
   put_text(writer, writer->file, "recipe", source->recipe);
   put_text(writer, writer->file, "loss", source->loss ? lockstep_loss_name(source->loss) : NULL);
   put_text(writer, writer->file, "precision", lockstep_precision_name(source->precision));
   if (source->names) put_names(writer, "columns", source->names, source->columns);
-
-  hid_t *arrays = writer->arrays;
-  if (source->sparse) {
-    put_group(writer, "X", "csr_matrix", (int64_t[]){part->rows, source->columns});
-    arrays[VALUES] = create_array(writer, "X/data", value_type(source), part->nonzeros, 0);
-    arrays[INDICES] = create_array(writer, "X/indices", H5T_NATIVE_INT32, part->nonzeros, 0);
-    arrays[STARTS] = create_array(writer, "X/indptr", H5T_NATIVE_INT64, part->rows + 1, 0);
-    put_range(writer, arrays[STARTS], H5T_NATIVE_INT64, 0, 1, &(int64_t){0});
-  } else if (!writer->gap) {
-    arrays[VALUES] = create_array(writer, "X", value_type(source), part->rows, source->columns);
-  }
   if (source->label_names) {
     put_group(writer, "y", "categorical", NULL);
     put_names(writer, "y/categories", source->label_names, source->label_count);
@@ -124,7 +187,7 @@ static void lay_out(struct writer *writer, const struct row_source *source, cons
   }
   if (source->weighted) arrays[WEIGHTS] = create_array(writer, "weights", H5T_NATIVE_DOUBLE, part->rows, 0);
   if (source->offset) arrays[OFFSETS] = create_array(writer, "offset", H5T_NATIVE_DOUBLE, part->rows, 0);
-  if (source->identified) arrays[IDS] = create_array(writer, "id", writer->text, part->rows, 0);
+  if (source->identified) arrays[IDS] = create_array(writer, "id", writer->id_type, part->rows, 0);
 }
 
 static int64_t nonzeros_in(const row_block *rows) { return rows->starts[rows->count] - rows->starts[0]; }
@@ -145,6 +208,16 @@ static void put_sparse(struct writer *writer, const row_block *rows, hid_t type,
   }
 }
 
+static void put_ids(struct writer *writer, size_t bytes, int64_t row, int64_t count, char *const *ids) {
+  if (!writer->arrays[IDS]) return;
+  struct pool pool = {0};
+  char *padded = bytes ? pool_take(&pool, count, bytes, writer->error) : NULL;
+  for (int64_t index = 0; padded && index < count; index++)
+    memcpy(padded + (size_t)index * bytes, ids[index], strlen(ids[index]));
+  put_range(writer, writer->arrays[IDS], writer->id_type, row, count, bytes ? padded : (const void *)ids);
+  pool_free(&pool);
+}
+
 static void put_rows(struct writer *writer, const struct row_source *source, const struct data_part *part) {
   const hid_t *arrays = writer->arrays;
   struct row_piece piece = {.bare = writer->gap};
@@ -153,15 +226,16 @@ static void put_rows(struct writer *writer, const struct row_source *source, con
   for (int64_t row = 0; row < part->rows && !failed(writer->error); row += rows->count) {
     if (!source->read(source->context, part->first + row, part->rows - row, &piece, writer->error)) return;
     if (source->sparse) {
-      put_sparse(writer, rows, value_type(source), row, entry);
+      put_sparse(writer, rows, element_type(source->stored), row, entry);
       entry += nonzeros_in(rows);
     } else {
-      put_range(writer, arrays[VALUES], value_type(source), row, rows->count, rows->values);
+      put_range(writer, arrays[VALUES], element_type(source->stored), row, rows->count, rows->values);
+      put_range(writer, arrays[INDICATORS], H5T_NATIVE_UINT8, row, rows->count, piece.indicators);
     }
     put_range(writer, arrays[LABELS], H5T_NATIVE_DOUBLE, row, rows->count, rows->labels);
     put_range(writer, arrays[WEIGHTS], H5T_NATIVE_DOUBLE, row, rows->count, rows->weights);
     put_range(writer, arrays[OFFSETS], H5T_NATIVE_DOUBLE, row, rows->count, rows->offsets);
-    put_range(writer, arrays[IDS], writer->text, row, rows->count, (const void *)piece.ids);
+    put_ids(writer, (size_t)source->id_bytes, row, rows->count, piece.ids);
   }
 }
 
@@ -179,12 +253,14 @@ static hid_t create_file(struct writer *writer, const char *path) {
 }
 
 bool data_file_write(const struct row_source *source, const struct data_part *part, lockstep_error *error) {
-  struct writer writer = {.name = part->name, .error = error};
+  struct writer writer = {
+      .name = part->name, .error = error, .taped = source->tape && part->rows == source->rows};
   writer.file = create_file(&writer, part->path);
   if (writer.file < 0) return false;
-  writer.text = H5Tcopy(H5T_C_S1);
-  H5Tset_size(writer.text, H5T_VARIABLE);
-  H5Tset_cset(writer.text, H5T_CSET_UTF8);
+  writer.text = h5_text_type(0);
+  writer.id_type = h5_text_type(source->id_bytes);
+  writer.transfer = H5Pcreate(H5P_DATASET_XFER);
+  H5Pset_buffer(writer.transfer, CONVERSION_BYTES, NULL, NULL);
   writer.creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_obj_track_times(writer.creation, false);
 
@@ -195,14 +271,19 @@ bool data_file_write(const struct row_source *source, const struct data_part *pa
 
   for (int index = 0; index < ARRAY_COUNT; index++) close_array(&writer, writer.arrays[index]);
   H5Pclose(writer.creation);
+  H5Pclose(writer.transfer);
+  H5Tclose(writer.id_type);
   H5Tclose(writer.text);
-  int64_t bytes = part->rows * source->columns * (int64_t)element_bytes(source->stored);
   return h5_close_written(writer.file, part->name, error) &&
-         (!writer.gap || tape_graft(source->matrix, bytes, part->path, writer.gap, error));
+         (!writer.gap || tape_graft(source->tape, writer.gap_bytes, part->path, writer.gap, error));
 }
 
 bool data_file_measure(const struct row_source *source, struct data_part *parts, int count,
                        lockstep_error *error) {
+  if (count == 1 && parts->rows == source->rows && source->entries) {
+    parts->nonzeros = source->entries;
+    return true;
+  }
   for (struct data_part *part = parts; source->sparse && part < parts + count; part++) {
     part->nonzeros = source->nonzeros ? source->nonzeros(source->context, part->first, part->rows) : 0;
     struct row_piece piece = {0};

@@ -1,4 +1,4 @@
-/* Writes Lockstep's own HDF5 data files, which docs/text-files.md describes. */
+/* Writes Lockstep's own HDF5 data files, which docs/formats.md describes. */
 #ifndef IO_DATA_FILE_H
 #define IO_DATA_FILE_H
 
@@ -9,20 +9,40 @@
 
 enum { DATA_FILE_VERSION = 1 };
 
+/* Where dense rows keep their indicators apart, as bytes, /X is a virtual dataset that joins the two blocks.
+ * It has the attribute BLOCKS_MARK. */
+#define BLOCKS_MARK "lockstep_blocks"
+#define BLOCK_OF_NUMBERS "blocks/numbers"
+#define BLOCK_OF_INDICATORS "blocks/indicators"
+#define BLOCK_OF_COLUMN "blocks/is_indicator"
+
+/* Where the run of columns of one kind that starts at `column` ends. */
+static inline int32_t run_end(const uint8_t *is_indicator, int32_t column, int32_t columns) {
+  int32_t end = column + 1;
+  while (end < columns && is_indicator[end] == is_indicator[column]) end++;
+  return end;
+}
+
 /* Consecutive rows, borrowed until the next read. Here a label is the user's number, or an index into the
  * source's label_names, and a sparse block's starts[0] need not be 0. */
 struct row_piece {
-  row_block rows;
-  char *const *ids; /* [rows.count], if the source is identified */
-  bool bare;        /* the caller's word that it does not need the values */
+  row_block rows;            /* dense values are [rows.count][columns - indicator_count] */
+  const uint8_t *indicators; /* [rows.count][indicator_count] */
+  char *const *ids;          /* [rows.count], if the source is identified */
+  bool bare;                 /* the caller's word that it does not need what the source's tape holds */
 };
 
 /* Rows that can be written. Every pointer is borrowed. */
 struct row_source {
   int64_t rows;
+  int64_t entries; /* of all sparse rows, or 0 if they have to be counted */
   int32_t columns;
   lockstep_precision precision; /* to compute in */
   enum element stored; /* of the values in each piece and in the file: narrower, where that loses nothing */
+  bool narrow_indices; /* in the file, where the columns are few */
+  int32_t indicator_count;     /* dense columns that are kept apart; fewer than all */
+  const uint8_t *is_indicator; /* [columns], if there are any */
+  int32_t id_bytes;            /* to pad every identifier to; 0 if each keeps its own length */
   bool sparse, labelled, weighted, offset, identified;
   char *const *names; /* [columns], or NULL */
   int32_t label_count;
@@ -36,7 +56,8 @@ struct row_source {
   /* Sparse sources: the non-zeros in `count` rows. NULL: count by reading. */
   int64_t (*nonzeros)(void *context, int64_t first, int64_t count);
   void *context;
-  struct tape *matrix; /* dense sources: one that holds just the stored values, or NULL */
+  struct tape *tape;     /* one that holds just the stored values, or NULL */
+  bool tape_has_indices; /* in their place */
 };
 
 /* One file's share of a source. */

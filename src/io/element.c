@@ -56,6 +56,34 @@ void elements_convert(const void *from, enum element type, int64_t count, void *
   converters[type](from, count, to, target, stride);
 }
 
+static uint64_t bits_of(double value) {
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+bool elements_narrow(const double *restrict values, int64_t count, void *restrict narrow,
+                     enum element element) {
+  uint64_t changed = 0;
+  /* A whole number below 2^51, added to this, lands in the low bits of the sum. */
+  static const double SHIFT = 0x1.8p52;
+#define NARROW(Whole)                                                                                        \
+  for (int64_t index = 0; index < count; index++) {                                                          \
+    uint64_t shifted = bits_of(values[index] + SHIFT);                                                       \
+    ((Whole *)narrow)[index] = (Whole)shifted;                                                               \
+    changed |= (shifted ^ bits_of(SHIFT)) >> 8 * sizeof(Whole) |                                             \
+               (bits_of(values[index] + SHIFT - SHIFT) ^ bits_of(values[index]));                            \
+  }
+  if (element == ELEMENT_U8) NARROW(uint8_t)
+  if (element == ELEMENT_U16) NARROW(uint16_t)
+#undef NARROW
+  for (int64_t index = 0; element == ELEMENT_F32 && index < count; index++) {
+    ((float *)narrow)[index] = (float)values[index];
+    changed |= bits_of((float)values[index]) ^ bits_of(values[index]);
+  }
+  return !changed;
+}
+
 void elements_swap(void *values, enum element type, int64_t count) {
   uint16_t *halves = values;
   uint32_t *words = values;

@@ -38,6 +38,9 @@ static inline lockstep_precision element_precision(enum element element) {
 void elements_convert(const void *from, enum element type, int64_t count, void *to, enum element target,
                       int64_t stride);
 
+/* To U8, U16 or F32; F64 is left where it is. False if that changed a value. */
+bool elements_narrow(const double *values, int64_t count, void *narrow, enum element element);
+
 /* Reverses the bytes of each element. */
 void elements_swap(void *values, enum element type, int64_t count);
 

@@ -33,6 +33,21 @@ struct h5_cause h5_cause(void) {
   return cause;
 }
 
+hid_t element_type(enum element element) {
+  hid_t types[] = {H5T_NATIVE_INT8,  H5T_NATIVE_UINT8,  H5T_NATIVE_INT16, H5T_NATIVE_UINT16,
+                   H5T_NATIVE_INT32, H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64,
+                   H5T_NATIVE_FLOAT, H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
+  return types[element];
+}
+
+hid_t h5_text_type(int64_t bytes) {
+  hid_t type = H5Tcopy(H5T_C_S1);
+  H5Tset_size(type, bytes ? (size_t)bytes : H5T_VARIABLE);
+  if (bytes) H5Tset_strpad(type, H5T_STR_NULLPAD);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  return type;
+}
+
 int h5_descriptor(hid_t file) {
   int *descriptor = NULL;
   return H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) >= 0 ? *descriptor : -1;

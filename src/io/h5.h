@@ -3,6 +3,7 @@
 #define IO_H5_H
 
 #include "base/error.h"
+#include "io/element.h"
 
 #include <hdf5.h>
 
@@ -24,5 +25,11 @@ int h5_descriptor(hid_t file);
 
 /* Turns off HDF5's clean-up at exit. Must come before MPI_Init and any other use of HDF5. */
 void h5_prepare(void);
+
+/* In memory; F16 is held as a float. */
+hid_t element_type(enum element element);
+
+/* UTF-8 that is padded with zeros to so many bytes, or for 0 of any length. The caller closes it. */
+hid_t h5_text_type(int64_t bytes);
 
 #endif

@@ -3,14 +3,13 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
+#include "io/data_file.h"
 #include "io/read/catalogue.h"
 #include "io/read/matrix.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-enum { DATA_FORMAT = 1 };
 
 struct source {
   struct pool pool; /* owns this struct */
@@ -34,9 +33,9 @@ static bool read_provenance(struct source *source, lockstep_error *error) {
   double version = 0;
   source->converted = attribute_numbers(file, ".", "lockstep_data", 1, &version);
   if (!source->converted) return true;
-  if (version > DATA_FORMAT)
+  if (version > DATA_FILE_VERSION)
     return refuse(error, "%s is in data format version %g, and this Lockstep reads up to version %d",
-                  file->name, version, DATA_FORMAT);
+                  file->name, version, DATA_FILE_VERSION);
   const char *recipe = attribute_text(file, ".", "recipe", error);
   source->recipe = *recipe ? recipe : NULL;
   source->wide = name_index(precision_names, attribute_text(file, ".", "precision", error)) == LOCKSTEP_F64;
@@ -172,7 +171,8 @@ static int64_t chunk_rows(const struct matrix *matrix) {
 static bool is_direct(const struct source *source) {
   const struct matrix *matrix = &source->matrix;
   bool direct = matrix->layout != LAYOUT_TABLE && array_is_direct(&matrix->data) &&
-                array_is_direct(&matrix->indices) && array_is_direct(&matrix->pointers);
+                array_is_direct(&matrix->indices) && array_is_direct(&matrix->pointers) &&
+                array_is_direct(&matrix->indicators);
   for (int role = ROLE_Y; role < ROLE_ID; role++)
     direct &= array_is_direct(&source->columns[role].values) && array_is_direct(&source->columns[role].mask);
   return direct;

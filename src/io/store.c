@@ -13,14 +13,6 @@ hid_t store_checked(struct store *store, const char *name, hid_t result) {
   return result;
 }
 
-hid_t store_text_type(int64_t bytes) {
-  hid_t type = H5Tcopy(H5T_C_S1);
-  H5Tset_size(type, (size_t)bytes);
-  H5Tset_strpad(type, H5T_STR_NULLPAD);
-  H5Tset_cset(type, H5T_CSET_UTF8);
-  return type;
-}
-
 /* ---- Facts ---- */
 
 static void put_fact(struct store *store, const char *name, hid_t type, const void *value) {
@@ -44,7 +36,7 @@ void store_put_real(struct store *store, const char *name, double value) {
 }
 
 void store_put_word(struct store *store, const char *name, const char *word) {
-  hid_t type = store_text_type((int64_t)strlen(word));
+  hid_t type = h5_text_type((int64_t)strlen(word));
   put_fact(store, name, type, word);
   H5Tclose(type);
 }
@@ -76,7 +68,7 @@ double store_real(struct store *store, const char *name) {
 
 struct store_word store_word(struct store *store, const char *name) {
   struct store_word word = {""};
-  hid_t type = store_text_type(sizeof word.text - 1);
+  hid_t type = h5_text_type(sizeof word.text - 1);
   get_fact(store, name, type, word.text);
   H5Tclose(type);
   return word;

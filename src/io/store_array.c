@@ -7,19 +7,19 @@
 /* A chunk stays in the processor's cache while the filters pass over it. */
 enum { CHUNK_BYTES = 256 << 10, SLAB_BYTES = 4 << 20 };
 
-/* The caller closes it. */
-static hid_t element_type(struct store_shape shape) {
+/* The caller closes it. Text has a fixed length, as any other lies in a heap with no checksum. */
+static hid_t entry_type(struct store_shape shape) {
   const hid_t numbers[] = {H5T_NATIVE_DOUBLE, H5T_NATIVE_FLOAT, H5T_NATIVE_INT64, H5T_NATIVE_INT32};
-  return shape.type == STORE_TEXT ? store_text_type(shape.text_bytes) : H5Tcopy(numbers[shape.type]);
+  return shape.type == STORE_TEXT ? h5_text_type(shape.text_bytes) : H5Tcopy(numbers[shape.type]);
 }
 
-static int64_t element_bytes(struct store_shape shape) {
+static int64_t entry_bytes(struct store_shape shape) {
   const int64_t bytes[] = {8, 4, 8, 4, shape.text_bytes};
   return bytes[shape.type];
 }
 
 static int64_t rows_within(struct store_shape shape, int64_t bytes) {
-  return greatest(bytes / element_bytes(shape) / greatest(shape.width, 1), 1);
+  return greatest(bytes / entry_bytes(shape) / greatest(shape.width, 1), 1);
 }
 
 /* Edge chunks take their full size on disk, so cut `count` evenly. */
@@ -50,14 +50,14 @@ bool store_define(struct store *store, const char *name, struct store_shape shap
   H5Pset_obj_track_times(creation, false);
   if (shape.rows > 0 && (!store->plain || far_padded)) {
     hsize_t chunk[] = {even_piece(shape.rows, rows_within(shape, CHUNK_BYTES)),
-                       even_piece(greatest(shape.width, 1), CHUNK_BYTES / element_bytes(shape))};
+                       even_piece(greatest(shape.width, 1), CHUNK_BYTES / entry_bytes(shape))};
     H5Pset_chunk(creation, rank, chunk);
     /* A chunk that a failing disk has zeroed passes Fletcher's checksum, but is no zlib stream. Level 0 only
      * frames the bytes; text that is padded far is worth compressing. */
     H5Pset_deflate(creation, far_padded);
     H5Pset_fletcher32(creation);
   }
-  hid_t type = element_type(shape);
+  hid_t type = entry_type(shape);
   hid_t space = H5Screate_simple(rank, (hsize_t[]){(hsize_t)shape.rows, (hsize_t)shape.width}, NULL);
   hid_t array = store_checked(store, name,
                               H5Dcreate2(store->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
@@ -122,7 +122,7 @@ static bool transfer(struct store *store, const char *name, int64_t first_row, i
   hid_t array = open_array(store, name, &shape);
   if (array < 0) return false;
   hsize_t count[] = {(hsize_t)rows, (hsize_t)shape.width};
-  hid_t type = element_type(shape);
+  hid_t type = entry_type(shape);
   hid_t memory = H5Screate_simple(shape.width ? 2 : 1, count, NULL);
   hid_t slab = H5Dget_space(array);
   H5Sselect_hyperslab(slab, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first_row, 0}, NULL, count, NULL);
@@ -163,7 +163,7 @@ struct buffer {
 static struct buffer buffer_for(struct store *store, const char *name) {
   struct store_shape shape = store_shape(store, name);
   struct buffer buffer = {.rows = least(shape.rows, rows_within(shape, SLAB_BYTES)),
-                          .row_bytes = greatest(shape.width, 1) * element_bytes(shape)};
+                          .row_bytes = greatest(shape.width, 1) * entry_bytes(shape)};
   buffer.bytes = pool_take(&buffer.pool, buffer.rows, (size_t)buffer.row_bytes, store->error);
   return buffer;
 }

@@ -8,8 +8,4 @@
 /* Passes on an HDF5 call's result, having recorded a negative one as a failure to read or write `name`. */
 hid_t store_checked(struct store *store, const char *name, hid_t result);
 
-/* A fixed-length string type, which the caller closes. Variable-length ones lie in a heap with no checksum.
- */
-hid_t store_text_type(int64_t bytes);
-
 #endif

@@ -18,27 +18,28 @@ static bool broken(const struct tape *tape, lockstep_error *error) {
 }
 
 bool tape_open(struct tape *tape, const char *beside, lockstep_error *error) {
-  *tape = (struct tape){.beside = beside, .end = BUFFER_BYTES - TAPE_LEAD % BUFFER_BYTES};
+  *tape = (struct tape){.beside = beside, .descriptor = -1, .end = BUFFER_BYTES - TAPE_LEAD % BUFFER_BYTES};
+  tape->buffer = pool_array(&tape->pool, char, BUFFER_BYTES, error);
+  return tape->buffer;
+}
+
+static bool create_file(struct tape *tape) {
+  const char *beside = tape->beside;
   char path[PATH_MAX];
-  char *buffer = pool_array(&tape->pool, char, BUFFER_BYTES, error);
-  if (!buffer) return false;
   int folder = strrchr(beside, '/') ? (int)(strrchr(beside, '/') + 1 - beside) : 0;
   (void)snprintf(path, sizeof path, "%.*s.", folder, beside);
   /* Only a file that is made in this way can get a name later, and network file systems lack it. */
   tape->descriptor = open(path, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (tape->descriptor < 0) {
-    (void)snprintf(path, sizeof path, "%.*s.lockstep-XXXXXX", folder, beside);
-    tape->descriptor = mkostemp(path, O_CLOEXEC);
-    if (tape->descriptor < 0) return broken(tape, error);
-    (void)unlink(path);
-  }
-  tape->buffer = buffer;
-  return true;
+  if (tape->descriptor >= 0) return true;
+  (void)snprintf(path, sizeof path, "%.*s.lockstep-XXXXXX", folder, beside);
+  tape->descriptor = mkostemp(path, O_CLOEXEC);
+  if (tape->descriptor >= 0) (void)unlink(path);
+  return tape->descriptor >= 0;
 }
 
 void tape_close(struct tape *tape) {
   (void)flusher_stop(&tape->flusher);
-  if (tape->buffer) (void)close(tape->descriptor);
+  if (tape->buffer && tape->descriptor >= 0) (void)close(tape->descriptor);
   pool_free(&tape->pool);
   tape->buffer = NULL;
 }
@@ -58,7 +59,8 @@ static bool read_all(int descriptor, char *bytes, int64_t count, int64_t offset)
 }
 
 static bool flush(struct tape *tape, lockstep_error *error) {
-  if (!write_all(tape->descriptor, tape->buffer, tape->position - tape->start, TAPE_LEAD + tape->start))
+  if ((tape->descriptor < 0 && !create_file(tape)) ||
+      !write_all(tape->descriptor, tape->buffer, tape->position - tape->start, TAPE_LEAD + tape->start))
     return broken(tape, error);
   if (tape->lasting && !tape->flusher && tape->position == tape->end)
     tape->flusher = flusher_start(tape->descriptor);
@@ -68,7 +70,7 @@ static bool flush(struct tape *tape, lockstep_error *error) {
   return true;
 }
 
-bool tape_write(struct tape *tape, const void *bytes, size_t count, lockstep_error *error) {
+bool tape_spill(struct tape *tape, const void *bytes, size_t count, lockstep_error *error) {
   for (size_t done = 0, step = 0; done < count; done += step) {
     if (tape->position == tape->end && !flush(tape, error)) return false;
     step = (size_t)least((int64_t)(count - done), tape->end - tape->position);
@@ -79,9 +81,11 @@ bool tape_write(struct tape *tape, const void *bytes, size_t count, lockstep_err
 }
 
 bool tape_rewind(struct tape *tape, lockstep_error *error) {
-  if (!tape->reading && !flush(tape, error)) return false;
+  bool spilled = tape->descriptor >= 0;
+  if (!tape->reading && spilled && !flush(tape, error)) return false;
+  if (!tape->reading || spilled) tape->end = spilled ? 0 : tape->position;
   tape->reading = true;
-  tape->position = tape->start = tape->end = 0;
+  tape->position = tape->start = 0;
   return true;
 }
 
@@ -97,6 +101,11 @@ static bool refill(struct tape *tape, lockstep_error *error) {
 
 bool tape_read(struct tape *tape, void *bytes, size_t count, lockstep_error *error) {
   for (size_t done = 0, step = 0; done < count; done += step) {
+    if (tape->position == tape->end && count - done >= BUFFER_BYTES / 4) {
+      tape->position = tape->start = tape->end += (int64_t)(count - done);
+      return tape_read_at(tape, tape->end - (int64_t)(count - done), (char *)bytes + done, count - done,
+                          error);
+    }
     if (tape->position == tape->end && !refill(tape, error)) return false;
     step = (size_t)least((int64_t)(count - done), tape->end - tape->position);
     memcpy((char *)bytes + done, tape->buffer + (tape->position - tape->start), step);
@@ -106,6 +115,7 @@ bool tape_read(struct tape *tape, void *bytes, size_t count, lockstep_error *err
 }
 
 bool tape_read_at(struct tape *tape, int64_t offset, void *bytes, size_t count, lockstep_error *error) {
+  if (tape->descriptor < 0) return memcpy(bytes, tape->buffer + offset, count);
   return read_all(tape->descriptor, bytes, (int64_t)count, TAPE_LEAD + offset) || broken(tape, error);
 }
 
@@ -136,11 +146,14 @@ static bool take_place(const struct tape *tape, int64_t count, int file, const c
 }
 
 bool tape_graft(struct tape *tape, int64_t count, const char *path, int64_t gap, lockstep_error *error) {
+  if (!tape_rewind(tape, error)) return false;
   int file = open(path, O_RDWR | O_CLOEXEC);
   if (file < 0) return broken(tape, error);
-  if (!(gap == TAPE_LEAD && take_place(tape, count, file, path)) &&
-      !copy(tape, tape->descriptor, file, TAPE_LEAD, TAPE_LEAD + count, gap - TAPE_LEAD))
-    (void)broken(tape, error);
+  bool grafted = tape->descriptor < 0
+                     ? write_all(file, tape->buffer, count, gap)
+                     : (gap == TAPE_LEAD && take_place(tape, count, file, path)) ||
+                           copy(tape, tape->descriptor, file, TAPE_LEAD, TAPE_LEAD + count, gap - TAPE_LEAD);
+  if (!grafted) (void)broken(tape, error);
   if (close(file) || !flusher_stop(&tape->flusher)) (void)broken(tape, error);
   return !failed(error);
 }

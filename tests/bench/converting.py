@@ -6,11 +6,15 @@ Every converted file is compared with an exact parse of its source.
 """
 
 import argparse
+import csv
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import h5py
 import numpy as np
@@ -30,86 +34,126 @@ def write_libsvm(path: Path, *, ones: bool) -> None:
     dump_svmlight_file(matrix, RANDOM.choice([-1, 1], ROWS), str(path), zero_based=False)
 
 
-def write_reals(path: Path, *, form: str) -> None:
-    np.savetxt(path, RANDOM.standard_normal((ROWS, 40)), fmt=form, delimiter=",")
+def write_reals(path: Path, *, form: str, separator: str = ",") -> None:
+    np.savetxt(path, RANDOM.standard_normal((ROWS, 40)), fmt=form, delimiter=separator)
 
 
 def write_integers(path: Path) -> None:
     np.savetxt(path, RANDOM.geometric(0.05, (ROWS, 100)), fmt="%d", delimiter=",")
 
 
-def write_mixed(path: Path) -> None:
+def write_gaps(path: Path) -> None:
+    values = RANDOM.standard_normal((ROWS, 40))
+    values[:, :-1][RANDOM.random((ROWS, 39)) < 0.05] = np.nan
+    pd.DataFrame(values).to_csv(path, header=False, index=False, float_format="%.6g")
+
+
+def write_mixed(path: Path, *, quoting: int = csv.QUOTE_MINIMAL) -> None:
     numbers = [RANDOM.lognormal(3, 2, ROWS).round(2) for _ in range(20)]
     words = [RANDOM.choice(["north", "south", "east", "west"], ROWS) for _ in range(10)]
-    pd.DataFrame(dict(enumerate(words + numbers))).to_csv(path, header=False, index=False)
+    pd.DataFrame(dict(enumerate(words + numbers))).to_csv(path, header=False, index=False, quoting=quoting)
 
 
-CASES: list[tuple[str, Callable[[Path], None]]] = [
-    ("LIBSVM, fractions", partial(write_libsvm, ones=False)),
-    ("LIBSVM, ones", partial(write_libsvm, ones=True)),
-    ("CSV, 6 digits", partial(write_reals, form="%.6g")),
-    ("CSV, 17 digits", partial(write_reals, form="%.17g")),
-    ("CSV, small integers", write_integers),
-    ("CSV, words and prices", write_mixed),
+def write_tokens(path: Path) -> None:
+    """As in logs of clicks: counts, and words of which a few are common and most are rare."""
+    tokens = np.array([f"w{token:07x}" for token in RANDOM.integers(0, 1 << 28, 100_000)])
+    words = [tokens[RANDOM.zipf(1.2, ROWS) % len(tokens)] for _ in range(20)]
+    counts = [RANDOM.geometric(0.05, ROWS) for _ in range(11)]
+    pd.DataFrame(dict(enumerate(words + counts))).to_csv(path, header=False, index=False)
+
+
+@dataclass
+class Case:
+    name: str
+    write: Callable[[Path], None]
+    options: tuple[str, ...] = ()
+    separator: str = ","
+
+
+CASES = [
+    Case("LIBSVM, fractions", partial(write_libsvm, ones=False)),
+    Case("LIBSVM, ones", partial(write_libsvm, ones=True)),
+    Case("CSV, 6 digits", partial(write_reals, form="%.6g")),
+    Case("CSV, 17 digits", partial(write_reals, form="%.17g")),
+    Case("CSV, small integers", write_integers),
+    Case("CSV, gaps", write_gaps, ("--missing", "mean")),
+    Case("Spaces", partial(write_reals, form="%.6g", separator=" "), separator=" "),
+    Case("Aligned", partial(write_reals, form="%10.5f", separator=" "), separator=r"\s+"),
+    Case("CSV, words and prices", write_mixed),
+    Case("CSV, quoted words and prices", partial(write_mixed, quoting=csv.QUOTE_NONNUMERIC)),
+    Case("CSV, hashed words and counts", write_tokens, ("--hash", "20")),
 ]
 
 
-def check(source: Path, converted: Path, *, sparse: bool) -> None:
+def read(case: Case, source: Path) -> Any:
+    if case.name.startswith("LIBSVM"):
+        return load_svmlight_file(str(source))
+    return pd.read_csv(source, header=None, sep=case.separator)
+
+
+def same_table(case: Case, frame: pd.DataFrame, file: h5py.File) -> bool:
+    if not np.array_equal(file["y"], frame.pop(frame.columns[-1])):
+        return False
+    numbers = frame.select_dtypes("number")
+    if "--hash" in case.options:
+        x = file["X"]
+        matrix = sp.csr_matrix((x["data"][:], x["indices"][:], x["indptr"][:]), x.attrs["shape"])
+        words = matrix[:, numbers.shape[1] :].sum(axis=1)
+        return np.array_equal(matrix[:, : numbers.shape[1]].toarray(), numbers) and bool(
+            np.all(words == frame.shape[1] - numbers.shape[1])
+        )
+    pieces = [c.fillna(c.mean()) if name in numbers else pd.get_dummies(c) for name, c in frame.items()]
+    slack = 1e-14 if "--missing" in case.options else 0
+    return np.allclose(file["X"], pd.concat(pieces, axis=1).to_numpy(float), rtol=0, atol=slack)
+
+
+def check(case: Case, source: Path, converted: Path) -> None:
+    parsed = read(case, source)
     with h5py.File(converted) as file:
-        if sparse:
-            matrix, labels = load_svmlight_file(str(source))
-            same = np.array_equal(file["X/data"], matrix.data) and np.array_equal(
-                file["X/indices"], matrix.indices
-            )
+        if isinstance(parsed, pd.DataFrame):
+            same = same_table(case, parsed, file)
         else:
-            frame = pd.read_csv(source, header=None)
-            labels = frame.pop(frame.columns[-1])
-            pieces = [pd.get_dummies(c) if c.dtype.kind not in "if" else c for _, c in frame.items()]
-            same = np.array_equal(file["X"], pd.concat(pieces, axis=1).to_numpy(float))
-        if not (same and np.array_equal(file["y"], labels)):
-            raise RuntimeError(f"{source} was converted wrongly")
+            truths = {"X/data": parsed[0].data, "X/indices": parsed[0].indices, "y": parsed[1]}
+            same = all(np.array_equal(file[name], truth) for name, truth in truths.items())
+    if not same:
+        raise RuntimeError(f"{case.name} was converted wrongly")
 
 
-def convert(source: Path, converted: Path) -> float:
+def convert(case: Case, source: Path, converted: Path) -> float:
     """Earlier writes are finished first, so that only this file's are waited for."""
     converted.unlink(missing_ok=True)
     os.sync()
-    return seconds(lambda: lockstep("convert", source, "-o", converted))
+    return seconds(lambda: lockstep("convert", source, *case.options, "-o", converted))
 
 
-def measure(name: str, write: Callable[[Path], None], repeats: int) -> list[str]:
-    sparse = name.startswith("LIBSVM")
+def measure(case: Case, repeats: int) -> list[str]:
     with scratch() as folder:
         small, large, converted = folder / "small", folder / "large", folder / "converted.h5"
-        write(small)
+        case.write(small)
         large.write_bytes(small.read_bytes() * 10)
-        ours_small = median(convert(small, converted) for _ in range(repeats))
-        check(small, converted, sparse=sparse)
-        ours = median(convert(large, converted) for _ in range(repeats))
-        read = partial(load_svmlight_file, str(large)) if sparse else partial(pd.read_csv, large, header=None)
-        peer = median_seconds(read, repeats)
+        ours_small = median(convert(case, small, converted) for _ in range(repeats))
+        check(case, small, converted)
+        ours = median(convert(case, large, converted) for _ in range(repeats))
+        peer = median_seconds(partial(read, case, large), repeats)
         size = f"{large.stat().st_size / 1e6:.0f} MB"
+    goal = 3 if case.name.startswith("LIBSVM") else 1
     return [
-        name,
+        case.name,
         size,
         duration(ours),
         duration(peer),
-        ratio(peer / ours, 3 if sparse else 1),
+        ratio(peer / ours, goal),
         ratio(ours / ours_small),
     ]
 
 
-def rows(only: str, repeats: int) -> Iterator[list[str]]:
-    return (measure(name, write, repeats) for name, write in CASES if only in name)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="cases whose name holds this text")
+    parser.add_argument("--only", default="", help="cases whose name matches this regular expression")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     table(
         f"Converting {10 * ROWS:,} rows",
         ["input", "size", "Lockstep", "peer", "speed-up", "time against a tenth of the rows"],
-        rows(arguments.only, arguments.repeats),
+        (measure(case, arguments.repeats) for case in CASES if re.search(arguments.only, case.name)),
     )

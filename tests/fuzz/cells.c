@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   for (struct scan_piece *piece = scan.pieces; piece < scan.pieces + SCAN_PIECES; piece++) {
     scan_piece(&scan, 0, piece);
     for (ptrdiff_t row = 0; row < piece->count; row++)
-      check_row(&scan, &record, &piece->rows[row], piece->values + row * WIDTH);
+      check_row(&scan, &record, &piece->room.rows[row], piece->room.values + row * WIDTH);
   }
   levels_free(&levels);
   pool_free(&pool);

@@ -16,13 +16,18 @@ static void copy_row(struct imported *imported, const struct row_source *source,
                      const struct row_piece *piece, int64_t slot) {
   const row_block *block = &piece->rows;
   int64_t row = imported->rows++;
-  int64_t start = source->sparse ? block->starts[slot] : slot * source->columns;
-  int64_t count = source->sparse ? block->starts[slot + 1] - start : source->columns;
+  int64_t place = source->sparse ? block->starts[slot] : slot * (source->columns - source->indicator_count);
+  int64_t count = source->sparse ? block->starts[slot + 1] - place : source->columns;
+  const uint8_t *indicator = piece->indicators + slot * source->indicator_count;
   for (int64_t entry = 0; entry < count; entry++) {
-    int64_t column = source->sparse ? block->indices[start + entry] : entry;
+    int64_t column = source->sparse ? block->indices[place] : entry;
     assert_in_range(column, 0, source->columns - 1);
-    elements_convert((const char *)block->values + (size_t)(start + entry) * element_bytes(source->stored),
-                     source->stored, 1, &imported->values[row * source->columns + column], ELEMENT_F64, 1);
+    double *value = &imported->values[row * source->columns + column];
+    if (source->indicator_count && source->is_indicator[column])
+      *value = *indicator++;
+    else
+      elements_convert((const char *)block->values + (size_t)place++ * element_bytes(source->stored),
+                       source->stored, 1, value, ELEMENT_F64, 1);
   }
   imported->labels[row] = block->labels[slot];
   imported->weights[row] = block->weights[slot];

@@ -103,6 +103,37 @@ static void false_categories_are_refused(void **unused) {
               stated->values[1500] == 1.5);
 }
 
+static void counters_are_refused_under_any_name(void **unused) {
+  (void)unused;
+  assert_refused(column_of("lfd", "", "", 50, NO_OPTIONS),
+                 "\"lfd\" of column looks like a count of the rows");
+  assert_int_equal(column_of("lfd", "", "", 50, OPTIONS(.x = "1-2"))->schema.columns, 2);
+  assert_int_equal(column_of("lfd", "", "", 50, OPTIONS(.drop = "b"))->schema.columns, 1);
+  assert_int_equal(column_of("year", "19", "", 99, NO_OPTIONS)->schema.columns, 2);
+  assert_int_equal(column_of("dose", "", "", 49, NO_OPTIONS)->schema.columns, 2);
+
+  /* A later part of a data set, in which rows are dropped, and dates with gaps. */
+  FILE *file = fopen("part", "w");
+  (void)fputs("n,date,y\n", file);
+  for (int row = 0; row < 300; row++)
+    (void)fprintf(file, "%d,%s,%d\n", 5001 + row, row % 9 ? "20240131" : "", row % 2);
+  assert_int_equal(fclose(file), 0);
+  const char *part[] = {"part", NULL};
+  assert_refused(import_files(part, OPTIONS(.missing = LOCKSTEP_MISSING_DROP), NULL), "a count of the rows");
+  assert_refused(import_files(part, OPTIONS(.missing = LOCKSTEP_MISSING_ZERO, .drop = "n"), NULL),
+                 "looks like dates");
+}
+
+static void the_model_remembers_its_encoding(void **unused) {
+  (void)unused;
+  struct imported *model = import_string("town,y\nK\xF6ln,0\nLima,1\n", OPTIONS(.encoding = "CP1252"), NULL);
+  struct imported *alike = import_string("town,y\nK\xF6ln,0\n", NO_OPTIONS, model);
+  assert_values(alike, 1, 0);
+  assert_noted(alike, "is read as CP1252");
+  assert_values(import_string("town,y\nK\xC3\xB6ln,0\n", NO_OPTIONS, model), 1, 0);
+  assert_values(import_string("town,y\nK\x94ln,0\n", OPTIONS(.encoding = "CP850"), model), 1, 0);
+}
+
 static void hashing(void **unused) {
   (void)unused;
   const char *text = "p,n,q,r,y\nu,5,v,w,0\nv,6,v,x,1\nu,7,v,w,1\n";
@@ -207,6 +238,8 @@ int main(void) {
                                      cmocka_unit_test(roles),
                                      cmocka_unit_test(missing_values),
                                      cmocka_unit_test(false_categories_are_refused),
+                                     cmocka_unit_test(counters_are_refused_under_any_name),
+                                     cmocka_unit_test(the_model_remembers_its_encoding),
                                      cmocka_unit_test(hashing),
                                      cmocka_unit_test(hashes_ignore_blanks_and_quotes),
                                      cmocka_unit_test(new_files_follow_the_model),

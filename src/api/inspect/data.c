@@ -43,12 +43,9 @@ static void take_block(struct scales scales, const row_block *block, bool second
 
 static bool take_shard(const struct scales *scales, lockstep_data *data, bool second_pass,
                        lockstep_error *error) {
-  int blocks = data->shard.block_count;
-  for (int index = 0; index < blocks && !failed(error); index++) {
-    const row_block *block =
-        shard_block(&data->shard, index, index + 1 < blocks ? index + 1 : NO_BLOCK, error);
-    if (block) take_block(*scales, block, second_pass);
-  }
+  const row_block *block = NULL;
+  for (int index = 0; (block = shard_block_in_turn(&data->shard, index, error)); index++)
+    take_block(*scales, block, second_pass);
   return comm_agree(&data->comm, error);
 }
 

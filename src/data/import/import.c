@@ -1,6 +1,7 @@
 #include "data/import.h"
 
-#include "data/import/encode.h"
+#include "base/note.h"
+#include "data/import/describe.h"
 #include "data/recipe.h"
 #include "io/read/object.h"
 #include "io/text/libsvm.h"
@@ -53,9 +54,20 @@ static bool take_format(struct draft *draft, enum format format, bool first, con
   return true;
 }
 
+/* New files are often saved otherwise than the training data was. Text that may be UTF-8 is read as that,
+ * which unlike most encodings refuses what it is not. */
+static const char *choose_encoding(const struct draft *draft, const struct inflow *input) {
+  const char *encoding = draft->plan.encoding;
+  if (draft->options->encoding || !encoding) return encoding;
+  if (text_starts_as_utf8(input->ahead, input->ahead_bytes)) return NULL;
+  note(draft->options, "%s is read as %s, as the training data was; --encoding names another", input->name,
+       text_excerpt(encoding).text);
+  return encoding;
+}
+
 static bool read_text(struct draft *draft, struct inflow *input, bool first, lockstep_error *error) {
   struct lines lines;
-  if (lines_open(&lines, input, draft->options->encoding, error) &&
+  if (lines_open(&lines, input, choose_encoding(draft, input), error) &&
       lines_skip(&lines, draft->options->skip, error)) {
     /* Rows with no entries show no format of their own. */
     int evidence = draft->options->separator ? -1 : libsvm_evidence(&lines);
@@ -101,6 +113,7 @@ static bool start_plan(struct plan *plan, const lockstep_options *options, const
   }
   if (options->missing) plan->missing = options->missing;
   if (options->divide > 0) plan->divide = options->divide;
+  if (options->encoding) plan->encoding = options->encoding;
   if (options->index_base) plan->index_base = options->index_base;
   return !failed(error);
 }
@@ -112,20 +125,23 @@ bool import_open(struct import **import, const char *const *paths, int count, co
   *import = pool_array(&pool, struct import, 1, error);
   if (!*import) return false;
   struct draft *draft = &(*import)->draft;
-  *draft = (struct draft){
-      .pool = pool, .options = options, .like = like, .element = ELEMENT_U8, .least_index = INT32_MAX};
-  if (!start_plan(&draft->plan, options, like, error) || !tape_open(&draft->heads, beside, error) ||
-      !tape_open(&draft->values, beside, error))
-    return false;
-  draft->values.lasting = lasting;
+  *draft = (struct draft){.pool = pool,
+                          .options = options,
+                          .like = like,
+                          .beside = beside,
+                          .lasting = lasting,
+                          .element = ELEMENT_U8,
+                          .least_index = INT32_MAX};
+  if (!start_plan(&draft->plan, options, like, error)) return false;
+  for (enum track track = 0; track < TRACK_COUNT; track++)
+    if (!tape_open(&draft->tapes[track], beside, error)) return false;
   return read_files(draft, paths, count, error) && draft_finish(draft, error) &&
-         encode_draft(draft, source, error);
+         draft_describe(draft, source, error);
 }
 
 void import_close(struct import *import) {
   if (!import) return;
-  tape_close(&import->draft.heads);
-  tape_close(&import->draft.values);
+  for (enum track track = 0; track < TRACK_COUNT; track++) tape_close(&import->draft.tapes[track]);
   plan_free(&import->draft.plan);
   pool_free(&import->draft.pool);
 }

@@ -45,7 +45,7 @@ static bool is_amount(const char *word) {
 }
 
 static enum word_kind kind_of(const char *word) {
-  struct cell cell = {.text = word, .length = (int32_t)strlen(word)};
+  struct cell cell = cell_of(word);
   double value = 0;
   if (cell_number(cell, '.', &value) || cell_number(cell, ',', &value)) return WORD_NUMBER;
   return is_date(word) ? WORD_DATE : is_amount(word) ? WORD_AMOUNT : WORD_PLAIN;
@@ -136,29 +136,26 @@ static char *level_text(struct cell cell) {
   return word;
 }
 
-static int32_t hash_of(const struct levels *levels, const char *text, size_t length) {
-  uint64_t seed = XXH3_64bits(levels->column, strlen(levels->column));
-  return (int32_t)(XXH3_64bits_withSeed(text, length, seed) >> (64 - levels->bits));
+void levels_open(struct levels *levels, const char *column, bool stated, bool label, int bits) {
+  *levels = (struct levels){.column = column, .stated = stated, .label = label, .bits = bits};
+  if (bits) levels->seed = XXH3_64bits(column, strlen(column));
+}
+
+bool levels_take_any(const struct levels *levels) {
+  return levels->bits && levels->words.count >= JUDGED_HASHED_LEVELS;
+}
+
+int32_t levels_hash(const struct levels *levels, const char *text, size_t length) {
+  return (int32_t)(XXH3_64bits_withSeed(text, length, levels->seed) >> (64 - levels->bits));
 }
 
 static int32_t known_code(const struct levels *levels, const char *word) {
   if (!levels->bits) return lexicon_find(&levels->words, word);
-  if (levels->words.count < JUDGED_HASHED_LEVELS && lexicon_find(&levels->words, word) == NO_WORD)
-    return NO_WORD;
-  return hash_of(levels, word, strlen(word));
-}
-
-/* Whether level_text would surely leave it as it is, and it is no word for a missing value. */
-static bool is_bare(struct cell cell) {
-  bool bare = cell.length > 4 && !cell.escaped;
-  for (int32_t index = 0; index < cell.length; index++)
-    bare &= ((int8_t)cell.text[index] > ' ') & (cell.text[index] != '.');
-  return bare;
+  if (!levels_take_any(levels) && lexicon_find(&levels->words, word) == NO_WORD) return NO_WORD;
+  return levels_hash(levels, word, strlen(word));
 }
 
 int32_t levels_find(const struct levels *levels, struct cell cell) {
-  if (levels->bits && levels->words.count >= JUDGED_HASHED_LEVELS && is_bare(cell))
-    return hash_of(levels, cell.text, (size_t)cell.length);
   /* Most cells are a known level, letter for letter. */
   bool literal = !levels->bits && !cell.escaped;
   int32_t code = literal ? lexicon_find_span(&levels->words, cell.text, (size_t)cell.length) : NO_WORD;

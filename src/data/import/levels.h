@@ -24,8 +24,9 @@ struct levels {
   const char *column;
   bool stated; /* by --categorical: any word is a level */
   bool label;
-  bool closed; /* the levels are a model's, and other words are only counted */
-  int bits;    /* of a hash that stands in for the levels, or 0 */
+  bool closed;   /* the levels are a model's, and other words are only counted */
+  int bits;      /* of a hash that stands in for the levels, or 0 */
+  uint64_t seed; /* of that hash */
   struct lexicon words, folded;
   bool fractions; /* some number or amount among the words has one */
   int64_t unseen;
@@ -36,6 +37,12 @@ struct levels {
     struct place place;
   } kinds[WORD_KINDS];
 };
+
+void levels_open(struct levels *levels, const char *column, bool stated, bool label, int bits);
+
+/* Whether enough hashed levels have been judged that any word is one, whose code is its hash. */
+bool levels_take_any(const struct levels *levels);
+int32_t levels_hash(const struct levels *levels, const char *text, size_t length);
 
 /* A known level's number in `words`, or its hash; else NO_WORD. Changes nothing, so threads may share it. */
 int32_t levels_find(const struct levels *levels, struct cell cell);

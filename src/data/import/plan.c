@@ -31,8 +31,7 @@ bool field_take_words(struct field *field, struct plan *plan, bool stated, locks
   field->levels = pool_array(&plan->pool, struct levels, 1, error);
   if (!field->levels) return false;
   bool label = field == &plan->roles[ROLE_LABEL];
-  *field->levels = (struct levels){
-      .column = field->name, .stated = stated, .label = label, .bits = label ? 0 : plan->hash};
+  levels_open(field->levels, field->name, stated, label, label ? 0 : plan->hash);
   field->content = CONTENT_WORDS;
   return true;
 }

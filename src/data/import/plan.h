@@ -18,6 +18,7 @@ struct field {
   const char *name;      /* NULL for a role that no column has */
   int32_t home;          /* its position in the first file of the training data */
   int32_t place;         /* its position in the file being read, or NOWHERE */
+  int32_t slot;          /* a feature's position in a row of the draft */
   enum content content;  /* CONTENT_NONE until a value shows it */
   bool picked;           /* the user named it */
   struct levels *levels; /* for CONTENT_WORDS */
@@ -41,6 +42,7 @@ struct plan {
   const double *means; /* [count], of a model that was trained on an HDF5 matrix; or NULL */
   double divide;
   lockstep_index_base index_base;
+  const char *encoding; /* of the training text, or NULL */
 };
 
 /* The columns of one file. */

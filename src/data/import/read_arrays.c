@@ -34,7 +34,7 @@ static bool open_file(struct array_file *file, const char *path, const struct dr
   if (path && !inflow_open(&file->input, path, error)) return false;
   if (!tensor_recognise(&file->input))
     return refuse(error, "%s is not a .npy or IDX file, unlike the one before it", file->input.name);
-  if (!tensor_open(&file->tensor, &file->input, draft->heads.beside, error)) return false;
+  if (!tensor_open(&file->tensor, &file->input, draft->beside, error)) return false;
   file->values = pool_array(&file->input.pool, double, file->tensor.width, error);
   return file->values;
 }
@@ -60,7 +60,7 @@ static bool read_roles(struct reader *reader, struct cell words[ROLE_COUNT]) {
     if (file && file->tensor.text) {
       const char *text = tensor_text(&file->tensor, reader->error);
       if (!text) return false;
-      words[role] = (struct cell){.text = text, .length = (int32_t)strlen(text)};
+      words[role] = cell_of(text);
       if (role == ROLE_LABEL && !*text) row[role] = NAN;
     } else if (file) {
       if (!tensor_numbers(&file->tensor, file->values, reader->error)) return false;
@@ -103,7 +103,8 @@ static bool read_row(struct reader *reader) {
     return refuse(reader->error, AT_PLACE ": identifiers from 2^53 on must be saved as text",
                   PLACE_OF(reader->place));
   if (numbered) (void)snprintf(number, sizeof number, "%.17g", draft->row[ROLE_ID]);
-  if (!failed(reader->error)) draft_add(draft, &reader->place, numbered ? number : id, reader->error);
+  if (!failed(reader->error))
+    draft_add(draft, &reader->place, cell_of(numbered ? number : id), reader->error);
   free(id);
   return !failed(reader->error);
 }

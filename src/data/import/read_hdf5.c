@@ -102,13 +102,9 @@ bool import_wanted(const char *path, const lockstep_options *options, const stru
   return opened && wanted;
 }
 
-static struct field *field_at(struct draft *draft, int32_t slot) {
-  return slot < ROLE_COUNT ? &draft->plan.roles[slot] : &draft->plan.features[slot - ROLE_COUNT];
-}
-
 static bool read_slab(struct draft *draft, struct table *table, int32_t slot, int64_t first, int64_t count,
                       struct slab *slab, struct pool *pool, lockstep_error *error) {
-  const struct field *field = field_at(draft, slot);
+  const struct field *field = draft->fields[slot];
   if (slot < ROLE_COUNT && !draft->present[slot]) return true;
   struct column *column = &table->columns[field->place];
   if (field->levels) field->levels->stated |= column_is_coded(column);
@@ -122,30 +118,26 @@ static bool read_slab(struct draft *draft, struct table *table, int32_t slot, in
   return slab->numbers && column_read(column, first, count, slab->numbers, NULL, 1, error);
 }
 
-static struct cell as_cell(const char *text) {
-  return (struct cell){.text = text, .length = (int32_t)strlen(text)};
-}
-
 static bool add_row(struct draft *draft, const struct slab *slabs, int64_t row, const struct place *place,
                     lockstep_error *error) {
   int32_t slots = ROLE_COUNT + draft->plan.count;
   bool gaps = false;
   for (int32_t slot = 0; slot < slots; slot++) {
-    bool absent = slabs[slot].words && slot != ROLE_ID && cell_missing(as_cell(slabs[slot].words[row]));
+    bool absent = slabs[slot].words && slot != ROLE_ID && cell_missing(cell_of(slabs[slot].words[row]));
     draft->row[slot] = slabs[slot].numbers ? slabs[slot].numbers[row] : 0;
     if (absent) draft->row[slot] = NAN;
     gaps |= isnan(draft->row[slot]);
     if (isinf(draft->row[slot]))
       return refuse(error, AT_PLACE ", column \"%s\": the value is infinite", PLACE_OF(*place),
-                    field_at(draft, slot)->name);
+                    draft->fields[slot]->name);
   }
   if (gaps && !draft_admits_gaps(draft, place, error)) return !failed(error);
   for (int32_t slot = 0; slot < slots; slot++)
     if (slabs[slot].words && slot != ROLE_ID && !isnan(draft->row[slot]))
       draft->row[slot] =
-          levels_code(field_at(draft, slot)->levels, as_cell(slabs[slot].words[row]), place, error);
+          levels_code(draft->fields[slot]->levels, cell_of(slabs[slot].words[row]), place, error);
   return !failed(error) &&
-         draft_add(draft, place, slabs[ROLE_ID].words ? slabs[ROLE_ID].words[row] : NULL, error);
+         draft_add(draft, place, cell_of(slabs[ROLE_ID].words ? slabs[ROLE_ID].words[row] : NULL), error);
 }
 
 static bool read_rows(struct draft *draft, struct table *table, lockstep_error *error) {

@@ -29,14 +29,14 @@ static bool add_row(struct draft *draft, const struct libsvm_row *row, const cha
     draft->greatest_index = (int32_t)greatest(draft->greatest_index, row->indices[row->count - 1]);
   }
 
-  struct draft_head head = {.label = row->label, .number = ++draft->rows, .count = row->count};
-  return draft_write(draft, head, row->values, error) &&
-         tape_write(&draft->heads, row->indices, (size_t)row->count * sizeof *row->indices, error);
+  draft->rows++;
+  return tape_write(&draft->tapes[TRACK_LABELS], &row->label, sizeof row->label, error) &&
+         draft_write_sparse(draft, row->values, row->indices, row->count, error);
 }
 
 bool read_libsvm(struct draft *draft, struct lines *lines, lockstep_error *error) {
   struct libsvm_row row = {0};
-  draft->wide = true;
+  draft->wide = draft->sparse = true;
   bool reading = check_options(draft, lines->input->name, error);
   while (reading)
     reading = libsvm_read(lines, &row, error) && add_row(draft, &row, lines->input->name, error);

@@ -1,7 +1,6 @@
 #include "base/note.h"
-#include "base/numbers.h"
-#include "data/import/draft.h"
 #include "data/import/scan.h"
+#include "data/import/suspects.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -10,14 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_KNOWN_NAMES = 16, LEAST_JUDGED_ROWS = 10 };
-
-/* A column of numbers whose name suggests that they are not quantities. */
-struct suspect {
-  int32_t feature;
-  bool date, fractions;
-  double least, greatest;
-};
+enum { MOST_KNOWN_NAMES = 16 };
 
 struct table {
   struct draft *draft;
@@ -29,8 +21,7 @@ struct table {
   int64_t first_line;
   double *row; /* the draft's own */
   struct scan scan;
-  int32_t suspect_count;
-  struct suspect *suspects;
+  struct suspects suspects;
   lockstep_error *error;
 };
 
@@ -95,16 +86,6 @@ static void read_words(struct table *table) {
   }
 }
 
-static void watch_suspects(struct table *table) {
-  for (struct suspect *suspect = table->suspects; suspect < table->suspects + table->suspect_count;
-       suspect++) {
-    double value = table->draft->row[ROLE_COUNT + suspect->feature];
-    suspect->least = fmin(suspect->least, value);
-    suspect->greatest = fmax(suspect->greatest, value);
-    suspect->fractions |= value > floor(value);
-  }
-}
-
 static bool wrong_width(const struct table *table) {
   const struct record *record = &table->record;
   const char *start = table->lines->cursor;
@@ -117,13 +98,13 @@ static bool wrong_width(const struct table *table) {
       table->width);
 }
 
-static bool keep_row(struct table *table, struct cell id_cell) {
-  watch_suspects(table);
-  char *id = NULL;
-  if (table->draft->present[ROLE_ID] && !(id = cell_text(id_cell)))
-    return refuse(table->error, AT_PLACE NOT_UTF8, PLACE_OF(table->place));
-  draft_add(table->draft, &table->place, id, table->error);
-  free(id);
+static bool keep_row(struct table *table, struct cell id) {
+  if (table->suspects.count) suspects_watch(&table->suspects, table->draft);
+  if (cell_is_clean(id)) return draft_add(table->draft, &table->place, id, table->error);
+  char *clean = cell_text(id);
+  if (!clean) return refuse(table->error, AT_PLACE NOT_UTF8, PLACE_OF(table->place));
+  draft_add(table->draft, &table->place, cell_of(clean), table->error);
+  free(clean);
   return !failed(table->error);
 }
 
@@ -158,12 +139,12 @@ static bool read_up_to(struct table *table, const char *stop) {
 static bool take_piece(struct table *table, const struct scan_piece *piece) {
   struct lines *lines = table->lines;
   for (int32_t index = 0; index < piece->count; index++) {
-    const struct scanned_row *row = &piece->rows[index];
-    if (!read_up_to(table, row->start)) return false;
+    const struct scanned_row *row = &piece->room.rows[index];
+    if (lines->cursor < row->start && !read_up_to(table, row->start)) return false;
     if (lines->cursor > row->start) continue;
     table->place.number = lines->number++;
     lines->cursor = row->end;
-    table->draft->row = piece->values + (ptrdiff_t)index * table->scan.slots;
+    table->draft->row = piece->room.values + (ptrdiff_t)index * table->scan.slots;
     bool kept = !row->gaps || draft_admits_gaps(table->draft, &table->place, table->error);
     if (kept) keep_row(table, row->id);
     table->draft->row = table->row;
@@ -172,34 +153,60 @@ static bool take_piece(struct table *table, const struct scan_piece *piece) {
   return read_up_to(table, piece->end);
 }
 
-/* Takes the pieces that are next in order, scanned and whole. */
-static void take_ready(struct table *table, const atomic_bool *scanned, int *taken) {
+static void exchange_rooms(struct scan_piece *one, struct scan_piece *other) {
+  struct scan_room room = one->room;
+  one->room = other->room;
+  other->room = room;
+}
+
+/* How far the threads are with the pieces. */
+struct progress {
+  atomic_bool scanned[SCAN_PIECES];
+  atomic_int taken;
+  atomic_flag taking;
+};
+
+/* Takes the pieces that are next in order, scanned and whole. A thread that finds another at it leaves its
+ * own to that one. */
+static void take_ready(struct table *table, struct progress *progress) {
+  if (atomic_flag_test_and_set(&progress->taking)) return;
   const struct scan_piece *pieces = table->scan.pieces;
-  while (*taken < SCAN_PIECES && scanned[*taken] && pieces[*taken].whole && !failed(table->error))
-    take_piece(table, &pieces[(*taken)++]);
+  for (int next = progress->taken;
+       next < SCAN_PIECES && progress->scanned[next] && pieces[next].whole && !failed(table->error);
+       progress->taken = ++next)
+    take_piece(table, &pieces[next]);
+  atomic_flag_clear(&progress->taking);
 }
 
 /* Taking a whole piece changes nothing that scanning reads, so it goes on beside the scanning of later ones,
- * as does reading the file. A thread that finds another taking pieces leaves its own to that one. */
+ * as does reading the file. */
 static void read_pieces(struct table *table) {
   struct scan *scan = &table->scan;
-  int taken = 0;
-  atomic_bool scanned[SCAN_PIECES] = {0};
-  atomic_flag taking = ATOMIC_FLAG_INIT;
+  struct progress progress = {.taking = ATOMIC_FLAG_INIT};
   scan_divide(scan, table->lines->cursor, table->lines->end);
-#pragma omp parallel for num_threads(scan->deserved) schedule(dynamic)
-  for (int index = -1; index < SCAN_PIECES; index++) {
-    if (index < 0) {
-      lines_read_ahead(table->lines);
-      continue;
+#pragma omp parallel num_threads(scan->deserved)
+  {
+    int own[SCAN_PIECES];
+    int oldest = 0;
+    int count = 0;
+#pragma omp for schedule(dynamic) nowait
+    for (int index = -1; index < SCAN_PIECES; index++) {
+      if (index < 0) {
+        lines_read_ahead(table->lines);
+        continue;
+      }
+      /* The room of a piece that this thread has scanned is still in its cache. */
+      if (oldest < count && own[oldest] < progress.taken)
+        exchange_rooms(&scan->pieces[own[oldest++]], &scan->pieces[index]);
+      own[count++] = index;
+      scan_piece(scan, omp_get_thread_num(), &scan->pieces[index]);
+      progress.scanned[index] = true;
+      take_ready(table, &progress);
     }
-    scan_piece(scan, omp_get_thread_num(), &scan->pieces[index]);
-    scanned[index] = true;
-    if (atomic_flag_test_and_set(&taking)) continue;
-    take_ready(table, scanned, &taken);
-    atomic_flag_clear(&taking);
   }
-  while (taken < SCAN_PIECES && !failed(table->error) && take_piece(table, &scan->pieces[taken])) taken++;
+  for (int next = progress.taken;
+       next < SCAN_PIECES && !failed(table->error) && take_piece(table, &scan->pieces[next]);)
+    next++;
 }
 
 static bool read_rows(struct table *table) {
@@ -208,50 +215,6 @@ static bool read_rows(struct table *table) {
   while (!failed(table->error) && (lines->cursor < lines->end || lines_extend(lines, table->error)))
     read_pieces(table);
   return !failed(table->error);
-}
-
-static bool ends_with_word(const char *name, const char *word) {
-  size_t length = strlen(name);
-  if (length < strlen(word) || strcasecmp(name + length - strlen(word), word) != 0) return false;
-  const char *start = name + length - strlen(word);
-  return start == name || strchr("_ .-", start[-1]) || (*start < 'a' && start[-1] >= 'a');
-}
-
-static bool names_rows(const char *name) {
-  static const char *const NAMES[] = {"index", "idx", "row", "rowid", "rownames",  "row.names",
-                                      "no",    "no.", "nr",  "#",     "Unnamed: 0"};
-  for (int index = 0; index < COUNT_OF(NAMES); index++)
-    if (!strcasecmp(name, NAMES[index])) return true;
-  return ends_with_word(name, "id");
-}
-
-static void list_suspects(struct table *table) {
-  const struct plan *plan = &table->draft->plan;
-  for (int32_t index = 0; index < plan->count && !table->draft->like; index++) {
-    const struct field *field = &plan->features[index];
-    bool date = ends_with_word(field->name, "date");
-    bool id = names_rows(field->name);
-    if ((date || id) && !field->picked && field->content == CONTENT_NUMBERS)
-      table->suspects[table->suspect_count++] =
-          (struct suspect){.feature = index, .date = date, .least = INFINITY, .greatest = -INFINITY};
-  }
-}
-
-static bool judge_suspects(const struct table *table, int64_t rows) {
-  for (const struct suspect *suspect = table->suspects; suspect < table->suspects + table->suspect_count;
-       suspect++) {
-    bool guilty = suspect->date ? suspect->least >= 19000101 && suspect->greatest <= 21001231
-                                : 2 * (suspect->greatest - suspect->least) >= (double)rows;
-    struct excerpt name = text_excerpt(table->draft->plan.features[suspect->feature].name);
-    if (guilty && !suspect->fractions && rows >= LEAST_JUDGED_ROWS)
-      return refuse(
-          table->error,
-          "column \"%s\" of %s looks like %s. Give --drop '%s' or --id '%s' to leave it out, --categorical "
-          "'%s' for one indicator each, or name it in --x to use it as a number",
-          name.text, table->place.path, suspect->date ? "dates" : "identifiers", name.text, name.text,
-          name.text);
-  }
-  return true;
 }
 
 static int list_known_names(const struct draft *draft, const char **known) {
@@ -284,7 +247,7 @@ static bool bind(struct table *table) {
   scan_open(scan, dialect, width, ROLE_COUNT + plan->count, table->lines->end - table->lines->cursor, threads,
             pool, table->error);
   record_open(&table->record, width, dialect->mark, pool, table->error);
-  table->suspects = pool_array(pool, struct suspect, plan->count, table->error);
+  suspects_list(&table->suspects, draft, pool, table->error);
   if (failed(table->error)) return false;
   bool present[ROLE_COUNT];
   for (enum role role = 0; role < ROLE_COUNT; role++) {
@@ -297,10 +260,8 @@ static bool bind(struct table *table) {
     if (present[role] && role != ROLE_ID)
       scan->columns[scan->count++] = (struct scan_column){.field = field, .slot = (int32_t)role};
   }
-  for (int32_t index = 0; index < plan->count; index++)
-    scan->columns[scan->count++] =
-        (struct scan_column){.field = &plan->features[index], .slot = ROLE_COUNT + index};
-  list_suspects(table);
+  for (int32_t slot = ROLE_COUNT; slot < ROLE_COUNT + plan->count; slot++)
+    scan->columns[scan->count++] = (struct scan_column){.field = draft->fields[slot], .slot = slot};
   return draft_expect(draft, present, table->place.path, table->error);
 }
 
@@ -317,8 +278,7 @@ bool read_table(struct draft *draft, struct lines *lines, lockstep_error *error)
          table.dialect.title_lines == 1 ? "" : "s");
   /* A shard of a data set may be only a header. */
   if (lines->cursor == lines->end && lines->ended) return true;
-  int64_t before = draft->rows;
   if (!bind(&table) || !read_rows(&table)) return false;
   /* Losing most rows is the graver fault, and is reported later. */
-  return draft->dropped > draft->rows || judge_suspects(&table, draft->rows - before);
+  return draft->dropped > draft->rows || suspects_judge(&table.suspects, draft, table.place.path, error);
 }

@@ -43,6 +43,7 @@ const char *plan_to_recipe(struct plan *plan, const bool present[ROLE_COUNT], lo
                            missing_names[plan->missing], "divide", plan->divide);
   if (plan->format == FORMAT_LIBSVM)
     json_object_set_new(json, "index_base", json_integer(plan->index_base == LOCKSTEP_BASE_1));
+  if (plan->encoding) json_object_set_new(json, "encoding", json_string(plan->encoding));
   for (enum role role = 0; role < ROLE_COUNT; role++) {
     const struct field *field = &plan->roles[role];
     if (!present[role]) continue;
@@ -132,6 +133,7 @@ bool plan_from_recipe(struct plan *plan, const char *recipe, lockstep_error *err
     damaged(error);
   } else {
     plan->missing = (lockstep_missing)name_index(missing_names, missing);
+    plan->encoding = pool_text(&plan->pool, json_string_value(json_object_get(json, "encoding")), error);
     if (base >= 0) plan->format = FORMAT_LIBSVM;
     if (base >= 0) plan->index_base = base ? LOCKSTEP_BASE_1 : LOCKSTEP_BASE_0;
     plan->needed[ROLE_OFFSET] = json_object_get(json, role_names[ROLE_OFFSET]);

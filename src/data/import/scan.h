@@ -7,7 +7,7 @@
 #include "data/import/plan.h"
 #include "io/text/numeral.h"
 
-enum { SCAN_PIECES = 16 };
+enum { SCAN_PIECES = 64, MOST_SCANNERS = 16 };
 
 struct scan_column {
   struct field *field;
@@ -15,6 +15,7 @@ struct scan_column {
   /* Copies of the field's, for the inner loop. */
   int32_t place;
   enum content content;
+  const struct levels *hashed; /* if any word is a level */
 };
 
 struct scanned_row {
@@ -23,40 +24,48 @@ struct scanned_row {
   bool gaps;
 };
 
-/* A cell of up to 15 bytes whose level is known. */
+/* A cell of up to 31 bytes whose level is known. */
 struct remembered {
-  halves text; /* at its end, with its length in the first byte */
-  int32_t slot, code;
+  halves head, tail; /* the text is at their end, and its length in the first byte */
+  double code;
+  int32_t slot;
 };
 
 /* One thread's. */
 struct scanner {
   struct record record;
-  int32_t *ends;            /* of the cells of one line, after a -1 */
-  struct numeral *numerals; /* of that line */
+  int32_t *ends;            /* of the cells of one piece, after a -1 */
+  struct numeral *numerals; /* of one line */
   struct remembered *memory;
+};
+
+struct scan_room {
+  struct scanned_row *rows;
+  double *values; /* [rows][slots] */
 };
 
 struct scan_piece {
   const char *start, *end;
   bool whole; /* every line is one of the rows */
   int32_t count;
-  struct scanned_row *rows; /* [count] */
-  double *values;           /* [count][slots] */
+  struct scan_room room; /* which pieces may exchange */
 };
 
 struct scan {
   const struct dialect *dialect;
   int threads, deserved;   /* at most, and for the pieces at hand */
   int32_t slots, capacity; /* values in a row; rows in a piece */
+  int32_t most_cells;      /* in a piece */
   int64_t piece_bytes;     /* the most in a piece at hand */
   /* The caller fills these in. */
   int32_t count;
   struct scan_column *columns; /* [count], at most `slots` */
   int32_t id_place;            /* or NOWHERE */
 
+  int32_t numeric;
+  struct scan_column *sorted; /* [count]: the `numeric` columns, and then the others */
   struct scan_piece pieces[SCAN_PIECES];
-  struct scanner scanners[SCAN_PIECES]; /* [threads] */
+  struct scanner scanners[MOST_SCANNERS]; /* [threads] */
 };
 
 /* `bytes` is about the most text that one call will be given. */

@@ -12,13 +12,6 @@
 
 enum { TILE_ELEMENTS = 1 << 18, TURNED_TILE_ROWS = 1 << 13 };
 
-hid_t element_type(enum element element) {
-  hid_t types[] = {H5T_NATIVE_INT8,  H5T_NATIVE_UINT8,  H5T_NATIVE_INT16, H5T_NATIVE_UINT16,
-                   H5T_NATIVE_INT32, H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64,
-                   H5T_NATIVE_FLOAT, H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
-  return types[element];
-}
-
 static bool read_shape(struct array *array, lockstep_error *error) {
   hsize_t dims[H5S_MAX_RANK];
   hid_t space = H5Dget_space(array->id);

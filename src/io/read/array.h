@@ -82,6 +82,4 @@ char **array_read_text(const struct array *array, int64_t first, int64_t count, 
 bool array_read_box(const struct array *array, const int64_t *start, const int64_t *extent, hid_t type,
                     void *values, lockstep_error *error);
 
-hid_t element_type(enum element element);
-
 #endif

@@ -1,6 +1,8 @@
 /* Recognising a matrix's layout. */
 #include "io/read/matrix.h"
 
+#include "io/data_file.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -13,6 +15,32 @@ static bool open_dense(struct matrix *matrix, struct h5_file *file, lockstep_err
   matrix->columns = matrix->data.width;
   matrix->precision = element_precision(matrix->data.element);
   return true;
+}
+
+/* HDF5 would join the blocks itself, but on one thread and a few values at a time. */
+static bool open_blocks(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
+  struct array kinds = {0};
+  int64_t indicators = 0;
+  if (array_open(&matrix->data, file, BLOCK_OF_NUMBERS, error) &&
+      array_open(&matrix->indicators, file, BLOCK_OF_INDICATORS, error) &&
+      array_open(&kinds, file, BLOCK_OF_COLUMN, error)) {
+    matrix->columns = kinds.rows * kinds.width;
+    matrix->is_indicator = pool_array(&matrix->pool, uint8_t, matrix->columns, error);
+    if (matrix->is_indicator)
+      (void)array_read_box(&kinds, (int64_t[ARRAY_RANK]){0}, kinds.dims, H5T_NATIVE_UINT8,
+                           matrix->is_indicator, error);
+  }
+  array_close(&kinds);
+  if (failed(error)) return false;
+  for (int64_t column = 0; column < matrix->columns; column++)
+    indicators += matrix->is_indicator[column] != 0;
+  matrix->layout = LAYOUT_BLOCKS;
+  matrix->rows = matrix->data.rows;
+  matrix->precision = element_precision(matrix->data.element);
+  return (matrix->indicators.rows == matrix->rows && matrix->indicators.width == indicators &&
+          matrix->data.width == matrix->columns - indicators && !matrix->data.text &&
+          !matrix->indicators.text) ||
+         refuse(error, "%s: the blocks of %s do not fit together", file->name, matrix->name);
 }
 
 static bool add_column(struct matrix *matrix, struct h5_file *file, const char *given,
@@ -145,7 +173,8 @@ static bool open_layout(struct matrix *matrix, struct h5_file *file, lockstep_er
   if (has_member(matrix, file, "row", error) && has_member(matrix, file, "col", error))
     return refuse(error, "%s: %s is a COO matrix, which Lockstep cannot read: save it after tocsr()",
                   matrix->file, matrix->name);
-  return open_dense(matrix, file, error);
+  bool blocks = attribute_exists(file, matrix->name, BLOCKS_MARK) && object_exists(file, BLOCK_OF_COLUMN);
+  return (blocks ? open_blocks : open_dense)(matrix, file, error);
 }
 
 bool matrix_open(struct matrix *matrix, struct h5_file *file, const char *name, lockstep_error *error) {
@@ -155,7 +184,7 @@ bool matrix_open(struct matrix *matrix, struct h5_file *file, const char *name, 
   if (matrix->columns > COLUMN_LIMIT)
     return refuse(error, "%s: %s has %" PRId64 " columns, and the limit is %d", file->name, name,
                   matrix->columns, COLUMN_LIMIT);
-  if (matrix->layout == LAYOUT_DENSE || matrix->layout == LAYOUT_TABLE)
+  if (matrix->layout != LAYOUT_CSR && matrix->layout != LAYOUT_CSC)
     matrix->values = matrix->rows * matrix->columns;
   return true;
 }
@@ -164,6 +193,7 @@ void matrix_close(struct matrix *matrix) {
   array_close(&matrix->data);
   array_close(&matrix->indices);
   array_close(&matrix->pointers);
+  array_close(&matrix->indicators);
   for (int64_t i = 0; matrix->table && i < matrix->columns; i++) column_close(&matrix->table[i]);
   pool_free(&matrix->pool);
   matrix->table = NULL;

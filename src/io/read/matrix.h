@@ -7,7 +7,8 @@
 
 enum layout {
   LAYOUT_DENSE,
-  LAYOUT_TABLE, /* one array for each column */
+  LAYOUT_BLOCKS, /* numbers in `data`, and indicators apart, as data_file.h says */
+  LAYOUT_TABLE,  /* one array for each column */
   LAYOUT_CSR,
   LAYOUT_CSC
 };
@@ -17,9 +18,10 @@ struct matrix {
   enum layout layout;
   int64_t rows, columns, values;
   lockstep_precision precision; /* that holds the values exactly */
-  struct array data, indices, pointers;
-  struct column *table; /* [columns] */
-  int64_t *row_starts;  /* [rows + 1] of a CSC matrix, once they have been counted */
+  struct array data, indices, pointers, indicators;
+  uint8_t *is_indicator; /* [columns], with blocks */
+  struct column *table;  /* [columns] */
+  int64_t *row_starts;   /* [rows + 1] of a CSC matrix, once they have been counted */
   struct pool pool;
 };
 

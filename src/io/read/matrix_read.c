@@ -1,11 +1,12 @@
 /* Reading a range of a matrix's rows. */
 #include "base/numbers.h"
+#include "io/data_file.h"
 #include "io/read/matrix.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { SLAB = 1 << 19, TABLE_SLAB = 1 << 16 };
+enum { SLAB = 1 << 19, TABLE_SLAB = 1 << 16, BLOCKS_SLAB = 1 << 15 };
 
 static void *value_at(const struct row_space *space, int64_t place) {
   return (char *)space->values + (size_t)place * precision_bytes(space->precision);
@@ -34,6 +35,53 @@ static bool read_table(struct matrix *matrix, int64_t first, int64_t count, stru
   }
   pool_free(&pool);
   space->doubtful = true;
+  return !failed(error);
+}
+
+/* A slab of each block goes to its runs of columns. Returns whether a value may not be finite. */
+static bool join_blocks(const struct matrix *matrix, int64_t first, int64_t count,
+                        const struct row_space *space, char *slab, char *rows, lockstep_error *error) {
+  const struct array *blocks[] = {&matrix->data, &matrix->indicators};
+  size_t size = precision_bytes(space->precision);
+  char *next[] = {slab, slab + (size_t)(count * matrix->data.width) * size};
+  bool doubtful = false;
+  for (int kind = 0; kind < 2; kind++) {
+    struct target target = {next[kind], element_of(space->precision), .threads = 1,
+                            .checked = space->checked};
+    if (!array_read(blocks[kind], first, count, &target, error)) return true;
+    doubtful |= target.doubtful;
+  }
+  for (int32_t column = 0, end = 0; column < matrix->columns; column = end) {
+    end = run_end(matrix->is_indicator, column, (int32_t)matrix->columns);
+    bool kind = matrix->is_indicator[column];
+    for (int64_t row = 0; row < count; row++)
+      memcpy(rows + (size_t)(row * matrix->columns + column) * size,
+             next[kind] + (size_t)(row * blocks[kind]->width) * size, (size_t)(end - column) * size);
+    next[kind] += (size_t)(end - column) * size;
+  }
+  return doubtful;
+}
+
+static bool read_blocks(const struct matrix *matrix, int64_t first, int64_t count, struct row_space *space,
+                        int threads, lockstep_error *error) {
+  int64_t length =
+      round_up(divide_up(BLOCKS_SLAB, matrix->columns), matrix->data.chunked ? matrix->data.tile[0] : 1);
+  bool doubtful = false;
+#pragma omp parallel num_threads((int)clamp(count / length, 1, threads)) reduction(|| : doubtful)
+  {
+    struct pool pool = {0};
+    lockstep_error own = {0};
+    char *slab =
+        pool_take(&pool, least(length, count) * matrix->columns, precision_bytes(space->precision), &own);
+#pragma omp for schedule(static) nowait
+    for (int64_t row = 0; row < count; row += length)
+      if (!failed(&own))
+        doubtful |= join_blocks(matrix, first + row, least(length, count - row), space, slab,
+                                value_at(space, row * matrix->columns), &own);
+    pool_free(&pool);
+    error_merge(error, &own);
+  }
+  space->doubtful |= doubtful;
   return !failed(error);
 }
 
@@ -155,6 +203,7 @@ bool matrix_read(struct matrix *matrix, int64_t first, int64_t count, struct row
                  lockstep_error *error) {
   switch (matrix->layout) {
   case LAYOUT_DENSE: return read_values(&matrix->data, first, count, space, 0, threads, error);
+  case LAYOUT_BLOCKS: return read_blocks(matrix, first, count, space, threads, error);
   case LAYOUT_TABLE: return read_table(matrix, first, count, space, threads, error);
   case LAYOUT_CSR: return read_csr(matrix, first, count, space, threads, error);
   default: return read_csc(matrix, first, count, space, threads, error);

@@ -32,6 +32,13 @@ static inline bytes16 last_bytes(int64_t count) {
   return sixteen_bytes((const char *)EDGE + 32 + count);
 }
 
+/* __builtin_popcountll is a call to a library unless the build asks for newer processors. */
+static inline int32_t count_bits(uint64_t bits) {
+  bits -= bits >> 1 & 0x5555555555555555;
+  bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+  return (int32_t)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
+}
+
 /* The number that 8 digits spell, once '0' has been taken from each. */
 static inline uint64_t eight_digits(uint64_t word) {
   word = (word * (10 << 8 | 1)) >> 8 & 0x00FF00FF00FF00FF;

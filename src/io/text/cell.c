@@ -87,7 +87,7 @@ const char *record_split(struct record *record, const char *text, const char *en
 bool cell_missing(struct cell cell) {
   static const char WORDS[][8] = {"",     "?",    "NA",   "N/A",  "n/a",  "NaN", "nan",
                                   "-nan", "NULL", "null", "#N/A", "<NA>", "NAN", "\\N"};
-  if (cell.length > 4) return false;
+  if (cell.length > LONGEST_GAP_WORD) return false;
   char word[8] = {0};
   for (int32_t index = 0; index < cell.length; index++) word[index] = cell.text[index];
   for (int index = 0; index < COUNT_OF(WORDS); index++)
@@ -128,6 +128,13 @@ char *text_folded(const char *text) {
     if (*letter == '.' && !letter[1]) *letter = '\0';
   }
   return folded;
+}
+
+bool text_starts_as_utf8(const char *text, size_t bytes) {
+  const char *end = memrchr(text, '\n', bytes);
+  if (end) bytes = (size_t)(end - text);
+  return !memchr(text, '\0', bytes) &&
+         utf8proc_decompose((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)bytes, NULL, 0, 0) >= 0;
 }
 
 struct excerpt cell_excerpt(struct cell cell) {

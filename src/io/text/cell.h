@@ -12,6 +12,11 @@ struct cell {
   bool escaped; /* it holds doubled quotes */
 };
 
+/* Accepts NULL. */
+static inline struct cell cell_of(const char *text) {
+  return (struct cell){.text = text, .length = text ? (int32_t)strlen(text) : 0};
+}
+
 /* A stray NUL or end-of-file mark counts as a blank. */
 static inline bool is_blank(char letter) { return (unsigned char)letter <= ' ' && letter != '\n'; }
 
@@ -51,6 +56,7 @@ static inline bool cell_number(struct cell cell, char mark, double *value) {
 }
 
 /* Empty, or a usual word for a missing value. */
+enum { LONGEST_GAP_WORD = 4 };
 bool cell_missing(struct cell cell);
 
 /* The text as a C string in composed Unicode form, with each run of blanks as one space, so that cells that
@@ -58,9 +64,19 @@ bool cell_missing(struct cell cell);
 char *cell_text(struct cell cell);
 #define NOT_UTF8 " is not UTF-8; name its encoding, such as --encoding CP1252"
 
+/* Whether cell_text would surely leave it as it is. */
+static inline bool cell_is_clean(struct cell cell) {
+  bool clean = !cell.escaped;
+  for (int32_t index = 0; index < cell.length; index++) clean &= (int8_t)cell.text[index] > ' ';
+  return clean;
+}
+
 /* A form of UTF-8 text that ignores letter case, character width, a last full stop, and the difference
  * between a space and an underscore. The caller frees it. NULL if the text is not UTF-8. */
 char *text_folded(const char *text);
+
+/* Whether the whole lines among the bytes are UTF-8 without a NUL. */
+bool text_starts_as_utf8(const char *text, size_t bytes);
 
 /* The start of a cell, safe to put in a message. */
 struct excerpt {

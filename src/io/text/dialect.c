@@ -100,7 +100,7 @@ static void choose_separator(struct sample *sample, lockstep_separator stated) {
     }
     for (choice = 0; 3 * fitting[choice] < 2 * most;) choice++;
   }
-  cut(sample, SEPARATORS[choice]);
+  if (sample->dialect->separator != SEPARATORS[choice]) cut(sample, SEPARATORS[choice]);
 }
 
 /* By the majority of rows from record `first` on; numbers win a tie. */

@@ -35,7 +35,7 @@ bool tensor_recognise(const struct inflow *input) {
 }
 
 /* For text, that of one character. */
-static enum element element_type(const struct tensor *tensor) {
+static enum element tensor_element(const struct tensor *tensor) {
   if (tensor->text) return ELEMENT_U32;
   int order = __builtin_ctz((unsigned)tensor->size);
   return (enum element)(tensor->kind == 'f' ? ELEMENT_F16 + order - 1 : 2 * order + (tensor->kind != 'i'));
@@ -149,7 +149,7 @@ bool tensor_open(struct tensor *tensor, struct inflow *input, const char *beside
   *tensor = (struct tensor){.input = input};
   if (!(is_npy(input) ? read_npy_header : read_idx_header)(tensor, error) || !check_shape(tensor, error))
     return false;
-  tensor->narrow = element_precision(element_type(tensor)) == LOCKSTEP_F32;
+  tensor->narrow = element_precision(tensor_element(tensor)) == LOCKSTEP_F32;
   tensor->fortran &= tensor->width > 1;
   int64_t row_bytes = (int64_t)tensor->width * tensor->size;
   tensor->block_rows =
@@ -194,13 +194,13 @@ static const void *next_row(struct tensor *tensor, lockstep_error *error) {
   for (int64_t column = 0; tensor->fortran && column < tensor->width; column++)
     memcpy(row + column * size, tensor->block + (column * tensor->block_rows + slot) * size, (size_t)size);
   if (tensor->swapped && tensor->kind != 'S')
-    elements_swap(row, element_type(tensor), tensor->text ? size / 4 : tensor->width);
+    elements_swap(row, tensor_element(tensor), tensor->text ? size / 4 : tensor->width);
   return row;
 }
 
 bool tensor_numbers(struct tensor *tensor, double *values, lockstep_error *error) {
   const void *row = next_row(tensor, error);
-  if (row) elements_convert(row, element_type(tensor), tensor->width, values, ELEMENT_F64, 1);
+  if (row) elements_convert(row, tensor_element(tensor), tensor->width, values, ELEMENT_F64, 1);
   return row;
 }
 

@@ -1,0 +1,131 @@
+/* Putting a draft's rows on its tapes. */
+#include "base/numbers.h"
+#include "data/import/draft.h"
+
+#include <math.h>
+
+enum { REVIEW_ENTRIES = 16 * KILOBYTE };
+
+bool draft_has_late_words(const struct draft *draft) {
+  for (int32_t slot = ROLE_COUNT; slot < ROLE_COUNT + draft->number_slots; slot++)
+    if (draft->fields[slot]->levels) return true;
+  return false;
+}
+
+bool draft_is_verbatim(const struct draft *draft) {
+  /* A model may cut LIBSVM rows short. Other sparse rows are expanded from final values. */
+  if (draft->plan.format == FORMAT_LIBSVM) return draft->plan.divide == 1 && !draft->like;
+  return draft->sparse || (draft->plan.divide == 1 && !draft->unfilled && !draft_has_late_words(draft));
+}
+
+struct tape *draft_keeper(struct draft *draft) {
+  const struct plan *plan = &draft->plan;
+  bool expanded = draft->sparse && plan->format != FORMAT_LIBSVM;
+  if (expanded && plan->hash && draft->element != ELEMENT_F64) return &draft->tapes[TRACK_CODES];
+  bool rounded = draft->options->precision == LOCKSTEP_F32 && draft->element == ELEMENT_F64;
+  bool final = draft->sparse || !expansion_is_sparse(plan);
+  return final && !rounded && draft_is_verbatim(draft) ? &draft->tapes[TRACK_VALUES] : NULL;
+}
+
+/* The disk starts on the tape that will be kept, and on nothing that encoding will change. */
+static void mark_keeper(struct draft *draft) {
+  const struct tape *keeper = draft->lasting ? draft_keeper(draft) : NULL;
+  for (struct tape *tape = draft->tapes; tape < draft->tapes + TRACK_COUNT; tape++)
+    tape->lasting = tape == keeper;
+}
+
+/* Copies the values so far to a tape of the next wider type. */
+static bool widen(struct draft *draft, lockstep_error *error) {
+  enum { AT_ONCE = 1024 };
+  struct tape *values = &draft->tapes[TRACK_VALUES];
+  struct tape narrow = *values;
+  enum element before = draft->element;
+  draft->element = before == ELEMENT_U8 ? ELEMENT_U16 : before == ELEMENT_U16 ? ELEMENT_F32 : ELEMENT_F64;
+  if (!draft->entries) return true;
+  if (tape_open(values, draft->beside, error)) tape_rewind(&narrow, error);
+  float old[AT_ONCE];
+  double wide[AT_ONCE];
+  for (int64_t done = 0; done < draft->entries && !failed(error); done += AT_ONCE) {
+    int64_t count = least(AT_ONCE, draft->entries - done);
+    if (!tape_read(&narrow, old, (size_t)count * element_bytes(before), error)) break;
+    elements_convert(old, before, count, wide, ELEMENT_F64, 1);
+    elements_narrow(wide, count, old, draft->element);
+    tape_write(values, draft->element == ELEMENT_F64 ? (void *)wide : old,
+               (size_t)count * element_bytes(draft->element), error);
+  }
+  tape_close(&narrow);
+  return !failed(error);
+}
+
+/* As narrow as all so far allow. */
+static bool write_values(struct draft *draft, const double *values, int32_t count, lockstep_error *error) {
+  if (!count) return true;
+  if (count > draft->packed_count) {
+    draft->packed_count = 2 * count;
+    draft->packed = pool_array(&draft->pool, float, draft->packed_count, error);
+    if (!draft->packed) return false;
+  }
+  while (draft->element != ELEMENT_F64 && !elements_narrow(values, count, draft->packed, draft->element))
+    if (!widen(draft, error)) return false;
+  if ((draft->entries + count) / REVIEW_ENTRIES > draft->entries / REVIEW_ENTRIES) mark_keeper(draft);
+  draft->longest = (int32_t)greatest(draft->longest, count);
+  draft->entries += count;
+  return tape_write(&draft->tapes[TRACK_VALUES],
+                    draft->element == ELEMENT_F64 ? (const void *)values : draft->packed,
+                    (size_t)count * element_bytes(draft->element), error);
+}
+
+static bool write_codes(struct draft *draft, const int32_t *codes, int32_t count, lockstep_error *error) {
+  return !count || tape_write(&draft->tapes[TRACK_CODES], codes, (size_t)count * sizeof *codes, error);
+}
+
+bool draft_write_sparse(struct draft *draft, const double *values, const int32_t *indices, int32_t count,
+                        lockstep_error *error) {
+  return tape_write(&draft->tapes[TRACK_COUNTS], &count, sizeof count, error) &&
+         write_values(draft, values, count, error) && write_codes(draft, indices, count, error);
+}
+
+static int32_t count_nonzeros(const double *numbers, int32_t number_count, const int32_t *codes,
+                              int32_t code_count) {
+  int32_t count = 0;
+  for (int32_t slot = 0; slot < number_count; slot++) count += fabs(numbers[slot]) > 0;
+  for (int32_t slot = 0; slot < code_count; slot++) count += codes[slot] != NO_WORD;
+  return count;
+}
+
+static bool write_features(struct draft *draft, lockstep_error *error) {
+  const double *numbers = draft->row + ROLE_COUNT;
+  const double *words = numbers + draft->number_slots;
+  int32_t *restrict codes = draft->codes;
+  for (int32_t slot = 0, count = draft->word_slots; slot < count; slot++)
+    codes[slot] = (int32_t)(words[slot] > NO_WORD ? words[slot] : NO_WORD);
+  if (draft->sparse)
+    return draft_write_sparse(draft, draft->values, draft->indices,
+                              expand_sparse(&draft->expansion, numbers, codes, draft->values, draft->indices),
+                              error);
+  if (draft->word_slots)
+    draft->nonzeros += count_nonzeros(numbers, draft->number_slots, codes, draft->word_slots);
+  return write_values(draft, numbers, draft->number_slots, error) &&
+         write_codes(draft, codes, draft->word_slots, error);
+}
+
+bool draft_write(struct draft *draft, struct cell id, lockstep_error *error) {
+  const double *row = draft->row;
+  const bool *present = draft->present;
+  struct tape *tapes = draft->tapes;
+  if (present[ROLE_LABEL]) tape_write(&tapes[TRACK_LABELS], &row[ROLE_LABEL], sizeof *row, error);
+  if (present[ROLE_WEIGHT]) tape_write(&tapes[TRACK_WEIGHTS], &row[ROLE_WEIGHT], sizeof *row, error);
+  if (present[ROLE_OFFSET] || present[ROLE_EXPOSURE]) {
+    double offset = row[ROLE_OFFSET] + (present[ROLE_EXPOSURE] ? log(row[ROLE_EXPOSURE]) : 0);
+    tape_write(&tapes[TRACK_OFFSETS], &offset, sizeof offset, error);
+  }
+  if (id.text) {
+    draft->longest_id = (int32_t)greatest(draft->longest_id, id.length);
+    draft->id_bytes += id.length;
+    tape_write(&tapes[TRACK_IDS], &id.length, sizeof id.length, error);
+    tape_write(&tapes[TRACK_IDS], id.text, (size_t)id.length, error);
+  }
+  if (!id.text && draft->like && draft->plan.missing == LOCKSTEP_MISSING_DROP)
+    tape_write(&tapes[TRACK_ORDINALS], &(int64_t){draft->rows + draft->dropped}, sizeof(int64_t), error);
+  return !failed(error) && write_features(draft, error);
+}
