@@ -146,11 +146,8 @@ KERNEL __launch_bounds__(THREADS) settle_rows(const pass p) {
 /* One block. */
 KERNEL add_tallies(const pass p) {
   sums mine = p.adding && threadIdx.x == 0 ? *p.request.sums : sums{};
-  for (int32_t index = threadIdx.x; index < p.tally_count; index += blockDim.x) {
-    mine.loss += p.tallies[index].loss;
-    mine.correct += p.tallies[index].correct;
-    mine.weight += p.tallies[index].weight;
-  }
+  for (int32_t index = threadIdx.x; index < p.tally_count; index += blockDim.x)
+    sums_add(&mine, p.tallies[index]);
   sums total = block_tally(mine);
   if (threadIdx.x == 0) *p.request.sums = total;
 }
