@@ -310,6 +310,12 @@ void labels_encode(const struct labels *labels, const struct schema *schema, int
   bool as_is = labels->purpose == DATA_AS_IS;
   bool classes = schema->class_count > 0 && (labels->text || !as_is);
   if (!values || (!classes && !labels->may_be_missing)) return;
+  if (classes && schema->class_count == 2 && !labels->text &&
+      !weights) { /* so every label is one of the two */
+    double first = schema->class_values[0];
+    for (int64_t row = 0; row < count; row++) values[row] = values[row] == first ? 0 : 1;
+    return;
+  }
 #pragma omp parallel for num_threads(threads) if (count > 1 << 12)
   for (int64_t row = 0; row < count; row++) {
     bool known = !isnan(values[row]);

@@ -99,8 +99,9 @@ static bool read_sparse(struct stretch *stretch, lockstep_error *error) {
   if (!source_read_rows(part->source, stretch->first, stretch->count, &stretch->space, threads, error))
     return false;
   row_block rows = space_rows(&stretch->space, stretch->count, part->shape.columns);
-  int64_t repeat = 0;
-  if (!check_indices((struct origin){part->name, .row = stretch->first}, &rows, threads, &repeat, error) ||
+  int64_t repeat = rows.count;
+  if (!check_indices((struct origin){part->name, .row = stretch->first}, &rows, threads,
+                     stretch->shard->unscanned ? NULL : &repeat, error) ||
       (repeat < rows.count && !merge_repeats(stretch, repeat, error)) ||
       ((stretch->space.doubtful || repeat < rows.count) &&
        !check_finite(stretch, stretch->first, &rows, stretch->space.values, error)))

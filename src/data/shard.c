@@ -23,6 +23,15 @@ const row_block *shard_block_in_turn(struct shard *shard, int index, lockstep_er
                      error);
 }
 
+bool shard_scan_block(struct shard *shard, int32_t start, lockstep_error *error) {
+  if (!shard->stream || !shard->unscanned) return true;
+  stream_forget(shard->stream);
+  shard->unscanned = false;
+  int index = 0;
+  while (shard->block_starts[index] < start) index++;
+  return stream_block(shard, index, NO_BLOCK, error);
+}
+
 int64_t shard_global_row(const struct shard *shard, int32_t row) {
   return shard->stream && !shard->in_order ? stream_global_row(shard, row) : shard->first_row + row;
 }

@@ -45,6 +45,10 @@ struct shard {
     double time;                       /* or 0 */
   } escape;
 
+  /* Set by a caller that only takes the rows' products with finite numbers, and checks those. Blocks that are
+   * streamed meanwhile may then have values that are not finite, and sparse rows may name a column twice. */
+  bool unscanned;
+
   /* Private to this folder. */
   struct pool pool;
   int threads;
@@ -60,6 +64,10 @@ const row_block *shard_block(struct shard *shard, int index, int next, lockstep_
 /* Local. The same for a walk over blocks 0, 1, 2 and so on: NULL after the last, and once the error is set.
  */
 const row_block *shard_block_in_turn(struct shard *shard, int index, lockstep_error *error);
+
+/* Local. If the block that starts at this row was streamed unscanned, reads it again so that the error names
+ * any bad value. */
+bool shard_scan_block(struct shard *shard, int32_t start, lockstep_error *error);
 
 /* Local. The global number of one of this rank's rows, and the inverse. */
 int64_t shard_global_row(const struct shard *shard, int32_t row);

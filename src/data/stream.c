@@ -256,7 +256,8 @@ static void help(struct buffer *buffer) {
 static void assign(struct buffer *buffer, int block) {
   buffer->block = block;
   buffer->claimed = 0;
-  buffer->space.checked = buffer->shard->stream->checked[block];
+  buffer->space.checked = buffer->shard->stream->checked[block] ||
+                          (buffer->shard->unscanned && !buffer->shard->files->gaps.policy);
   error_clear(&buffer->error);
 }
 
@@ -264,6 +265,11 @@ void stream_pause(struct stream *stream) {
   if (!stream || !stream->reading) return;
   (void)pthread_join(stream->reader, NULL);
   stream->reading = false;
+}
+
+void stream_forget(struct stream *stream) {
+  stream_pause(stream);
+  stream->buffers[0].block = stream->buffers[1].block = NO_BLOCK;
 }
 
 void stream_close(struct stream *stream) {
@@ -290,7 +296,8 @@ const row_block *stream_block(struct shard *shard, int index, int next, lockstep
   }
   error_merge(error, &current->error);
   if (failed(&current->error)) return NULL;
-  stream->checked[index] = !shard->files->gaps.policy; /* or each reading has NaN to replace */
+  stream->checked[index] =
+      !shard->files->gaps.policy && !shard->unscanned; /* or each reading has NaN to replace */
   if (stream->may_read_ahead && next != NO_BLOCK && next != index && next != spare->block) {
     stream_pause(stream);
     assign(spare, next);

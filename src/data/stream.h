@@ -27,6 +27,9 @@ int32_t stream_local_row(const struct shard *shard, int64_t global_row);
 /* Waits for any reading ahead, after which the files are the caller's. Accepts NULL. */
 void stream_pause(struct stream *stream);
 
+/* Whatever block is asked for next is read afresh. */
+void stream_forget(struct stream *stream);
+
 /* Accepts NULL. The shard's pool owns the memory. */
 void stream_close(struct stream *stream);
 

@@ -54,7 +54,7 @@ struct store_word store_word(struct store *store, const char *name);
 
 /* ---- Arrays. A slash in a name makes a group. ---- */
 
-enum store_type { STORE_F64, STORE_F32, STORE_I64, STORE_I32, STORE_TEXT };
+enum store_type { STORE_F64, STORE_F32, STORE_I64, STORE_I32, STORE_I8, STORE_TEXT };
 
 struct store_shape {
   enum store_type type;

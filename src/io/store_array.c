@@ -9,12 +9,13 @@ enum { CHUNK_BYTES = 256 << 10, SLAB_BYTES = 4 << 20 };
 
 /* The caller closes it. Text has a fixed length, as any other lies in a heap with no checksum. */
 static hid_t entry_type(struct store_shape shape) {
-  const hid_t numbers[] = {H5T_NATIVE_DOUBLE, H5T_NATIVE_FLOAT, H5T_NATIVE_INT64, H5T_NATIVE_INT32};
+  const hid_t numbers[] = {H5T_NATIVE_DOUBLE, H5T_NATIVE_FLOAT, H5T_NATIVE_INT64, H5T_NATIVE_INT32,
+                           H5T_NATIVE_INT8};
   return shape.type == STORE_TEXT ? h5_text_type(shape.text_bytes) : H5Tcopy(numbers[shape.type]);
 }
 
 static int64_t entry_bytes(struct store_shape shape) {
-  const int64_t bytes[] = {8, 4, 8, 4, shape.text_bytes};
+  const int64_t bytes[] = {8, 4, 8, 4, 1, shape.text_bytes};
   return bytes[shape.type];
 }
 
@@ -88,7 +89,7 @@ static hid_t open_array(struct store *store, const char *name, struct store_shap
     shape->type = STORE_TEXT;
     shape->text_bytes = (int64_t)bytes;
   } else if (H5Tget_class(type) == H5T_INTEGER) {
-    shape->type = bytes == 4 ? STORE_I32 : STORE_I64;
+    shape->type = bytes == 1 ? STORE_I8 : bytes == 4 ? STORE_I32 : STORE_I64;
   } else {
     shape->type = bytes == 4 ? STORE_F32 : STORE_F64;
   }

@@ -88,6 +88,12 @@ for sparse in "" --nonzeros=20; do
   cmp passing.txt out
 done
 
+# They are not scanned, and a bad value is still named.
+expect 0 lockstep generate -o large.h5 --rows 120000 --columns 50 --force
+expect 0 "$TOOLS/spoil" last-value large.h5
+refused 'large.h5: the value in row 119999, column 49 .* is NaN' lockstep predict logistic.h5 large.h5 --threads 1
+expect 0 lockstep predict logistic.h5 large.h5 --threads 1 --missing zero
+
 # A full disk leaves nothing behind.
 mkdir full
 small_disk() (ulimit -f 500 && lockstep "$@")

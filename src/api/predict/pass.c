@@ -40,7 +40,9 @@ static bool check_margins(const struct pass *pass, const struct stretch *stretch
   const struct request *request = &pass->request;
   if (elements_finite(request->margins, ELEMENT_F64, (int64_t)request->rows.count * request->outputs))
     return true;
-  if (!check_values((struct origin){.name = "the rows"}, stretch->block, false, 1, error)) return false;
+  if (!shard_scan_block(pass->device->shard, stretch->block_start, error) ||
+      !check_values((struct origin){.name = "the rows"}, stretch->block, false, 1, error))
+    return false;
   int64_t place = 0;
   while (isfinite(request->margins[place])) place++;
   return refuse(

@@ -16,11 +16,22 @@ struct arrays {
   struct store store;
   double *values[2];         /* a piece of each field */
   char **labels;             /* a piece of text labels */
+  int8_t *bytes;             /* or of small whole ones */
   int64_t next_row, waiting; /* rows in the file, and in `values` */
 };
 
 static bool is_text(const struct arrays *arrays, struct field field) {
   return field.kind == LOCKSTEP_PREDICT_LABELS && arrays->schema->class_names;
+}
+
+/* Labels such as 0 and 1 would otherwise be a third of the file. */
+static bool is_bytes(const struct arrays *arrays, struct field field) {
+  const struct schema *schema = arrays->schema;
+  bool bytes = field.kind == LOCKSTEP_PREDICT_LABELS && schema->class_values;
+  for (int32_t index = 0; bytes && index < schema->class_count; index++)
+    bytes = fabs(schema->class_values[index]) <= INT8_MAX &&
+            schema->class_values[index] == floor(schema->class_values[index]);
+  return bytes;
 }
 
 static void create_file(struct arrays *arrays, lockstep_error *error) {
@@ -30,6 +41,7 @@ static void create_file(struct arrays *arrays, lockstep_error *error) {
   for (int index = 0; index < table->field_count; index++)
     arrays->values[index] = pool_array(&arrays->pool, double, rows * table->fields[index].width, error);
   arrays->labels = pool_array(&arrays->pool, char *, rows, error);
+  arrays->bytes = pool_array(&arrays->pool, int8_t, rows, error);
   store_create(&arrays->store, table->options->output,
                (struct store_format){.kind = "predictions", .version = 1, .plain = true},
                table->options->force, error);
@@ -39,6 +51,7 @@ static void create_file(struct arrays *arrays, lockstep_error *error) {
     struct field field = table->fields[index];
     struct store_shape shape = {.rows = table->data->shard.total_rows,
                                 .width = field.width > 1 ? field.width : 0};
+    if (is_bytes(arrays, field)) shape.type = STORE_I8;
     if (is_text(arrays, field)) {
       shape.type = STORE_TEXT;
       shape.text_bytes = store_shape(&arrays->store, "classes").text_bytes;
@@ -56,6 +69,11 @@ static void write_waiting(void *context, lockstep_error *error) {
       for (int64_t row = 0; row < rows; row++)
         arrays->labels[row] = arrays->schema->class_names[(int32_t)arrays->values[index][row]];
       store_write_texts(&arrays->store, field.name, arrays->next_row, rows, arrays->labels);
+    } else if (is_bytes(arrays, field)) {
+      const double *restrict labels = arrays->values[index];
+      int8_t *restrict bytes = arrays->bytes;
+      for (int64_t row = 0; row < rows; row++) bytes[row] = (int8_t)labels[row];
+      store_write(&arrays->store, field.name, arrays->next_row, rows, bytes);
     } else {
       store_write(&arrays->store, field.name, arrays->next_row, rows, arrays->values[index]);
     }
