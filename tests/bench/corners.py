@@ -1,7 +1,8 @@
 """A search for slow corners: every loss, method and subcommand on odd shapes.
 
 A task's time is set against its floor: the longer of reading its bytes and doing its arithmetic, once for
-each pass that it makes. The same task at ten times the rows shows whether time outgrows the job.
+each pass that it makes. The same task at ten times the rows shows whether time outgrows the job. With
+--peers, the fastest peer's time over Lockstep's follows, where a peer does the same job.
 """
 
 import argparse
@@ -14,8 +15,10 @@ import h5py
 import numpy as np
 import scipy.sparse
 
+import rivals
 from epochs import read_bandwidth
 from harness import duration, lockstep, median_seconds, read_log, scratch, seconds, table
+from problems import Problem
 from training import RANKS, SERIAL, THREADS, Layout
 
 
@@ -50,27 +53,42 @@ class Task(NamedTuple):
     command: str = "train"
     layout: Layout = THREADS
     isa: str = ""
+    peer: str = "optimum"  # or the name of scikit-learn's method; empty if no peer does the job
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    passes: float = 1
+    objective: float = np.nan
+
+
+L1, EPOCHS = 3e-4, 5
 
 
 TASKS = {
     "auto": Task(),
-    "auto-1-thread": Task(layout=SERIAL),
+    "auto-1-thread": Task(layout=SERIAL, peer=""),
     "auto-2-ranks": Task(layout=RANKS),
-    "auto-avx2": Task(isa="avx2"),
-    "l1": Task("--l1 3e-4"),
-    "radius": Task("--radius 1"),
+    "auto-avx2": Task(isa="avx2", peer=""),
+    "l1": Task(f"--l1 {L1}"),
+    "radius": Task("--radius 1", peer=""),
     "standardize": Task("--standardize"),
-    **{loss: Task(loss=loss) for loss in ("squared", "huber", "poisson", "squared-hinge")},
+    "huber": Task(loss="huber", peer=""),
+    **{loss: Task(loss=loss) for loss in ("squared", "poisson", "squared-hinge")},
     **{
-        method: Task(f"--method {method} --epochs 5")
-        for method in ("lbfgs", "gd", "sgd", "adagrad", "adam", "adamax", "svrg", "sag", "saga")
+        name: Task(f"--method {name} --epochs {EPOCHS}", peer=name)
+        for name in ("lbfgs", "sgd", "sag", "saga")
     },
-    "sgd-2-ranks": Task("--method sgd --epochs 5", layout=RANKS),
-    "batch-1": Task("--method sgd --batch 1 --epochs 1"),
-    "path": Task("--count 5 --folds 3", command="path"),
-    "predict": Task(command="predict"),
-    "convert": Task(command="convert"),
-    "inspect": Task(command="inspect"),
+    **{
+        name: Task(f"--method {name} --epochs {EPOCHS}", peer="")
+        for name in ("gd", "adagrad", "adam", "adamax", "svrg")
+    },
+    "sgd-2-ranks": Task(f"--method sgd --epochs {EPOCHS}", layout=RANKS, peer="sgd"),
+    "batch-1": Task("--method sgd --batch 1 --epochs 1", peer="sgd"),
+    "path": Task("--count 5 --folds 3", command="path", peer=""),
+    "predict": Task(command="predict", peer="predict_proba"),
+    "convert": Task(command="convert", peer=""),
+    "inspect": Task(command="inspect", peer=""),
 }
 
 
@@ -101,22 +119,48 @@ def write(path: Path, shape: Shape, rows: int) -> None:
             file["X"] = x
 
 
-def measure(task: Task, shape: Shape, data: Path) -> tuple[float, float]:
-    """Seconds and passes. A fit is timed from when its rows are in memory, and anything else as a command."""
+def loss_of(task: Task, shape: Shape) -> str:
+    return task.loss or ("softmax" if shape.classes > 2 else "logistic")
+
+
+def measure(task: Task, shape: Shape, data: Path) -> Measurement:
+    """A fit is timed from when its rows are in memory, and anything else as a command."""
     model, log = data.with_suffix(".model"), data.with_suffix(".log")
-    loss = ("--loss", task.loss or ("softmax" if shape.classes > 2 else "logistic"))
+    loss = ("--loss", loss_of(task, shape))
     if task.command in ("train", "path"):
         common = ("-o", model, "--force", "--log", log, "--eval-every", 0, "--threads", task.layout.threads)
         os.environ["LOCKSTEP_ISA"] = task.isa
         lockstep(task.command, data, *common, *loss, *task.options.split(), ranks=task.layout.ranks)
         del os.environ["LOCKSTEP_ISA"]
         end = read_log(log)[-1]
-        return end["seconds"], end["passes"]
+        return Measurement(end["seconds"], end["passes"], end.get("objective", np.nan))
     output = ("-o", data.with_suffix(".out.h5"), "--force")
     if task.command == "predict":
         lockstep("train", data, "-o", model, "--force", *loss, "--method", "gd", "--step", 1, "--epochs", 1)
     words = {"predict": (model, data, *output), "convert": (data, *output), "inspect": (data,)}
-    return seconds(lambda: lockstep(task.command, *words[task.command])), 1
+    return Measurement(seconds(lambda: lockstep(task.command, *words[task.command])))
+
+
+def typical(task: Task, shape: Shape, data: Path) -> Measurement:
+    """The median of three runs, or one that is long enough by itself."""
+    first = measure(task, shape, data)
+    return (
+        first if first.seconds > 0.5 else sorted([first, *(measure(task, shape, data) for _ in range(2))])[1]
+    )
+
+
+def against_peer(task: Task, shape: Shape, data: Path, rows: int, own: Measurement) -> str:
+    lasso = "--l1" in task.options
+    problem = Problem(data.stem, data.stem, loss_of(task, shape), l2=not lasso, l1=lasso * L1 * rows)
+    if task.peer == "optimum":
+        time = rivals.to_optimum(problem, data, "--standardize" in task.options, own.objective, own.seconds)
+    elif task.command == "predict":
+        time = rivals.attempt(rivals.prediction, own.seconds, data.with_suffix(".model"), data)
+    else:
+        time = rivals.attempt(
+            rivals.epochs, own.seconds, problem, data, task.peer, int(task.options.split()[-1])
+        )
+    return f"peer {time / own.seconds:.2f}x" if time else f"peer over {rivals.LIMIT}x"
 
 
 def flops_rate() -> float:
@@ -132,39 +176,46 @@ def pass_floor(shape: Shape, rows: int, bandwidth: float, flops: float) -> float
     return max(size / bandwidth, 4 * values * outputs * shape.bits / 32 / flops)
 
 
-def rows_for(
-    name: str, tasks: list[str], sizes: list[str], rates: tuple[float, float]
-) -> Iterator[list[str]]:
+def rows_for(name: str, chosen: argparse.Namespace, rates: tuple[float, float]) -> Iterator[list[str]]:
     shape = SHAPES[name]
-    counts = [max(round(shape.rows * SIZES[size]), 20) for size in sizes]
+    counts = [max(round(shape.rows * SIZES[size]), 20) for size in chosen.sizes]
     with scratch() as folder:
         for count in counts:
             write(folder / f"{count}.h5", shape, count)
-        for task in tasks:
-            if TASKS[task].loss and shape.classes > 2:
+        for title in chosen.tasks:
+            task = TASKS[title]
+            if task.loss and shape.classes > 2:
                 continue
             try:
-                results = [measure(TASKS[task], shape, folder / f"{count}.h5") for count in counts]
+                results = [typical(task, shape, folder / f"{count}.h5") for count in counts]
             except RuntimeError as failure:
-                yield [name, task, f"failed: {str(failure).splitlines()[-1]}"]
+                yield [name, title, f"failed: {str(failure).splitlines()[-1]}"]
                 continue
-            cells = [
-                f"{duration(time)}, {passes:.3g}, {time / passes / pass_floor(shape, count, *rates):.0f}x"
-                for count, (time, passes) in zip(counts, results, strict=True)
+            cells = []
+            for count, own in zip(counts, results, strict=True):
+                floors = own.seconds / own.passes / pass_floor(shape, count, *rates)
+                cells.append(f"{duration(own.seconds)}, {own.passes:.3g}, {floors:.0f}x")
+                if chosen.peers and task.peer:
+                    cells[-1] += ", " + against_peer(task, shape, folder / f"{count}.h5", count, own)
+            yield [
+                name,
+                title,
+                *cells,
+                f"{results[-1].seconds / results[-2].seconds:.1f}x" if counts[1:] else "",
             ]
-            yield [name, task, *cells, f"{results[-1][0] / results[-2][0]:.1f}x" if sizes[1:] else ""]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for option, known in (("--shapes", SHAPES), ("--tasks", TASKS), ("--sizes", SIZES)):
         parser.add_argument(option, nargs="+", choices=known, default=list(known))
+    parser.add_argument("--peers", action="store_true")
     arguments = parser.parse_args()
     rates = read_bandwidth(), flops_rate()
     table(
         f"Time, passes, and times the floor of {rates[0] / 1e9:.0f} GB/s, {rates[1] / 1e9:.0f} GFLOP/s",
         ["shape", "task", *arguments.sizes, "growth"],
-        (row for name in arguments.shapes for row in rows_for(name, arguments.tasks, arguments.sizes, rates)),
+        (row for name in arguments.shapes for row in rows_for(name, arguments, rates)),
     )
 
 

@@ -99,9 +99,9 @@ class Model(NamedTuple):
 class Data:
     """A problem's rows in memory. Class labels are 0, 1, ..."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, source: Path | None = None) -> None:
         self.problem = problem
-        self.x, self.y = datasets.read(problem.path)
+        self.x, self.y = datasets.read(source or problem.path)
         self.rows, self.columns = self.x.shape
         self.sparse: bool = scipy.sparse.issparse(self.x)
         self.outputs = int(self.y.max()) + 1 if problem.loss == "softmax" else 1

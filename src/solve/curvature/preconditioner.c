@@ -27,7 +27,9 @@ void preconditioner_create(struct preconditioner *self, struct run *run, bool an
   self->balanced = objective->loss.kind == LOCKSTEP_SOFTMAX && objective->l1 == 0;
   bool factored = any_shape && objective->l1 == 0; /* a factor cannot leave out the held coefficients */
   self->allowed[SHAPE_DIAGONAL] = true;
-  self->allowed[SHAPE_SKETCH] = any_shape && !objective->shard->sparse && columns >= 4 * (int64_t)SKETCH_RANK;
+  /* Few columns get a whole Hessian or blocks, unless l1 rules out the blocks and many classes the whole. */
+  int64_t fewest_sketched = factored || outputs == 1 ? 4 * SKETCH_RANK : SKETCH_RANK + SKETCH_RANK / 4;
+  self->allowed[SHAPE_SKETCH] = any_shape && !objective->shard->sparse && columns >= fewest_sketched;
   self->head_count = (int32_t)least(columns, clamp((int64_t)sqrt(4 * (double)columns), 256, LARGEST_HEAD));
   self->allowed[SHAPE_HEAD] = factored && objective->shard->sparse && columns > self->head_count &&
                               outputs * triangle(self->head_count) <= MOST_BLOCK_ENTRIES;
