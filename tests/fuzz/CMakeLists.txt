@@ -6,7 +6,11 @@ set(instrumentation -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=al
 target_compile_definitions(fuzzed PUBLIC KILOBYTE=16)
 target_compile_options(fuzzed PUBLIC ${instrumentation})
 target_link_options(fuzzed PUBLIC ${instrumentation})
-target_link_libraries(fuzzed PUBLIC lockstep_core)
+# What they call, without the kernels and solvers that take most of the library's build.
+file(GLOB helpers CONFIGURE_DEPENDS ${src}/base/*.c ${src}/io/read/*.c)
+add_library(unfuzzed STATIC ${helpers} ${src}/io/data_file.c ${src}/io/flusher.c ${src}/io/h5.c ${src}/data/schema.c)
+target_link_libraries(unfuzzed PUBLIC lockstep_needs)
+target_link_libraries(fuzzed PUBLIC unfuzzed)
 foreach(name cells readers)
   add_executable(fuzz_${name} ${name}.c)
   target_link_libraries(fuzz_${name} fuzzed)

@@ -24,6 +24,7 @@ seed table spaces '# a b y\n1 2 3\n4 5 6\n'
 seed libsvm rows '# c\n+1 qid:3 3:2.5 1:1e-3 # d\n-1\n2 0:1\n'
 seed npy numbers "\x93NUMPY\x01\0\x3b\0{'descr': '<i2', 'fortran_order': True, 'shape': (2, 2), }\nabcdefgh"
 seed npy reals "\x93NUMPY\x01\0\x3b\0{'descr': '>f4', 'fortran_order': False, 'shape': (1,2), }\nabcdefgh"
+seed npy fortran "\x93NUMPY\x02\0\x3e\0\0\0{'descr': '|u1', 'fortran_order': True, 'shape': (2, 2, 2), }\nabcdefgh"
 seed idx images '\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x02abcd'
 
 # Recording where each block was allocated would take much of the time. Run a failing input again to see it.
@@ -31,6 +32,6 @@ export ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16
 for format in "${formats[@]}"; do
   target=readers
   [[ $format != cells ]] || target=cells
-  "tests/fuzz/fuzz_$target" "$format" -max_total_time="$seconds" -max_len=2048 -timeout=10 -entropic=0 \
-    -verbosity=0 -print_funcs=0 -print_final_stats=1
+  FUZZ_FORMAT=$format "tests/fuzz/fuzz_$target" "$format" -dict="$root/tests/fuzz/words.dict" \
+    -max_total_time="$seconds" -max_len=2048 -timeout=10 -verbosity=0 -print_funcs=0 -print_final_stats=1
 done
