@@ -175,10 +175,11 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
 
   bool exact =
       self->preconditioner.exact && (self->planner.moves == 0 || objective->loss.kind == LOCKSTEP_SQUARED);
+  double doubt = certifier_doubt(&self->certifier);
   double unseen =
-      exact ? DOUBT * damped_decrease(&self->preconditioner, descent->gradient, descent->direction) : 0;
+      exact ? doubt * damped_decrease(&self->preconditioner, descent->gradient, descent->direction) : 0;
   /* Columns are nearly dependent, and only L-BFGS can follow what sets them apart. */
-  if (unseen > fmax(target / 8, 1e-3 * DOUBT * fmin(self->promise, descent->value)))
+  if (unseen > doubt * fmax(1e-9 * target, 1e-3 * fmin(self->promise, descent->value)))
     self->preconditioner.exact = exact = false;
   if (exact) history_clear(&descent->history);
   *search = descent_aim(descent, &self->preconditioner);

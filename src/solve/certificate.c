@@ -62,6 +62,8 @@ static double safety(const struct objective *objective) {
   return loss_is_piecewise(objective->loss.kind) ? 1e4 : 4;
 }
 
+double certifier_doubt(const struct certifier *self) { return 4e8 / safety(self->run->objective); }
+
 static void record(struct certifier *self, double value, double gap, lockstep_evidence evidence) {
   struct run *run = self->run;
   if (!isfinite(gap) || run->gap < gap) return;
@@ -146,6 +148,8 @@ static double duality_gap(const struct certifier *self, struct candidate candida
   const struct objective *objective = self->run->objective;
   struct lagrangian at = lagrangian_at(self, candidate);
   double l2 = objective->l2 + at.multiplier;
+  /* No loss is negative, which settles an exact fit. */
+  if (objective->shard && *candidate.value <= certifier_target(self, 0)) return fabs(*candidate.value);
   if (l2 == 0) return INFINITY;
   double squares = 0;
   over_range(self->run->threads, objective->linear ? objective->columns : objective->size,
@@ -237,6 +241,7 @@ bool certify_by_solving(struct certifier *self, struct candidate candidate, doub
                                  candidate.point,
                                  candidate.gradient,
                                  at.multiplier,
+                                 certifier_doubt(self),
                                  fmax(fabs(*candidate.value), 1e-8 * fabs(self->origin))};
   double decrease = INFINITY;
   bool solved = newton_solve(&system, target / safety(objective), step, &decrease, error);

@@ -31,6 +31,9 @@ bool certifier_start(struct certifier *self, lockstep_error *error);
 /* The F - F* that is allowed at this F. */
 double certifier_target(const struct certifier *self, double value);
 
+/* How many times too stiff a damped Hessian is allowed to be, along columns that are nearly dependent. */
+double certifier_doubt(const struct certifier *self);
+
 /* Each is collective, and sets run->gap, run->evidence and, if the run is over, run->stop. */
 
 /* Costs no pass until it succeeds. */

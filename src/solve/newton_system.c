@@ -54,12 +54,20 @@ static bool iterate(struct solver *solver, double allowed, double *decrease, loc
   double first = solver->energy;
   *decrease = 0;
   for (int count = 0; solver->energy > 0; count++) {
+    /* Along dependent columns a product would be all rounding, so the worst case stands in for it. */
+    double worst = *decrease + solver->energy * solver->system->doubt / 2;
+    if (solver->system->preconditioner->doubtful && worst <= allowed) {
+      vector_mix(run->threads, 1, solver->step, -1, solver->direction, size, solver->step);
+      *decrease = worst;
+      break;
+    }
     double left = solver->energy * solver->stretch;
     if (count > 0 && (left < 1e-10 * allowed || (left < 1e-3 * allowed && solver->energy < 1e-2 * first)))
       break;
     if (!multiply(solver, error)) return false;
     double energy = solver->energy;
     double step = energy / vector_dot(run->threads, solver->direction, solver->product, size);
+
     *decrease += step * energy / 2;
     if (!(step > 0 && *decrease <= allowed) || count == MOST_PRODUCTS) {
       *decrease = INFINITY;
@@ -85,7 +93,7 @@ bool newton_solve(const struct newton_system *system, double allowed, double *st
                           .direction = objective_vector(objective, &pool, error),
                           .product = objective_vector(objective, &pool, error),
                           .moved = objective_vector(objective, &pool, error),
-                          .stretch = system->preconditioner->doubtful ? DOUBT : objective->linear};
+                          .stretch = system->preconditioner->doubtful ? system->doubt : objective->linear};
   bool solved = comm_agree(objective->comm, error);
   for (int64_t j = 0; solved && j < objective->size; j++) {
     double pull = system->multiplier * objective->penalty[j] * objective->penalty[j] * system->point[j];

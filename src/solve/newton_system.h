@@ -9,6 +9,7 @@ struct newton_system {
   const struct preconditioner *preconditioner;
   const double *point, *gradient; /* the gradient is in float64 */
   double multiplier;              /* more l2, for a radius */
+  double doubt;                   /* how many times too stiff a doubtful preconditioner may be */
   double level;                   /* the size of F */
 };
 

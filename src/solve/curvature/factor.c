@@ -161,7 +161,7 @@ bool full_build(struct preconditioner *self, const struct survey *survey, int64_
   comm_broadcast(comm, 0, &attempt, sizeof attempt);
   comm_broadcast(comm, 0, self->factor, triangle(hessian.order) * (int64_t)sizeof(double));
   self->in_use[SHAPE_FULL] = attempt > 0;
-  self->doubtful = attempt > 1 || (attempt == 1 && is_doubtful(self->factor, hessian.order));
+  self->doubtful = attempt != 1 || is_doubtful(self->factor, hessian.order);
   self->exact = attempt > 0 && hessian_is_exact(&hessian, survey, objective);
   self->damping = attempt_damping(hessian_rounding(objective), attempt);
   return built;

@@ -32,30 +32,34 @@ static void gram(const struct hessian *hessian, struct objective *objective, str
   if (!failed(error)) objective->device->operations->gram(objective->device, &request, error);
 }
 
-/* Softmax: entries between two classes are minus a Gram matrix. Those within a class are computed apart, as
- * p - p^2 would cancel where p is near 1. */
+/* Turns the Gram matrix's entries for one pair of columns into the Hessian's. Only those on or below the
+ * matrix's diagonal are there. */
+static void couple_classes(double *corner, int64_t stride, int64_t outputs, bool on_diagonal) {
+  for (int64_t k = 0; k < outputs; k++) {
+    double *line = corner + k * stride;
+    line[k] = 0;
+    for (int64_t m = 0; m < outputs; m++)
+      if (m != k) line[k] += on_diagonal && m > k ? corner[m * stride + k] : line[m];
+    for (int64_t m = 0; m < (on_diagonal ? k : outputs); m++)
+      if (m != k) line[m] = -line[m];
+  }
+}
+
+/* Softmax: entries between two classes are minus a Gram matrix. One within a class is minus the sum of those
+ * beside it, which does not cancel as p - p^2 would where p is near 1. */
 static void add_coupled_rows(struct hessian *hessian, const struct survey *survey,
                              struct objective *objective, const struct draw *draw, struct pool *pool,
                              lockstep_error *error) {
   int64_t outputs = objective->outputs;
-  int64_t width = hessian->column_count + 1;
   double *multipliers = pool_array(pool, double, draw->rows.count *outputs, error);
-  double *block = pool_array(pool, double, width *width, error);
   if (failed(error)) return;
   for (int64_t i = 0; i < draw->rows.count; i++)
     for (int64_t k = 0; k < outputs; k++)
       multipliers[i * outputs + k] = draw->boosts[i] * survey->couplings[draw->positions[i] * outputs + k];
   gram(hessian, objective, draw->rows, multipliers, objective->outputs, hessian->matrix, error);
-  for (int64_t i = 0; i < hessian->stride; i++)
-    for (int64_t j = 0; j <= i; j++) hessian->matrix[i * hessian->stride + j] *= -1;
-  for (int64_t k = 0; k < outputs; k++) {
-    for (int64_t i = 0; i < draw->rows.count; i++)
-      multipliers[i] = draw->boosts[i] * sqrt(survey->curvatures[draw->positions[i] * outputs + k]);
-    gram(hessian, objective, draw->rows, multipliers, 1, block, error);
-    for (int64_t i = 0; i < width; i++)
-      for (int64_t j = 0; j <= i; j++)
-        hessian->matrix[(i * outputs + k) * hessian->stride + j * outputs + k] = block[i * width + j];
-  }
+  for (int64_t i = 0; i < hessian->stride; i += outputs)
+    for (int64_t j = 0; j <= i; j += outputs)
+      couple_classes(hessian->matrix + i * hessian->stride + j, hessian->stride, outputs, i == j);
 }
 
 static void add_piece(struct hessian *hessian, const struct survey *survey, struct objective *objective,

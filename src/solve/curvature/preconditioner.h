@@ -15,9 +15,6 @@ enum shape {
   SHAPES
 };
 
-/* How many times too stiff a doubtful preconditioner is taken to be. */
-#define DOUBT 1e8
-
 enum { SKETCH_RANK = 64, LARGEST_HEAD = 1024, LARGEST_ORDER = 4096 };
 
 /* The parameters that this rank works on: whole columns, and on the last rank the intercepts. */
