@@ -138,6 +138,17 @@ static double longest_for_counts(const struct stepper *stepper, lockstep_error *
   return 4 * (double)stepper->batch * shard->total_weight / (largest * values);
 }
 
+/* Enough rows to rise above the noise of small batches. But a dense step on a large model is dear however few
+ * its rows, and then a trial, of which there are about eight, stays a small part of the run. */
+static int64_t trial_steps(const struct stepper *stepper, int64_t batch) {
+  enum { CHEAP_WORK = 1 << 22, RUN_SHARE = 16 };
+  int64_t steps = TRIAL_ROWS / batch;
+  if (!stepper->lazy.active)
+    steps = least(steps, greatest(CHEAP_WORK / stepper->run->objective->size, stepper->horizon / RUN_SHARE));
+  return least(greatest(steps, TRIAL_STEPS) + stepper->run->options->warmup / 8,
+               stepper->schedule == LOCKSTEP_COSINE ? stepper->horizon : INT64_MAX);
+}
+
 bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   struct run *run = stepper->run;
   struct objective *objective = run->objective;
@@ -151,8 +162,7 @@ bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   struct trials trials = {.stepper = stepper,
                           .sampler = trial_sampler(run),
                           .start = objective_vector(objective, &pool, error),
-                          .steps = least(greatest(TRIAL_STEPS, TRIAL_ROWS / batch) + run->options->warmup / 8,
-                                         stepper->schedule == LOCKSTEP_COSINE ? stepper->horizon : INT64_MAX),
+                          .steps = trial_steps(stepper, batch),
                           .longest =
                               fmin(decay > 0 ? 1 / decay : INFINITY, longest_for_counts(stepper, error))};
   trials.judges = sample_rows(objective->rows, JUDGING_ROWS, trials.sampler.key, &pool, error);
