@@ -12,6 +12,14 @@ void count_column_values(struct shard *shard, int64_t *counts, lockstep_error *e
         counts[block->indices[at]]++;
 }
 
+void count_sampled_values(const struct shard *shard, struct selection rows, int32_t *counts) {
+  const row_block *block = &shard->resident;
+  for (int32_t position = 0; position < rows.count; position++) {
+    const int64_t *start = block->starts + selected_row(&rows, position);
+    for (int64_t at = start[0]; at < start[1]; at++) counts[block->indices[at]]++;
+  }
+}
+
 void find_column_peaks(struct shard *shard, double enough, double *peaks, lockstep_error *error) {
   int32_t short_of_it = shard->schema.columns;
   const row_block *block = NULL;

@@ -29,9 +29,15 @@ static void update_part(void *context, int part, int parts) {
 
 static void cpu_update(struct device *device, const struct update *update, lockstep_error *error) {
   int64_t cost = update->rule >= RULE_ADAGRAD ? 8 : 2;
-  if (!failed(error))
-    in_parallel(threads_for(device->threads, update->count * cost), update_part,
-                &(struct update_task){device->kernels->steps, update});
+  /* After a single row all is in this thread's cache, and a cheap rule costs less than passing it on. */
+  int threads = ((struct cpu *)device)->single && update->rule < RULE_ADAGRAD
+                    ? 1
+                    : threads_for(device->threads, update->count * cost);
+  if (failed(error)) return;
+  if (threads == 1)
+    device->kernels->steps->update(update, 0, update->count);
+  else
+    in_parallel(threads, update_part, &(struct update_task){device->kernels->steps, update});
 }
 
 static void cpu_close(struct device *device) {

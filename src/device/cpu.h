@@ -39,13 +39,17 @@ struct worker {
 
 static inline void *worker_reserve(struct worker *worker, enum worker_buffer which, int64_t bytes,
                                    lockstep_error *error) {
-  return buffer_reserve(&worker->buffers[which], bytes, error);
+  struct buffer *buffer = &worker->buffers[which];
+  return buffer->memory && bytes <= buffer->bytes ? buffer->memory : buffer_reserve(buffer, bytes, error);
 }
 
 /* Runs the worker's sweep and lists its gradient; NULL on failure. With `again`, its earlier lists are kept.
  */
 struct column_list *sweep_touched(struct worker *worker, const struct row_kernels *kernels,
-                                  const double *parameters, bool again, lockstep_error *error);
+                                  struct coefficient_copy copy, bool again, lockstep_error *error);
+
+/* The list of one row of the sweep's block, with the sweep's gradient set to its values; NULL on failure. */
+struct column_list *list_single_row(struct worker *worker, int32_t row, lockstep_error *error);
 
 struct cpu {
   struct device device;
@@ -53,6 +57,7 @@ struct cpu {
   struct worker *workers; /* [device.threads] */
   struct buffer coefficients, places;
   uint8_t *classes; /* [rows]: a copy of the labels, made on first use */
+  bool single;      /* the last request was a step on one row, which packs nothing and wakes no thread */
 };
 
 struct device *cpu_open(struct device host, lockstep_error *error);

@@ -130,10 +130,7 @@ static void add_scalars(const struct job *job, double *intercepts) {
       sweep->intercepts[k] = 0;
     }
     forget_if_spoiled(&job->cpu->workers[index], check);
-    if (!sums) continue;
-    sums->loss += sweep->sums.loss;
-    sums->correct += sweep->sums.correct;
-    sums->weight += sweep->sums.weight;
+    if (sums) sums_add(sums, sweep->sums);
   }
 }
 
@@ -157,7 +154,7 @@ static void evaluate_all_columns(struct job *job, lockstep_error *error) {
   int64_t coefficients = (int64_t)job->packing.columns * request->outputs;
   double *intercepts = request->gradient ? request->gradient + coefficients : NULL;
   if (intercepts) memset(intercepts, 0, (size_t)request->outputs * sizeof(double));
-  if (request->parameters && !request->same_parameters &&
+  if (request->parameters && !(request->same_parameters && !job->cpu->single) &&
       buffer_reserve(&job->cpu->coefficients, packed_bytes(job->kernels, job->packing), error))
     in_parallel(column_threads(job), pack_part, job);
   while (next_stretch(job->cpu->device.shard, &request->rows, &job->stretch, error) &&
@@ -182,12 +179,11 @@ static void touched_part(void *context, int part, int parts) {
   lockstep_error error;
   error_clear(&error);
   const struct request *request = task->job->request;
-  const double *mirror = part > 0 && part <= MOST_MIRRORS ? request->touched->mirrors[part - 1] : NULL;
-  worker->list = sweep_touched(worker, task->job->kernels, mirror ? mirror : request->parameters,
-                               task->job->stretch.begin > 0, &error);
-  if (worker->list) return;
-#pragma omp critical
-  *task->error = error;
+  const struct touched *touched = request->touched;
+  struct coefficient_copy copy = {(double *)request->parameters, NULL};
+  if (touched->copy_count > 0) copy = touched->copies[part < touched->copy_count ? part : 0];
+  worker->list = sweep_touched(worker, task->job->kernels, copy, task->job->stretch.begin > 0, &error);
+  error_merge(task->error, &error);
 }
 
 static void evaluate_touched_columns(struct job *job, lockstep_error *error) {
@@ -215,14 +211,50 @@ static void copy_classes(struct cpu *cpu, lockstep_error *error) {
   for (int32_t row = 0, rows = shard->rows; classes && row < rows; row++) classes[row] = (uint8_t)labels[row];
 }
 
+static bool is_single_step(const struct request *request) {
+  const struct touched *touched = request->touched;
+  return request->rows.count == 1 && request->parameters && !request->sums && !request->margins &&
+         !request->curvatures && !request->couplings && !request->squares &&
+         (touched ? touched->buckets == 1 && touched->common.count == 0 : request->gradient != NULL);
+}
+
+/* Packing the parameters for one row would take longer than the row does. */
+static void evaluate_single_row(struct cpu *cpu, const struct row_kernels *kernels,
+                                const struct request *request, lockstep_error *error) {
+  struct stretch stretch = {0};
+  struct worker *worker = cpu->workers;
+  struct sweep *sweep = &worker->sweep;
+  struct touched *touched = request->touched;
+  if (touched) touched->lists = NULL;
+  sweep->scratch = worker_reserve(worker, WORKER_SCRATCH, sweep_scratch_bytes(request->outputs), error);
+  if (!next_stretch(cpu->device.shard, &request->rows, &stretch, error)) return;
+  sweep->request = request;
+  sweep->block = stretch.block;
+  sweep->block_start = stretch.block_start;
+  sweep->classes = cpu->classes;
+  if (touched) {
+    touched->precision = kernels->precision;
+    touched->lists = list_single_row(worker, selected_row(&request->rows, 0) - stretch.block_start, error);
+  }
+  if (!failed(error)) kernels->sweep_single(sweep);
+}
+
 void cpu_evaluate(struct device *device, const struct request *request, lockstep_error *error) {
   const struct shard *shard = device->shard;
-  struct job job = {.cpu = (struct cpu *)device,
+  struct cpu *cpu = (struct cpu *)device;
+  const struct row_kernels *kernels = kernels_for(device->kernels, shard->precision, request->precision);
+  if (request->ahead > 0 && !cpu->classes) copy_classes(cpu, error);
+  if (is_single_step(request)) {
+    cpu->single = true;
+    evaluate_single_row(cpu, kernels, request, error);
+    return;
+  }
+  struct job job = {.cpu = cpu,
                     .request = request,
-                    .kernels = kernels_for(device->kernels, shard->precision, request->precision),
+                    .kernels = kernels,
                     .packing = {shard->schema.columns, request->outputs, shard->sparse},
                     .row_values = greatest(shard->total_values / greatest(shard->total_rows, 1), 1)};
   if (request->sums) *request->sums = (struct sums){0};
-  if (request->ahead > 0 && !job.cpu->classes) copy_classes(job.cpu, error);
   (request->touched ? evaluate_touched_columns : evaluate_all_columns)(&job, error);
+  cpu->single = false;
 }

@@ -13,8 +13,8 @@ set(wide_sources cpu/steps.c)
 foreach(set ${sets})
   foreach(arithmetic narrow mixed wide)
     set(variant ${set}_${arithmetic})
-    add_library(kernels_${variant} OBJECT cpu/dense.c cpu/layers.c cpu/skipping.c cpu/sparse.c cpu/sweep.c cpu/table.c
-                                          ${${arithmetic}_sources})
+    add_library(kernels_${variant} OBJECT cpu/dense.c cpu/layers.c cpu/single.c cpu/skipping.c cpu/sparse.c cpu/sweep.c
+                                          cpu/table.c ${${arithmetic}_sources})
     target_link_libraries(kernels_${variant} PRIVATE lockstep_needs)
     target_compile_definitions(kernels_${variant} PRIVATE VARIANT=${variant} ${${arithmetic}_types})
     target_compile_options(kernels_${variant} PRIVATE ${${set}_flags} -ffp-contract=fast -fno-trapping-math)
@@ -23,4 +23,4 @@ foreach(set ${sets})
 endforeach()
 target_sources(lockstep_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/dispatch.c)
 # Compilers would vectorise these loops with emulated gathers, which are slower than plain loads.
-set_source_files_properties(cpu/sparse.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+set_source_files_properties(cpu/single.c cpu/sparse.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)

@@ -82,10 +82,13 @@ struct row_kernels {
   lockstep_precision precision; /* of the arithmetic */
   const struct layer_kernels *layers;
   void (*sweep)(struct sweep *sweep);
+  /* The same for a step on one row, which works on the request's own parameters and sets its gradient. For
+   * touched columns it sets the sweep's gradient instead, to [the row's entries][outputs]. */
+  void (*sweep_single)(struct sweep *sweep);
   /* Both work on columns begin .. end. `collect` adds to the sums, or sets them, and zeroes `packed`. */
   void (*pack)(struct packing packing, int32_t begin, int32_t end, const double *parameters, void *packed);
   void (*collect)(struct packing packing, int32_t begin, int32_t end, void *packed, bool add, double *sums);
-  /* Packs the present coefficients of the listed columns, by slot. */
+  /* Packs the present coefficients of the listed columns, by slot. NULL lists the first `count`. */
   void (*pack_listed)(const struct request *request, const int32_t *columns, int32_t count, void *packed);
   /* Writes the rows of Z at positions begin .. end. places[column] is its place among the chosen, or -1. */
   void (*expand)(const struct gram_request *request, const row_block *block, int32_t block_start,
@@ -105,6 +108,7 @@ struct kick {
   const struct touched *touched;
   double duration; /* of the coming tick */
   double *sums;    /* [columns][outputs], for Adagrad: zeros before and after */
+  double *common;  /* the coefficients of the common columns */
 };
 
 static inline int64_t packed_bytes(const struct row_kernels *kernels, struct packing packing) {

@@ -57,9 +57,16 @@ static inline double lazy_norm_glide(struct lazy_norm *norm, double duration) {
   return sqrt(larger(0, norm->square));
 }
 
+/* Starts on a column's first coefficients; the hardware follows more by itself. */
+PORTABLE void fetch_column(const double *parameters, int32_t column, int64_t outputs) {
+  enum { LINE = 8, MOST = 64 };
+  for (int64_t k = 0; k < least(outputs, MOST); k += LINE)
+    __builtin_prefetch(parameters + column * outputs + k);
+}
+
 /* Starts on what lazy_catch_up will read of a column. */
 PORTABLE void lazy_fetch(const struct lazy *lazy, const double *parameters, int32_t column, int64_t outputs) {
-  __builtin_prefetch(parameters + column * outputs);
+  fetch_column(parameters, column, outputs);
   if (lazy->stamps) __builtin_prefetch(lazy->stamps + column);
   if (lazy->drift) __builtin_prefetch(lazy->drift + column * outputs);
   if (lazy->scale) __builtin_prefetch(lazy->scale + column * outputs);

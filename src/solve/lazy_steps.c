@@ -1,6 +1,7 @@
 #include "solve/lazy_steps.h"
 
 #include "base/vector.h"
+#include "solve/common_columns.h"
 
 #include <string.h>
 
@@ -46,10 +47,12 @@ void lazy_create(struct lazy_steps *steps, struct run *run, const struct update 
   steps->ticks = pool_array(&run->pool, struct lazy_tick, steps->capacity + 1, error);
   steps->stamps = pool_array(&run->pool, int32_t, objective->columns, error);
   if (update->rule == RULE_ADAGRAD) steps->sums = pool_array(&run->pool, double, objective->size, error);
-  for (int i = 0; i < least(run->threads - 1, MOST_MIRRORS); i++)
-    steps->mirrors[i] = pool_array(&run->pool, double, objective->columns, error);
   steps->touched = (struct touched){.outputs = objective->outputs,
                                     .intercepts = pool_array(&run->pool, double, objective->outputs, error)};
+  for (int i = 0; objective->outputs == 1 && i < least(run->threads, MOST_COPIES); i++)
+    steps->touched.copies[i] = (struct coefficient_copy){
+        i == 0 ? update->parameters : pool_array(&run->pool, double, objective->columns, error),
+        pool_array(&run->pool, double, MOST_COMMON, error)};
   sparse_exchange_create(&objective->sparse_exchange, run->comm, &objective->pool, error);
   if (steps->ticks) steps->ticks[0].decay = 1;
   declare_state(steps, &run->state, error);
@@ -70,17 +73,16 @@ struct lazy lazy_clock(const struct lazy_steps *steps) {
 
 /* A kick is then one addition. Sorting its entry into a bucket costs more, which few threads do not earn
  * back. */
-static bool kicks_whole_lists(const struct lazy_steps *steps) {
+static bool kicks_are_light(const struct lazy_steps *steps) {
   const struct objective *objective = steps->run->objective;
-  int threads = objective->device->most_threads;
-  return threads == 1 || (threads <= MOST_MIRRORS + 1 && objective->outputs == 1 && objective->radius == 0 &&
-                          !objective->standardized && !steps->sums && !lazy_clock(steps).stamps);
+  return objective->device->most_threads <= MOST_COPIES && objective->outputs == 1 &&
+         objective->radius == 0 && !objective->standardized && !steps->sums && !lazy_clock(steps).stamps;
 }
 
 static int32_t buckets_for(const struct lazy_steps *steps, int64_t batch) {
   enum { BUCKET_VALUES = 256 };
   const struct objective *objective = steps->run->objective;
-  if (kicks_whole_lists(steps)) return 1;
+  if (objective->device->most_threads == 1 || batch == 1 || kicks_are_light(steps)) return 1;
   double values = batch_values(objective, batch) * objective->outputs / objective->comm->size;
   int32_t buckets = 1;
   while (buckets < MOST_BUCKETS && 2 * buckets * BUCKET_VALUES <= values) buckets *= 2;
@@ -89,25 +91,49 @@ static int32_t buckets_for(const struct lazy_steps *steps, int64_t batch) {
 
 /* Threads that would only wait for whole lists to be added kick copies of their own instead, as ranks do.
  * Then no coefficient passes between their caches, which between distant cores takes longer than the step. */
-static void prepare_mirrors(struct lazy_steps *steps, int64_t batch) {
+static int copies_for(const struct lazy_steps *steps, int64_t batch) {
   const struct objective *objective = steps->run->objective;
-  int threads =
-      threads_for(steps->run->threads, (int64_t)batch_values(objective, batch) * 4 / objective->comm->size);
-  if (threads > 1 && !kicks_whole_lists(steps)) threads = 1;
-  for (int i = 0; i < MOST_MIRRORS; i++) {
-    double *mirror = i + 1 < threads ? steps->mirrors[i] : NULL;
-    if (mirror && (steps->now == 0 || !steps->touched.mirrors[i]))
-      vector_copy(threads, steps->update->parameters, objective->columns, mirror);
-    steps->touched.mirrors[i] = mirror;
+  if (!kicks_are_light(steps)) return 0;
+  int64_t values = (int64_t)batch_values(objective, batch) / objective->comm->size;
+  return threads_for((int)least(steps->run->threads, batch), 4 * values);
+}
+
+/* Fills the copies from the parameters: the common columns, and all the rest of those from `stale` on. */
+static void fill_copies(const struct lazy_steps *steps, int stale) {
+  const struct touched *touched = &steps->touched;
+  const double *parameters = steps->update->parameters;
+  for (int i = 0; i < touched->copy_count; i++) {
+    if (i > 0 && i >= stale)
+      vector_copy(touched->copy_count, parameters, steps->run->objective->columns, touched->copies[i].all);
+    for (int32_t slot = 0; slot < touched->common.count; slot++)
+      touched->copies[i].common[slot] = parameters[touched->common.columns[slot]];
   }
 }
 
-struct touched *lazy_gradient(struct lazy_steps *steps, int64_t batch) {
+bool lazy_enter(struct lazy_steps *steps, int64_t batch, lockstep_error *error) {
+  if (!steps->active) return true;
+  struct objective *objective = steps->run->objective;
   struct touched *touched = &steps->touched;
+  int stale = steps->now == 0 ? 0 : touched->copy_count;
   touched->buckets = buckets_for(steps, batch);
-  prepare_mirrors(steps, batch);
-  touched->lists = NULL;
-  return touched;
+  touched->copy_count = copies_for(steps, batch);
+  int64_t lists = (int64_t)objective->comm->size * objective->device->most_threads;
+  int64_t list_rows = touched->copy_count > 0 && batch > lists ? batch / lists : 0;
+  if (list_rows != steps->common_rows) {
+    stale = 0;
+    pool_free(&steps->common_pool);
+    steps->common_rows = list_rows;
+    if (!find_common_columns(objective, list_rows, &steps->common_pool, &touched->common, error))
+      return false;
+  }
+  fill_copies(steps, stale);
+  return true;
+}
+
+void lazy_leave(struct lazy_steps *steps) {
+  const struct touched *touched = &steps->touched;
+  for (int32_t slot = 0; steps->active && slot < touched->common.count; slot++)
+    steps->update->parameters[touched->common.columns[slot]] = touched->copies[0].common[slot];
 }
 
 /* The intercepts are in every batch, so they are stored as they are. */
@@ -140,12 +166,13 @@ static void kick_part(void *context, int part, int parts) {
   }
 }
 
-static void kick_mirror(void *context, int part, int parts) {
+static void kick_copy(void *context, int part, int parts) {
   (void)parts;
   const struct kicking *task = context;
   struct kick kick = task->kick;
   struct update update = *kick.update;
-  if (part > 0) update.parameters = kick.touched->mirrors[part - 1];
+  update.parameters = kick.touched->copies[part].all;
+  kick.common = kick.touched->copies[part].common;
   kick.update = &update;
   task->kernels->kick_bucket(&kick, 0, NULL);
 }
@@ -154,23 +181,22 @@ static void kick_columns(struct lazy_steps *steps, double duration) {
   const struct objective *objective = steps->run->objective;
   const struct touched *touched = &steps->touched;
   struct lazy_norm changes[MOST_BUCKETS];
-  memset(changes, 0, (size_t)touched->buckets * sizeof *changes);
-  struct kicking task = {objective->device->kernels->steps,
-                         {steps->update, lazy_clock(steps), touched, duration, steps->sums},
-                         objective->radius > 0 ? changes : NULL};
+  struct kicking task = {
+      objective->device->kernels->steps,
+      {steps->update, lazy_clock(steps), touched, duration, steps->sums, touched->copies[0].common},
+      objective->radius > 0 ? changes : NULL};
+  if (task.changes) memset(changes, 0, (size_t)touched->buckets * sizeof *changes);
   int64_t values = 0;
   for (const struct column_list *list = touched->lists; list; list = list->next)
     values += (int64_t)list->count * touched->outputs;
-  int copies = 1;
-  while (copies <= MOST_MIRRORS && touched->mirrors[copies - 1]) copies++;
-  if (copies > 1)
-    in_parallel(copies, kick_mirror, &task);
+  if (touched->copy_count > 1)
+    in_parallel(touched->copy_count, kick_copy, &task);
   else
     in_parallel(threads_for((int)least(steps->run->threads, touched->buckets), 4 * values), kick_part, &task);
   for (int bucket = 0; task.changes && bucket < touched->buckets; bucket++) {
-    steps->norm.square += changes[bucket].square;
-    steps->norm.product += changes[bucket].product;
-    steps->norm.speed_square += changes[bucket].speed_square;
+    steps->norm.square += task.changes[bucket].square;
+    steps->norm.product += task.changes[bucket].product;
+    steps->norm.speed_square += task.changes[bucket].speed_square;
   }
 }
 
@@ -208,7 +234,10 @@ void lazy_step(struct lazy_steps *steps) {
   /* Differences of the running sums lose as many digits as the decay has fallen by, and a norm needs room for
    * its square. */
   double least_decay = update->total ? 1e-2 : (radius > 0 ? 1e-30 : 1e-90);
-  if (++steps->now == steps->capacity || next->decay < least_decay) lazy_flush(steps);
+  if (++steps->now < steps->capacity && !(next->decay < least_decay)) return;
+  lazy_leave(steps);
+  lazy_flush(steps);
+  fill_copies(steps, 0);
 }
 
 struct reading {

@@ -9,11 +9,12 @@ struct lazy_steps {
   const struct update *update; /* borrowed: the arrays and rule of the steps */
   int64_t active;
   int64_t now, capacity;
-  struct lazy_tick *ticks;       /* [capacity + 1] */
-  int32_t *stamps;               /* [columns] */
-  struct lazy_norm norm;         /* under a radius */
-  double *sums;                  /* Adagrad's scratch */
-  double *mirrors[MOST_MIRRORS]; /* memory for those in `touched` */
+  struct lazy_tick *ticks; /* [capacity + 1] */
+  int32_t *stamps;         /* [columns] */
+  struct lazy_norm norm;   /* under a radius */
+  double *sums;            /* Adagrad's scratch */
+  struct pool common_pool;
+  int64_t common_rows; /* in a list, as the common columns were chosen for; or 0 */
   struct touched touched;
 };
 
@@ -30,10 +31,12 @@ void lazy_create(struct lazy_steps *steps, struct run *run, const struct update 
 /* The clock as the kernels read it. */
 struct lazy lazy_clock(const struct lazy_steps *steps);
 
-/* An empty gradient, for a request on a batch of this many rows over all ranks. */
-struct touched *lazy_gradient(struct lazy_steps *steps, int64_t batch);
+/* Collective. Comes before steps on batches of this many rows over all ranks, whose requests then ask for
+ * `touched`. Until lazy_leave, nothing else may read or write the parameters. Both do nothing if inactive. */
+bool lazy_enter(struct lazy_steps *steps, int64_t batch, lockstep_error *error);
+void lazy_leave(struct lazy_steps *steps);
 
-/* Applies the update with that gradient, and then the radius. */
+/* Applies the update with the gradient in `touched`, and then the radius. */
 void lazy_step(struct lazy_steps *steps);
 
 /* Writes the present parameters, or the present sum of the iterates, and changes nothing. */

@@ -92,7 +92,8 @@ static bool sum_batch(struct stepper *stepper, struct batch batch, lockstep_erro
   if (stepper->lazy.active) {
     clock = lazy_clock(&stepper->lazy);
     request.lazy = &clock;
-    request.touched = lazy_gradient(&stepper->lazy, stepper->batch);
+    request.touched = &stepper->lazy.touched;
+    request.touched->lists = NULL;
   } else {
     request.gradient = stepper->gradient;
   }
@@ -170,6 +171,7 @@ bool stepper_steps(struct stepper *stepper, struct sampler *sampler, int64_t *po
   struct objective *objective = stepper->run->objective;
   stepper->update.l2 = objective->l2;
   stepper->update.l1 = objective->l1;
+  if (!lazy_enter(&stepper->lazy, stepper->batch, error)) return false;
   hold_arrays(stepper, error);
   bool summed = true;
   do {
@@ -179,6 +181,7 @@ bool stepper_steps(struct stepper *stepper, struct sampler *sampler, int64_t *po
     set_coefficients(stepper, batch.size);
     apply_step(stepper, error);
   } while (*position < end && !(interruptible && objective->called));
+  lazy_leave(&stepper->lazy);
   device_release(objective->device, error);
   return summed && comm_agree(objective->comm, error);
 }
@@ -236,4 +239,8 @@ void stepper_resumed(void *self, bool same_order) {
   if (!run->objective->device->lazy) end_lazy_steps(stepper);
 }
 
-void stepper_destroy(void *self) { sampler_free(&((struct stepper *)self)->sampler); }
+void stepper_destroy(void *self) {
+  struct stepper *stepper = self;
+  sampler_free(&stepper->sampler);
+  pool_free(&stepper->lazy.common_pool);
+}

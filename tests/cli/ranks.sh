@@ -43,6 +43,17 @@ done
 expect 0 on_ranks 2 train wide.h5 -o model.h5 --threads 2 "${options[@]}"
 same_model alone.h5 model.h5
 
+echo "Common columns, whose coefficients are held apart, while the batch grows and the run is watched and resumed"
+options=(--method sgd --step 2 --l2 0.01 --batch 1500 --batch-growth 1.1 --checkpoint-every 1000 --force)
+expect 0 lockstep train wide.h5 -o alone.h5 --threads 4 --max-steps 17 --checkpoint alone.state "${options[@]}"
+expect 0 lockstep train wide.h5 -o model.h5 --threads 2 --max-steps 17 --checkpoint whole.state "${options[@]}"
+same_model alone.h5 model.h5
+options+=(--threads 2 --checkpoint parts.state --eval-every 2)
+expect 0 lockstep train wide.h5 -o again.h5 --max-steps 9 "${options[@]}"
+expect 0 lockstep train wide.h5 -o again.h5 --max-steps 17 --resume "${options[@]}"
+same_model model.h5 again.h5
+cmp first.csv second.csv
+
 echo "Three rows on four ranks, and files of 1 and 99 rows"
 options=(--method sgd --step 0.1 --batch 2 --loss squared --force)
 slice() { lockstep generate -o "$1" --first-row "$2" --rows "$3" --columns 4 --loss squared --precision f64; }

@@ -137,6 +137,9 @@ void check_requests(struct problem *problem, const struct answerer *answerer) {
   step.rows.count = (int32_t)least(step.rows.count, 99);
   check(problem, answerer, step, GRADIENT);
   check(problem, answerer, step, GRADIENT | DERIVATIVES | IN_PLACE);
+  step.rows.count = 1;
+  for (int32_t left = (int32_t)least(request.rows.count, 4); left > 0; left--, step.rows.list++)
+    check(problem, answerer, step, left % 2 ? GRADIENT : GRADIENT | DERIVATIVES | IN_PLACE);
 
   request.mask = (struct fold_mask){0};
   request.loss.kind = LOCKSTEP_LOSS_AUTO;
@@ -207,6 +210,9 @@ int64_t add_touched(const struct touched *touched, int32_t columns, double *grad
   int64_t entries = 0;
   for (struct column_list *list = touched->lists; list; list = list->next) {
     const row_block values = {.precision = touched->precision, .values = listed_values(touched, list)};
+    for (int32_t slot = 0; slot < touched->common.count; slot++)
+      gradient[touched->common.columns[slot]] +=
+          number_at(listed_common_sums(touched, list), touched->precision, slot);
     for (int32_t bucket = 0; bucket < touched->buckets; bucket++)
       for (int32_t entry = list->starts[bucket]; entry < list->starts[bucket + 1]; entry++, entries++) {
         int32_t column = listed_columns(touched, list)[entry];

@@ -1,6 +1,7 @@
 /* The CPU device against plain loops, on enough rows that threads share them, and the objective's gradient
  * against finite differences. */
 #include "objective/objective.h"
+#include "solve/common_columns.h"
 #include "support/fit.h"
 #include "support/requests.h"
 
@@ -86,6 +87,43 @@ static void touched_columns_hold_the_whole_gradient(void **unused) {
   on_devices(problem, true, check_touched);
 }
 
+/* Every 37th column is in every row, which makes rows longer than the 64 entries that are marked at once. */
+static void common_columns_get_the_first_slots(void **unused) {
+  (void)unused;
+  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 130, .columns = 5000, .zeros = 0.996};
+  problem_draw(&problem);
+  for (int64_t row = 0; row < problem.rows; row++)
+    for (int64_t j = 0; j < problem.columns; j += 37) problem.x[row * problem.columns + j] = 0.125;
+  lockstep_options options = options_from(&problem, "threads=2");
+  lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, &options);
+  lockstep_error error = {0};
+  struct objective objective = {0};
+  struct touched touched = {.outputs = 1, .buckets = 1, .copy_count = 1, .intercepts = &(double){0}};
+  assert_true(linear_open(&objective, data, &options, &error));
+  assert_true(find_common_columns(&objective, 60, &problem.pool, &touched.common, &error));
+  assert_in_range(touched.common.count, 130, 300);
+
+  struct request request = objective_request(&objective, problem_noise(&problem, problem.size, 1, 1));
+  request.lazy = &(struct lazy){.ticks = &(struct lazy_tick){.decay = 1}};
+  request.touched = &touched;
+  struct coefficient_copy copy = touched.copies[0] =
+      (struct coefficient_copy){problem_noise(&problem, problem.size, 1, 1), problem_numbers(&problem, 300)};
+  for (int32_t slot = 0; slot < touched.common.count; slot++) {
+    copy.common[slot] = copy.all[touched.common.columns[slot]];
+    copy.all[touched.common.columns[slot]] = NAN;
+  }
+  evaluate_on_device(objective.device, &request);
+  double *truth = problem_numbers(&problem, problem.size);
+  for (int32_t row = 0; row < problem.rows; row++)
+    add_row_gradient(&problem, row, request.parameters, 1, truth);
+  double *got = problem_numbers(&problem, problem.size);
+  assert_true(add_touched(&touched, problem.columns, got) < 30 * (int64_t)problem.rows);
+  assert_all_close(got, truth, problem.size, 1e-12);
+  objective_close(&objective);
+  lockstep_data_free(data);
+  pool_free(&problem.pool);
+}
+
 static void check_recovery(struct problem *problem, const struct answerer *answerer) {
   double *point = problem_numbers(problem, problem->size);
   for (int64_t j = 0; j < problem->size; j++) point[j] = INFINITY;
@@ -158,6 +196,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(threads_share_a_request),
                                      cmocka_unit_test(gram_matrices_by_blas_and_by_pairs),
                                      cmocka_unit_test(touched_columns_hold_the_whole_gradient),
+                                     cmocka_unit_test(common_columns_get_the_first_slots),
                                      cmocka_unit_test(an_overflow_does_not_spoil_later_requests),
                                      cmocka_unit_test(gradients_match_finite_differences)};
   return cmocka_run_group_tests(tests, NULL, NULL);

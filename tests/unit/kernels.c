@@ -54,6 +54,10 @@ static void evaluate(void *context, const struct request *request) {
                         .squares = request->squares ? problem_numbers(problem, packed) : NULL,
                         .intercepts = problem_numbers(problem, request->outputs),
                         .scratch = problem_numbers(problem, sweep_scratch_bytes(request->outputs) / 8)};
+  if (request->rows.count == 1 && request->parameters && request->gradient && !request->sums) {
+    rig->kernels->sweep_single(&sweep);
+    return;
+  }
   for (int half = 0; half < 2; half++) {
     sweep.begin = sweep.end;
     sweep.end = half ? request->rows.count : request->rows.count / 4;

@@ -54,7 +54,7 @@ PORTABLE int32_t coming_column(const struct entries *entries, int64_t entry, int
 }
 
 PORTABLE void add_single_entries(struct entries entries, bool narrow, double factor, double *restrict sums) {
-  enum { AHEAD = 64 };
+  enum { AHEAD = 128 };
   entries.narrow = narrow;
   int64_t entry = entries.begin;
   for (; entry + AHEAD < entries.end; entry++) {
@@ -64,14 +64,22 @@ PORTABLE void add_single_entries(struct entries entries, bool narrow, double fac
   for (; entry < entries.end; entry++) sums[entries.columns[entry]] += factor * value_at(&entries, entry);
 }
 
+/* Adds `count` consecutive values, from the given one on. */
+PORTABLE void add_run(const struct entries *entries, int64_t first, int64_t count, double factor,
+                      double *restrict sums) {
+  if (entries->narrow)
+    for (int64_t k = 0; k < count; k++) sums[k] += factor * ((const float *)entries->values)[first + k];
+  else
+    for (int64_t k = 0; k < count; k++) sums[k] += factor * ((const double *)entries->values)[first + k];
+}
+
 static void add_entries(struct entries entries, double factor, double *restrict sums) {
-  if (entries.outputs == 1 && entries.narrow) add_single_entries(entries, true, factor, sums);
-  if (entries.outputs == 1 && !entries.narrow) add_single_entries(entries, false, factor, sums);
-  for (int64_t entry = entries.begin; entries.outputs > 1 && entry < entries.end; entry++) {
-    double *column = sums + entries.columns[entry] * entries.outputs;
-    __builtin_prefetch(sums + coming_column(&entries, entry, 8) * entries.outputs, 1);
-    for (int64_t k = 0; k < entries.outputs; k++)
-      column[k] += factor * value_at(&entries, entry * entries.outputs + k);
+  int64_t outputs = entries.outputs;
+  if (outputs == 1 && entries.narrow) add_single_entries(entries, true, factor, sums);
+  if (outputs == 1 && !entries.narrow) add_single_entries(entries, false, factor, sums);
+  for (int64_t entry = entries.begin; outputs > 1 && entry < entries.end; entry++) {
+    fetch_column(sums, coming_column(&entries, entry, 8), outputs);
+    add_run(&entries, entry * outputs, outputs, factor, sums + entries.columns[entry] * outputs);
   }
 }
 
@@ -108,6 +116,14 @@ PORTABLE void kick_entries(const struct kick *kick, enum rule rule, struct entri
   }
 }
 
+/* Where only decay acts, a kick is one addition. */
+static void kick_plainly(const struct kick *kick, struct entries entries) {
+  double factor = kick->duration * kick_of(kick->update, RULE_PLAIN, 0, 1, 1);
+  int64_t common = kick->touched->common.count;
+  add_run(&entries, -common, common, factor, kick->common);
+  add_entries(entries, factor, kick->update->parameters);
+}
+
 static void kick_bucket(const struct kick *kick, int bucket, struct lazy_norm *norm) {
   const struct update *update = kick->update;
   const struct touched *touched = kick->touched;
@@ -123,7 +139,7 @@ static void kick_bucket(const struct kick *kick, int bucket, struct lazy_norm *n
     else if (kick->lazy.stamps || kick->lazy.scale || norm)
       kick_entries(kick, RULE_PLAIN, entries, norm);
     else
-      add_entries(entries, kick->duration * kick_of(update, RULE_PLAIN, 0, 1, 1), update->parameters);
+      kick_plainly(kick, entries);
   }
 }
 

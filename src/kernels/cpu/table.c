@@ -41,10 +41,17 @@ static void pack_listed(const struct request *request, const int32_t *columns, i
   int64_t outputs = request->outputs;
   struct lazy lazy = *request->lazy;
   double decay = lazy.ticks[lazy.now].decay;
-  if (outputs == 1 && !lazy.stamps)
+  if (!columns)
+    for (int64_t j = 0; j < count * outputs; j++) out[j] = (real)(decay * parameters[j]);
+  else if (outputs == 1 && !lazy.stamps)
     for (int64_t slot = 0; slot < count; slot++) {
-      __builtin_prefetch(parameters + columns[least(slot + 64, count - 1)]);
+      __builtin_prefetch(parameters + columns[least(slot + 128, count - 1)]);
       out[slot] = (real)(decay * parameters[columns[slot]]);
+    }
+  else if (!lazy.stamps)
+    for (int64_t slot = 0; slot < count; slot++, out += outputs) {
+      fetch_column(parameters, columns[least(slot + 8, count - 1)], outputs);
+      for (int64_t k = 0; k < outputs; k++) out[k] = (real)(decay * parameters[columns[slot] * outputs + k]);
     }
   else
     for (int64_t slot = 0; slot < count; slot++) {
@@ -148,6 +155,7 @@ static void logistic(const void *margins, int64_t count, void *probabilities) {
 const struct row_kernels IN_VARIANT(rows) = {BY_PRECISION(LOCKSTEP_F32, LOCKSTEP_F64),
                                              &layer_table,
                                              sweep_rows,
+                                             sweep_single_row,
                                              pack,
                                              collect,
                                              pack_listed,

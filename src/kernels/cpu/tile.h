@@ -59,6 +59,7 @@ struct product {
 #define skipping_share IN_VARIANT(skipping_share)
 #define layer_table IN_VARIANT(layer_table)
 #define sweep_rows IN_VARIANT(sweep_rows)
+#define sweep_single_row IN_VARIANT(sweep_single_row)
 
 void dense_margins(const struct product *product, const real *coefficients);
 void dense_gradient(const struct product *product, real *gradient);
@@ -67,6 +68,7 @@ void sparse_margins(const struct product *product, const real *coefficients);
 void sparse_gradient(const struct product *product, real *gradient);
 void sparse_squares(const struct product *product, real *squares);
 void sweep_rows(struct sweep *sweep);
+void sweep_single_row(struct sweep *sweep);
 void skipping_product(const struct factors *factors, void *product);
 double skipping_share(const struct factors *factors);
 extern const struct layer_kernels layer_table;
