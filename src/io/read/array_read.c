@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PIECE_ELEMENTS = 1 << 15 };
+enum { PIECE_ELEMENTS = 1 << 16 };
 
 struct request {
   const struct array *array;
