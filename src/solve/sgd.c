@@ -1,4 +1,5 @@
 /* SGD, with or without momentum, and Adagrad, Adam and AdaMax: the stepper with the matching rule. */
+#include "solve/intercepts.h"
 #include "solve/methods.h"
 #include "solve/step_size.h"
 
@@ -30,6 +31,10 @@ static void *create(struct run *run, lockstep_error *error) {
 
 static bool start(void *self, lockstep_error *error) {
   struct stepper *stepper = self;
+  bool fresh = false;
+  if (stepper->run->options->step == 0 && stepper->run->objective->linear &&
+      !start_intercepts(stepper->run, &fresh, error))
+    return false;
   if (!stepper_start(stepper, usual_batch(stepper->run->objective), error)) return false;
   if (stepper->length == 0 && !try_step_lengths(stepper, error)) return false;
   stepper->run->setup.step = stepper->length;

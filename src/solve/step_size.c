@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/vector.h"
+#include "solve/steepest_row.h"
 #include "solve/steepness.h"
 
 enum { TRIAL_STEPS = 32, TRIAL_ROWS = 1024, JUDGING_ROWS = 2048 };
@@ -121,23 +122,6 @@ static bool climb(struct trials *trials, double *length, lockstep_error *error) 
   return true;
 }
 
-/* Near its fit, a Poisson row is as curved as its count, and a short trial may never meet the largest. Each
- * of a row's values is taken to be about 1 in the units of the steps. */
-static double longest_for_counts(const struct stepper *stepper, lockstep_error *error) {
-  const struct objective *objective = stepper->run->objective;
-  struct shard *shard = objective->shard;
-  if (objective->loss.kind != LOCKSTEP_POISSON || stepper->update.rule >= RULE_ADAGRAD) return INFINITY;
-  double largest = 0;
-  for (struct stretch stretch = {0};
-       next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error);)
-    for (int64_t i = 0; i < stretch.block->count; i++)
-      largest =
-          fmax(largest, stretch.block->labels[i] * (stretch.block->weights ? stretch.block->weights[i] : 1));
-  comm_max(objective->comm, &largest, 1);
-  double values = (double)(shard->total_values + shard->total_rows);
-  return 4 * (double)stepper->batch * shard->total_weight / (largest * values);
-}
-
 /* Enough rows to rise above the noise of small batches. But a dense step on a large model is dear however few
  * its rows, and then a trial, of which there are about eight, stays a small part of the run. */
 static int64_t trial_steps(const struct stepper *stepper, int64_t batch) {
@@ -157,14 +141,15 @@ bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   double smoothness =
       256; /* adaptive rules move each coordinate by about the length, whatever the curvature */
   if (!adaptive && !batch_smoothness(stepper, &smoothness, error)) return false;
+  double stable = 0;
+  if (!longest_stable_step(stepper, &stable, error)) return false;
   struct pool pool = {0};
   double decay = adaptive ? stepper->update.weight_decay : ridge_curvature(objective, stepper->scale);
   struct trials trials = {.stepper = stepper,
                           .sampler = trial_sampler(run),
                           .start = objective_vector(objective, &pool, error),
                           .steps = trial_steps(stepper, batch),
-                          .longest =
-                              fmin(decay > 0 ? 1 / decay : INFINITY, longest_for_counts(stepper, error))};
+                          .longest = fmin(decay > 0 ? 1 / decay : INFINITY, 2 * stable)};
   trials.judges = sample_rows(objective->rows, JUDGING_ROWS, trials.sampler.key, &pool, error);
   sampler_plan(&trials.sampler, 0, batch, error);
   double length = exp2(floor(log2(1 / smoothness) + 0.3)); /* a power of two, which rounding cannot shift */

@@ -92,9 +92,28 @@ static void labels_may_be_huge(void **unused) {
   pool_free(&problem.pool);
 }
 
+/* A trial meets a quarter of these rows, and so most often misses the far ones. */
+static void one_far_row_does_not_upset_sgd(void **unused) {
+  (void)unused;
+  for (int variant = 0; variant < 8; variant++) {
+    struct problem problem = {.loss.kind = variant % 2 ? LOCKSTEP_SQUARED : LOCKSTEP_SQUARED_HINGE,
+                              .rows = 4000,
+                              .columns = 6,
+                              .seed = (uint64_t)variant};
+    problem_draw(&problem);
+    for (int j = 0; j < 3; j++) problem.x[(int64_t)100 * problem.columns + j] = 300;
+    lockstep_options options = options_from(&problem, "l2=1e30");
+    double idle = fit(&problem, ALONE, false, &options).progress.objective;
+    options = options_from(&problem, "method=sgd seed=%d", variant);
+    assert_true(fit(&problem, ALONE, variant % 4 > 1, &options).progress.objective < idle);
+    pool_free(&problem.pool);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(exact_methods_reach_the_optimum), cmocka_unit_test(noisy_methods_come_close),
-      cmocka_unit_test(an_unbalanced_softmax_is_not_called_converged), cmocka_unit_test(labels_may_be_huge)};
+      cmocka_unit_test(an_unbalanced_softmax_is_not_called_converged), cmocka_unit_test(labels_may_be_huge),
+      cmocka_unit_test(one_far_row_does_not_upset_sgd)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
