@@ -28,11 +28,10 @@ static void update_part(void *context, int part, int parts) {
 }
 
 static void cpu_update(struct device *device, const struct update *update, lockstep_error *error) {
-  int64_t cost = update->rule >= RULE_ADAGRAD ? 8 : 2;
-  /* After a single row all is in this thread's cache, and a cheap rule costs less than passing it on. */
-  int threads = ((struct cpu *)device)->single && update->rule < RULE_ADAGRAD
-                    ? 1
-                    : threads_for(device->threads, update->count * cost);
+  /* A cheap rule costs less than moving the gradient from the caches that hold it. */
+  int threads = ((struct cpu *)device)->column_threads;
+  bool adaptive = update->rule >= RULE_ADAGRAD;
+  if (adaptive || threads == 0) threads = threads_for(device->threads, update->count * (adaptive ? 8 : 2));
   if (failed(error)) return;
   if (threads == 1)
     device->kernels->steps->update(update, 0, update->count);

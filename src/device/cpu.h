@@ -56,8 +56,9 @@ struct cpu {
   struct pool pool;
   struct worker *workers; /* [device.threads] */
   struct buffer coefficients, places;
-  uint8_t *classes; /* [rows]: a copy of the labels, made on first use */
-  bool single;      /* the last request was a step on one row, which packs nothing and wakes no thread */
+  uint8_t *classes;   /* [rows]: a copy of the labels, made on first use */
+  bool single;        /* the last request was a step on one row, which packs nothing */
+  int column_threads; /* that shared the last gradient's columns; 0 before any */
 };
 
 struct device *cpu_open(struct device host, lockstep_error *error);

@@ -16,8 +16,25 @@ struct job {
   bool collected; /* the request's sums already hold an earlier round */
 };
 
-static int column_threads(const struct job *job) {
-  return threads_for(job->cpu->device.threads, (int64_t)job->packing.columns * job->packing.outputs);
+static int workers_for(const struct job *job, int64_t rows) {
+  enum { BRIEF = 1 << 17 };
+  const struct request *request = job->request;
+  int64_t values = rows * job->row_values;
+  int64_t columns = greatest(job->packing.columns, 1);
+  int64_t work = (values + 32 * rows) * divide_up(request->outputs, 4);
+  /* A worker must also earn the cost of adding up its gradient. In a brief step that is the cost of moving it
+   * between caches, which takes about as long for each column as a sparse row takes for each value. */
+  if (request->gradient && job->packing.sparse && greatest(work, columns * request->outputs) < BRIEF)
+    rows = least(rows, greatest(values / columns, 1));
+  if (request->gradient) work = least(work, values * 65536 / columns);
+  return (int)least(threads_for(job->cpu->device.threads, work * (job->packing.sparse ? 2 : 1)), rows);
+}
+
+/* A model that fits in a lone worker's cache is best left there. */
+static int column_threads_for(const struct job *job) {
+  int64_t coefficients = (int64_t)job->packing.columns * job->packing.outputs;
+  bool alone = workers_for(job, job->request->rows.count) <= 1;
+  return threads_for(job->cpu->device.threads, alone ? coefficients / 4 : coefficients);
 }
 
 static int32_t column_share(const struct job *job, int part, int parts) {
@@ -86,13 +103,7 @@ static void sweep_part(void *context, int part, int parts) {
 
 static bool prepare_workers(struct job *job, lockstep_error *error) {
   const struct request *request = job->request;
-  int64_t rows = job->stretch.end - job->stretch.begin;
-  int64_t work = rows * (job->row_values + 32) * divide_up(request->outputs, 4);
-  /* A worker must also earn the cost of adding up its gradient. */
-  if (request->gradient && rows > 1)
-    work = least(work, rows * job->row_values * 65536 / greatest(job->packing.columns, 1));
-  job->workers =
-      (int)least(threads_for(job->cpu->device.threads, work * (job->packing.sparse ? 2 : 1)), rows);
+  job->workers = workers_for(job, job->stretch.end - job->stretch.begin);
   int64_t bytes = packed_bytes(job->kernels, job->packing);
   for (int index = 0; index < job->workers; index++) {
     struct worker *worker = &job->cpu->workers[index];
@@ -144,7 +155,7 @@ static void sweep_in_rounds(struct job *job) {
   for (job->round = 0; job->round < job->rounds; job->round++) {
     in_parallel(job->workers, sweep_part, job);
     if (!job->request->gradient) continue;
-    in_parallel(column_threads(job), collect_part, job);
+    in_parallel(job->cpu->column_threads, collect_part, job);
     job->collected = true;
   }
 }
@@ -153,10 +164,11 @@ static void evaluate_all_columns(struct job *job, lockstep_error *error) {
   const struct request *request = job->request;
   int64_t coefficients = (int64_t)job->packing.columns * request->outputs;
   double *intercepts = request->gradient ? request->gradient + coefficients : NULL;
+  job->cpu->column_threads = column_threads_for(job);
   if (intercepts) memset(intercepts, 0, (size_t)request->outputs * sizeof(double));
   if (request->parameters && !(request->same_parameters && !job->cpu->single) &&
       buffer_reserve(&job->cpu->coefficients, packed_bytes(job->kernels, job->packing), error))
-    in_parallel(column_threads(job), pack_part, job);
+    in_parallel(job->cpu->column_threads, pack_part, job);
   while (next_stretch(job->cpu->device.shard, &request->rows, &job->stretch, error) &&
          prepare_workers(job, error)) {
     sweep_in_rounds(job);
@@ -246,6 +258,7 @@ void cpu_evaluate(struct device *device, const struct request *request, lockstep
   if (request->ahead > 0 && !cpu->classes) copy_classes(cpu, error);
   if (is_single_step(request)) {
     cpu->single = true;
+    cpu->column_threads = 1;
     evaluate_single_row(cpu, kernels, request, error);
     return;
   }
