@@ -234,7 +234,12 @@ void lazy_step(struct lazy_steps *steps) {
   /* Differences of the running sums lose as many digits as the decay has fallen by, and a norm needs room for
    * its square. */
   double least_decay = update->total ? 1e-2 : (radius > 0 ? 1e-30 : 1e-90);
-  if (++steps->now < steps->capacity && !(next->decay < least_decay)) return;
+  /* If no column waits at an earlier tick, the last may replace them all. */
+  if (++steps->now == steps->capacity && radius == 0 && !lazy_clock(steps).stamps) {
+    steps->now = 1;
+    steps->ticks[1] = *next;
+  }
+  if (steps->now < steps->capacity && !(next->decay < least_decay)) return;
   lazy_leave(steps);
   lazy_flush(steps);
   fill_copies(steps, 0);
@@ -251,6 +256,12 @@ static void read_range(const void *context, int64_t begin, int64_t end, double *
   (void)sums;
   const struct reading *task = context;
   double decay = task->clock.ticks[task->clock.now].decay;
+  if (!task->clock.stamps) { /* and so no total */
+    const double *stored = task->update->parameters;
+    for (int64_t j = begin * task->outputs; j < end * task->outputs; j++)
+      task->parameters[j] = decay * stored[j];
+    return;
+  }
   for (int64_t column = begin; column < end; column++)
     for (int64_t j = column * task->outputs; j < (column + 1) * task->outputs; j++) {
       double missed = 0;

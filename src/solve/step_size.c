@@ -5,7 +5,7 @@
 #include "solve/steepest_row.h"
 #include "solve/steepness.h"
 
-enum { TRIAL_STEPS = 32, TRIAL_ROWS = 1024, JUDGING_ROWS = 2048 };
+enum { TRIAL_STEPS = 32, TRIAL_ROWS = 1024, JUDGING_ROWS = 2048, LARGE_MODEL = 1 << 16 };
 
 static struct sampler trial_sampler(const struct run *run) {
   return (struct sampler){.rows = run->objective->rows,
@@ -31,14 +31,15 @@ static double ridge_curvature(const struct objective *objective, const double *s
   return objective->l2 * largest * largest;
 }
 
-bool batch_smoothness(const struct stepper *stepper, double *smoothness, lockstep_error *error) {
+static bool probe_batches(const struct stepper *stepper, bool rough, double *smoothness,
+                          lockstep_error *error) {
   struct run *run = stepper->run;
   struct objective *objective = run->objective;
   struct pool pool = {0};
   struct steepness_probe probe = {.precondition = precondition_as_steps,
                                   .context = stepper,
                                   .precision = LOCKSTEP_F64,
-                                  .products = 8,
+                                  .products = rough ? 2 : 8,
                                   .nudge = 1e-3,
                                   .base = objective_vector(objective, &pool, error),
                                   .image = objective_vector(objective, &pool, error),
@@ -50,7 +51,7 @@ bool batch_smoothness(const struct stepper *stepper, double *smoothness, lockste
   bool going = comm_agree(run->comm, error);
   *smoothness = 0;
   /* Small batches differ widely, so it takes several to meet a steep one. */
-  int64_t batches = clamp(256 / batch, 1, objective->size > 1 << 16 ? 2 : 16);
+  int64_t batches = rough ? 1 : clamp(256 / batch, 1, objective->size > LARGE_MODEL ? 2 : 16);
   for (int64_t index = 0; going && index < batches; index++)
     going = probe_steepness(run, &probe, sampler_batch(&sampler, index % sampler.steps), smoothness, error);
   if (*smoothness > 0) *smoothness = fmax(*smoothness, ridge_curvature(objective, stepper->scale));
@@ -59,6 +60,10 @@ bool batch_smoothness(const struct stepper *stepper, double *smoothness, lockste
   sampler_free(&sampler);
   pool_free(&pool);
   return going;
+}
+
+bool batch_smoothness(const struct stepper *stepper, double *smoothness, lockstep_error *error) {
+  return probe_batches(stepper, false, smoothness, error);
 }
 
 struct trials {
@@ -140,7 +145,9 @@ bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   int64_t batch = least(stepper->batch, 4 * (int64_t)TRIAL_ROWS);
   double smoothness =
       256; /* adaptive rules move each coordinate by about the length, whatever the curvature */
-  if (!adaptive && !batch_smoothness(stepper, &smoothness, error)) return false;
+  /* It only starts the search, and each product on a large sparse model costs about as much as a trial. */
+  bool rough = stepper->lazy.active && objective->size > LARGE_MODEL;
+  if (!adaptive && !probe_batches(stepper, rough, &smoothness, error)) return false;
   double stable = 0;
   if (!longest_stable_step(stepper, &stable, error)) return false;
   struct pool pool = {0};
