@@ -3,12 +3,13 @@
 import argparse
 import os
 import subprocess
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from sklearn.linear_model import SGDClassifier
 
-from harness import CORES, duration, in_child, median_seconds, ratio, scratch, table
+from harness import CORES, LOCKSTEP, duration, in_child, median_seconds, ratio, scratch, table
 from peers import fitted
 from problems import PROBLEMS, Data
 from training import LAYOUTS, RANKS, SERIAL, epoch_seconds, train
@@ -66,10 +67,33 @@ def single_row_epoch(data: Data, case: Case) -> float:
     return float(train(data, SERIAL, *options, "--epochs", 1, "--eval-every", 0)[-1]["seconds"])
 
 
+def epoch_beside_another(data: Data, repeats: int, *options: object) -> float:
+    """One thread's epoch while an unconnected run keeps the other core busy. Two ranks at best halve it."""
+    with scratch() as folder:
+        log = folder / "log.jsonl"
+        command = [LOCKSTEP, "train", data.problem.path, "-o", folder / "model.h5", "--log", log, *options]
+        command += ["--threads", 1, "--epochs", 10**6, "--eval-every", 0]
+        with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as other:
+            try:
+                while other.poll() is None and not (log.exists() and log.stat().st_size):
+                    time.sleep(0.05)
+                seconds = epoch_seconds(data, SERIAL, repeats, *options)
+                if other.poll() is not None:
+                    raise RuntimeError(f"the unconnected run ended with status {other.returncode}")
+                return seconds
+            finally:
+                other.kill()
+
+
 def row(name: str, bandwidth: float, repeats: int) -> list[str]:
     case, data = CASES[name], Data(PROBLEMS[name])
     options = ("--method", "sgd", "--batch", case.batch, "--step", case.step)
     ours = {layout: epoch_seconds(data, layout, repeats, *options) for layout in (SERIAL, *LAYOUTS)}
+    scaling = ratio(ours[SERIAL] / ours[RANKS], case.scaling_goal)
+    if case.scaling_goal:
+        scaling += (
+            f", unconnected {ratio(CORES * ours[SERIAL] / epoch_beside_another(data, repeats, *options))}"
+        )
     theirs = peer_epoch(data, case, repeats)
     size = data.x.data.nbytes + data.x.indices.nbytes if data.sparse else data.x.nbytes
 
@@ -85,8 +109,8 @@ def row(name: str, bandwidth: float, repeats: int) -> list[str]:
         *map(duration, (theirs, *ours.values())),
         *(ratio(theirs / ours[layout], case.goal) for layout in LAYOUTS),
         *(share(ours[layout]) for layout in LAYOUTS),
-        ratio(ours[SERIAL] / ours[RANKS], case.scaling_goal),
-        duration(single_row_epoch(data, case)),
+        scaling,
+        ratio(theirs / single_row_epoch(data, case), 1),
     ]
 
 
@@ -100,7 +124,7 @@ def main() -> None:
     bandwidth = read_bandwidth()
     header = ["workload", "batch", "SGDClassifier", *map(str, (SERIAL, *LAYOUTS))]
     header += [f"{figure}, {layout}" for figure in ("speed-up", "bandwidth") for layout in LAYOUTS]
-    header += [f"{RANKS} against {SERIAL}", f"batch 1, {SERIAL}"]
+    header += [f"{RANKS} against {SERIAL}", f"speed-up at batch 1, {SERIAL}"]
     rows = (in_child(row, name, bandwidth, arguments.repeats) for name in arguments.names or CASES)
     table(f"One SGD epoch; {CORES} cores read {bandwidth / 1e9:.1f} GB/s", header, rows)
 
