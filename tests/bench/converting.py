@@ -62,6 +62,17 @@ def write_tokens(path: Path) -> None:
     pd.DataFrame(dict(enumerate(words + counts))).to_csv(path, header=False, index=False)
 
 
+def write_census(path: Path) -> None:
+    counts = [RANDOM.geometric(10.0 ** -(1 + column % 4), ROWS) for column in range(7)]
+    levels = (8, 16, 7, 14, 6, 5, 2, 41)
+    words = [RANDOM.choice([f"{'level' * (1 + k % 3)}-{k}" for k in range(n)], ROWS) for n in levels]
+    pd.DataFrame(dict(enumerate(words + counts))).to_csv(path, header=False, index=False)
+
+
+def write_narrow(path: Path) -> None:
+    np.savetxt(path, RANDOM.standard_normal((5 * ROWS, 4)), fmt="%.4f", delimiter=",")
+
+
 @dataclass
 class Case:
     name: str
@@ -76,11 +87,13 @@ CASES = [
     Case("CSV, 6 digits", partial(write_reals, form="%.6g")),
     Case("CSV, 17 digits", partial(write_reals, form="%.17g")),
     Case("CSV, small integers", write_integers),
+    Case("CSV, 4 columns and 5 times the rows", write_narrow),
     Case("CSV, gaps", write_gaps, ("--missing", "mean")),
     Case("Spaces", partial(write_reals, form="%.6g", separator=" "), separator=" "),
     Case("Aligned", partial(write_reals, form="%10.5f", separator=" "), separator=r"\s+"),
     Case("CSV, words and prices", write_mixed),
     Case("CSV, quoted words and prices", partial(write_mixed, quoting=csv.QUOTE_NONNUMERIC)),
+    Case("CSV, many levels and counts", write_census),
     Case("CSV, hashed words and counts", write_tokens, ("--hash", "20")),
 ]
 
@@ -95,16 +108,18 @@ def same_table(case: Case, frame: pd.DataFrame, file: h5py.File) -> bool:
     if not np.array_equal(file["y"], frame.pop(frame.columns[-1])):
         return False
     numbers = frame.select_dtypes("number")
-    if "--hash" in case.options:
-        x = file["X"]
+    matrix = x = file["X"]
+    if isinstance(x, h5py.Group):
         matrix = sp.csr_matrix((x["data"][:], x["indices"][:], x["indptr"][:]), x.attrs["shape"])
+    if "--hash" in case.options:
         words = matrix[:, numbers.shape[1] :].sum(axis=1)
         return np.array_equal(matrix[:, : numbers.shape[1]].toarray(), numbers) and bool(
             np.all(words == frame.shape[1] - numbers.shape[1])
         )
     pieces = [c.fillna(c.mean()) if name in numbers else pd.get_dummies(c) for name, c in frame.items()]
     slack = 1e-14 if "--missing" in case.options else 0
-    return np.allclose(file["X"], pd.concat(pieces, axis=1).to_numpy(float), rtol=0, atol=slack)
+    dense = matrix.toarray() if sp.issparse(matrix) else matrix[:]
+    return np.allclose(dense, pd.concat(pieces, axis=1).to_numpy(float), rtol=0, atol=slack)
 
 
 def check(case: Case, source: Path, converted: Path) -> None:
@@ -126,13 +141,15 @@ def convert(case: Case, source: Path, converted: Path) -> float:
     return seconds(lambda: lockstep("convert", source, *case.options, "-o", converted))
 
 
-def measure(case: Case, repeats: int) -> list[str]:
+def measure(case: Case, repeats: int, copies: int) -> list[str]:
     with scratch() as folder:
         small, large, converted = folder / "small", folder / "large", folder / "converted.h5"
         case.write(small)
+        convert(case, small, converted)
+        check(case, small, converted)
+        small.write_bytes(small.read_bytes() * copies)
         large.write_bytes(small.read_bytes() * 10)
         ours_small = median(convert(case, small, converted) for _ in range(repeats))
-        check(case, small, converted)
         ours = median(convert(case, large, converted) for _ in range(repeats))
         peer = median_seconds(partial(read, case, large), repeats)
         size = f"{large.stat().st_size / 1e6:.0f} MB"
@@ -151,9 +168,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="cases whose name matches this regular expression")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the rows")
     arguments = parser.parse_args()
     table(
-        f"Converting {10 * ROWS:,} rows",
+        f"Converting {10 * ROWS * arguments.scale:,} rows",
         ["input", "size", "Lockstep", "peer", "speed-up", "time against a tenth of the rows"],
-        (measure(case, arguments.repeats) for case in CASES if re.search(arguments.only, case.name)),
+        (
+            measure(case, arguments.repeats, arguments.scale)
+            for case in CASES
+            if re.search(arguments.only, case.name)
+        ),
     )

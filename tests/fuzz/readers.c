@@ -38,8 +38,15 @@ static uint64_t read_all(const struct row_source *source) {
     require(elements_finite(rows->labels, ELEMENT_F64, rows->count), "labels are finite");
     for (int64_t entry = 0; source->sparse && entry < count; entry++)
       require(rows->indices[entry] >= 0 && rows->indices[entry] < source->columns, "indices are in range");
-    for (size_t byte = 0; byte < (size_t)count * element_bytes(source->stored); byte++)
-      hash = 31 * hash + ((const uint8_t *)rows->values)[byte];
+    /* The type that they are stored in may depend on what was known as they were read. */
+    for (int64_t entry = 0; entry < count; entry++) {
+      uint64_t bits = 0;
+      double value = 0;
+      elements_convert((const char *)rows->values + (size_t)entry * element_bytes(source->stored),
+                       source->stored, 1, &value, ELEMENT_F64, 1);
+      memcpy(&bits, &value, sizeof bits);
+      hash = 31 * hash + (bits ^ bits >> 32);
+    }
     for (int64_t place = 0; place < rows->count * source->indicator_count; place++)
       hash = 31 * hash + piece.indicators[place];
   }
