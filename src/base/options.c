@@ -45,7 +45,7 @@ static const lockstep_option table[] = {
      .help = "What to do about an empty cell: refuse the file, drop the row, or fill in the column's mean or "
              "zero."},
     {"encoding", FIELD(TEXT, encoding), "NAME", DATA,
-     .help = "The character set of text files, as iconv names it. Without it: UTF-8."},
+     .help = "The character set of text files, as iconv names it. Without it: UTF-8, or else the model's."},
     {"header", FIELD(CHOICE, header), NULL, DATA, .choices = header_names,
      .help = "Whether a table's first row holds the names of its columns."},
     {"skip", FIELD(COUNT, skip), "LINES", DATA,
