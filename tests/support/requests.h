@@ -3,6 +3,7 @@
 #define SUPPORT_REQUESTS_H
 
 #include "base/touched.h"
+#include "kernels/rules.h"
 #include "support/problem.h"
 
 /* It holds all of a problem's rows. */
@@ -30,6 +31,9 @@ struct column_list *list_of(struct pool *pool, const struct touched *touched, co
 
 /* Adds every entry, and the intercepts, to gradient[columns + 1][outputs]. Returns the number of entries. */
 int64_t add_touched(const struct touched *touched, int32_t columns, double *gradient);
+
+/* An update with every setting in play. Its four written arrays lie side by side, from `parameters` on. */
+struct update drawn_update(struct problem *problem, enum rule rule, int64_t count);
 
 /* What rounding in this arithmetic may do to a sum, as a share of the largest. */
 static inline double rounding_of(lockstep_precision precision) {

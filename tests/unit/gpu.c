@@ -141,36 +141,22 @@ enum { STATE_ARRAYS = 4 };
 static double *take_steps(struct problem *problem, struct device *device, bool held) {
   int64_t size = problem->size;
   int32_t list[37];
-  double *state = problem_numbers(problem, STATE_ARRAYS * size);
-  double *scale = problem_numbers(problem, size);
-  for (int64_t i = 0; i < size; i++) scale[i] = 1 / (double)(1 + i % 3);
+  struct update update = drawn_update(problem, 0, size);
+  double *state = memset(update.parameters, 0, (size_t)(STATE_ARRAYS * size) * sizeof *state);
   struct request request = full_gradient(problem, LOCKSTEP_F64);
   request.rows = (struct selection){list, 0, COUNT_OF(list)};
   request.parameters = state;
-  struct update update = {.count = size,
-                          .parameters = state,
-                          .gradient = request.gradient,
-                          .penalty = scale,
-                          .scale = scale,
-                          .first = state + size,
-                          .second = state + 2 * size,
-                          .total = state + 3 * size,
-                          .length = 0.01,
-                          .gradient_factor = 1.0 / COUNT_OF(list),
-                          .l2 = 0.1,
-                          .l1 = 1e-3,
-                          .beta1 = 0.9,
-                          .beta2 = 0.99,
-                          .epsilon = 0.1,
-                          .weight_decay = 0.01,
-                          .first_correction = 1.1,
-                          .second_correction = 1.2,
-                          .lookahead = 1,
-                          .absorb = 1e-6};
+  /* Gentle, so that the steps neither magnify rounding nor zero every coefficient. */
+  update.gradient = request.gradient;
+  update.gradient_factor = 1.0 / COUNT_OF(list);
+  update.length = 0.01;
+  update.epsilon = 0.1;
+  update.l1 = 1e-3;
+  update.absorb = 1e-6;
   lockstep_error error = {0};
   if (held) device_hold(device, state, STATE_ARRAYS * size, true, &error);
   if (held) device_hold(device, request.gradient, size, true, &error);
-  if (held) device_hold(device, scale, size, false, &error);
+  if (held) device_hold(device, update.scale, size, false, &error);
   for (int step = 0; step < 3 * (RULE_ADAMAX + 1); step++) {
     for (int i = 0; i < COUNT_OF(list); i++)
       list[i] = (int32_t)random_below((uint64_t)step, (uint64_t)i, problem->rows);

@@ -243,39 +243,6 @@ static void plain_update(const struct update *u, int64_t j) {
   u->total[j] += u->parameters[j];
 }
 
-/* Its four written arrays lie side by side, from `parameters` on. */
-static struct update drawn_update(struct problem *problem, enum rule rule, int64_t count) {
-  double *state = problem_noise(problem, 4 * count, 1, 1);
-  double *penalty = problem_noise(problem, count, 0.3, 2);
-  double *scale = problem_numbers(problem, count);
-  for (int64_t j = 0; j < count; j++) {
-    state[2 * count + j] *= state[2 * count + j];
-    penalty[j] = exp(penalty[j]);
-    scale[j] = 1 / penalty[j];
-  }
-  return (struct update){.rule = rule,
-                         .count = count,
-                         .parameters = state,
-                         .gradient = problem_noise(problem, count, 1, 3),
-                         .penalty = penalty,
-                         .scale = scale,
-                         .first = state + count,
-                         .second = state + 2 * count,
-                         .total = state + 3 * count,
-                         .length = 0.2,
-                         .gradient_factor = 0.7,
-                         .l2 = 0.1,
-                         .l1 = 0.6,
-                         .beta1 = 0.8,
-                         .beta2 = 0.95,
-                         .epsilon = 0.01,
-                         .weight_decay = 0.3,
-                         .first_correction = 1.5,
-                         .second_correction = 2.5,
-                         .lookahead = (double)(count % 2),
-                         .absorb = 0.05};
-}
-
 static void update_rules(void **unused) {
   (void)unused;
   for (int level = 0; level < levels(); level++)
