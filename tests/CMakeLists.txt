@@ -18,6 +18,14 @@ set(environment
     MPICC=${MPI_C_COMPILER}
     REAL_MPIEXEC=${MPIEXEC_EXECUTABLE})
 
+add_library(yield MODULE support/preload/yield.c)
+set_target_properties(yield PROPERTIES C_VISIBILITY_PRESET default)
+target_link_libraries(yield ${CMAKE_DL_LIBS})
+execute_process(COMMAND ${MPIEXEC_EXECUTABLE} --version OUTPUT_VARIABLE launcher ERROR_QUIET)
+if(launcher MATCHES HYDRA AND NOT LOCKSTEP_SANITIZE)
+  list(APPEND environment RANK_PRELOAD=$<TARGET_FILE:yield>)
+endif()
+
 function(add_scratch_test name)
   add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/support/scratch.sh ${ARGN})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 600)
