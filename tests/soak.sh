@@ -39,15 +39,16 @@ choose_moment() {
   while ((choice > 1)) && running && ! writing; do :; done
 }
 
-# Sets `status` to the launcher's. The ranks are its children.
+# Sets `status` to the launcher's.
 launch() {
   touch launched
-  "$MPIEXEC" -n $ranks "$LOCKSTEP" train "$@" -o run/model.h5 --log run/log.jsonl --checkpoint run/state.h5 \
+  : >pids
+  start_ranks $ranks train "$@" -o run/model.h5 --log run/log.jsonl --checkpoint run/state.h5 \
     --resume >out 2>err &
   launcher=$!
   local struck=0 victims=()
   if ((kills < wanted)); then
-    while running && ((${#victims[@]} < ranks)); do mapfile -t victims < <(pgrep -P $launcher || true); done
+    while running && ((${#victims[@]} < ranks)); do mapfile -t victims <pids; done
     choose_moment
     if kill -KILL "${victims[RANDOM % ranks]:-}" 2>/dev/null; then struck=1; fi
   fi

@@ -58,11 +58,11 @@ holds "$(logged timed.jsonl end step | paste -sd '<')"
 
 # A second job is kept out, and a signal to the last rank alone stops both ranks of the first.
 rm state.h5
-"$MPIEXEC" -n 2 "$LOCKSTEP" train data.h5 "${endless[@]}" --time-limit 100 --checkpoint-every 1s >first.txt 2>&1 &
+start_ranks 2 train data.h5 "${endless[@]}" --time-limit 100 --checkpoint-every 1s >first.txt 2>&1 &
 launcher=$!
 eventually test -e state.h5
 refused 'in use by another job' lockstep train data.h5 "${endless[@]}"
-kill -USR1 "$(pgrep -n -P $launcher)"
+kill -USR1 "$(sort -n pids | tail -n 1)"
 expect 75 wait $launcher
 contains first.txt 'stopped by a signal'
 

@@ -22,6 +22,11 @@ lockstep() { timeout 200 "$LOCKSTEP" "$@"; }
 # on_ranks N ARGUMENTS...: the command under the launcher.
 on_ranks() { timeout 200 "$MPIEXEC" -n "$1" "$LOCKSTEP" "${@:2}"; }
 
+# start_ranks N ARGUMENTS... &: the same, as the process $!. Each rank adds its process id to the file `pids`, since
+# only some launchers are their ranks' parent.
+# shellcheck disable=SC2016
+start_ranks() { exec "$MPIEXEC" -n "$1" sh -c 'echo $$ >>pids && exec "$0" "$@"' "$LOCKSTEP" "${@:2}"; }
+
 # expect STATUS COMMAND...: leaves the command's output in the files `out` and `err`.
 expect() {
   local status=0
