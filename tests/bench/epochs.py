@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from sklearn.linear_model import SGDClassifier
 
-from harness import CORES, LOCKSTEP, duration, in_child, median_seconds, ratio, scratch, table
+from harness import CORES, LOCKSTEP, duration, in_child, ratio, scratch, seconds, table
 from peers import fitted
 from problems import PROBLEMS, Data
 from training import LAYOUTS, RANKS, SERIAL, epoch_seconds, train
@@ -42,7 +43,7 @@ def read_bandwidth() -> float:
         return float(subprocess.check_output(probe, env=os.environ | threads))
 
 
-def peer_epoch(data: Data, case: Case, repeats: int) -> float:
+def peer_epoch(data: Data, case: Case) -> float:
     """SGDClassifier takes one row a step, on one core. As for Lockstep, a difference cancels the set-up."""
 
     def run(epochs: int) -> float:
@@ -56,7 +57,7 @@ def peer_epoch(data: Data, case: Case, repeats: int) -> float:
             eta0=case.step / case.batch,
             random_state=0,
         )
-        return median_seconds(lambda: fitted(estimator, data.x, data.y), repeats)
+        return seconds(lambda: fitted(estimator, data.x, data.y))
 
     return (run(3) - run(1)) / 2
 
@@ -67,7 +68,7 @@ def single_row_epoch(data: Data, case: Case) -> float:
     return float(train(data, SERIAL, *options, "--epochs", 1, "--eval-every", 0)[-1]["seconds"])
 
 
-def epoch_beside_another(data: Data, repeats: int, *options: object) -> float:
+def epoch_beside_another(data: Data, *options: object) -> float:
     """One thread's epoch while an unconnected run keeps the other core busy. Two ranks at best halve it."""
     with scratch() as folder:
         log = folder / "log.jsonl"
@@ -77,28 +78,36 @@ def epoch_beside_another(data: Data, repeats: int, *options: object) -> float:
             try:
                 while other.poll() is None and not (log.exists() and log.stat().st_size):
                     time.sleep(0.05)
-                seconds = epoch_seconds(data, SERIAL, repeats, *options)
+                epoch = epoch_seconds(data, SERIAL, 1, *options)
                 if other.poll() is not None:
                     raise RuntimeError(f"the unconnected run ended with status {other.returncode}")
-                return seconds
+                return epoch
             finally:
                 other.kill()
 
 
+def one_round(data: Data, case: Case) -> dict[object, float]:
+    """Every side once, so that a change in the machine's load falls on all of them alike."""
+    options = ("--method", "sgd", "--batch", case.batch, "--step", case.step)
+    times: dict[object, float] = {"peer": peer_epoch(data, case), "single": single_row_epoch(data, case)}
+    for layout in (*LAYOUTS, SERIAL):
+        times[layout] = epoch_seconds(data, layout, 1, *options)
+    if case.scaling_goal:
+        times["unconnected"] = epoch_beside_another(data, *options)
+    return times
+
+
 def row(name: str, bandwidth: float, repeats: int) -> list[str]:
     case, data = CASES[name], Data(PROBLEMS[name])
-    options = ("--method", "sgd", "--batch", case.batch, "--step", case.step)
-    ours = {layout: epoch_seconds(data, layout, repeats, *options) for layout in (SERIAL, *LAYOUTS)}
-    scaling = ratio(ours[SERIAL] / ours[RANKS], case.scaling_goal)
+    rounds = [one_round(data, case) for _ in range(repeats)]
+    times = {side: statistics.median(each[side] for each in rounds) for side in rounds[0]}
+    scaling = ratio(times[SERIAL] / times[RANKS], case.scaling_goal)
     if case.scaling_goal:
-        scaling += (
-            f", unconnected {ratio(CORES * ours[SERIAL] / epoch_beside_another(data, repeats, *options))}"
-        )
-    theirs = peer_epoch(data, case, repeats)
+        scaling += f", unconnected {ratio(CORES * times[SERIAL] / times['unconnected'])}"
     size = data.x.data.nbytes + data.x.indices.nbytes if data.sparse else data.x.nbytes
 
-    def share(seconds: float) -> str:
-        value = size / seconds / bandwidth
+    def share(epoch: float) -> str:
+        value = size / epoch / bandwidth
         return f"{value:.0%}" + (
             f" (short of {case.bandwidth_goal:.0%})" if value < case.bandwidth_goal else ""
         )
@@ -106,11 +115,11 @@ def row(name: str, bandwidth: float, repeats: int) -> list[str]:
     return [
         name,
         str(case.batch),
-        *map(duration, (theirs, *ours.values())),
-        *(ratio(theirs / ours[layout], case.goal) for layout in LAYOUTS),
-        *(share(ours[layout]) for layout in LAYOUTS),
+        *(duration(times[side]) for side in ("peer", SERIAL, *LAYOUTS)),
+        *(ratio(times["peer"] / times[layout], case.goal) for layout in LAYOUTS),
+        *(share(times[layout]) for layout in LAYOUTS),
         scaling,
-        ratio(theirs / single_row_epoch(data, case), 1),
+        ratio(times["peer"] / times["single"], 1),
     ]
 
 
