@@ -1,4 +1,4 @@
-/* auto and L-BFGS on rows that leave most of their columns empty, as hashed features do. The work on vectors
+/* A method on rows that leave most of their columns empty, as hashed features do. The work on vectors
  * would dwarf that on the rows, so the method runs on a copy without those columns, and with the commonest
  * together, where they share cache lines. */
 #include "base/vector.h"
@@ -45,7 +45,7 @@ static bool plan_copy(struct run *run, struct subset_plan *plan, lockstep_error 
 
 /* If few columns turn out to be empty, the run becomes one of the method itself. */
 static void *create(struct run *run, lockstep_error *error) {
-  const struct method *method = line_searched_method(run->options, run->objective);
+  const struct method *method = direct_method(run->options, run->objective);
   struct subset_plan plan;
   struct compaction *self = pool_array(&run->pool, struct compaction, 1, error);
   if (!plan_copy(run, &plan, error)) return NULL;
@@ -59,6 +59,11 @@ static void *create(struct run *run, lockstep_error *error) {
   return self;
 }
 
+static void show_setup(const struct compaction *self) {
+  self->run->setup.batch = self->narrowing.run.setup.batch;
+  self->run->setup.step = self->narrowing.run.setup.step;
+}
+
 /* An empty column's coefficient changes no margin, so zero is as good as any. */
 static bool start(void *context, lockstep_error *error) {
   struct compaction *self = context;
@@ -67,6 +72,7 @@ static bool start(void *context, lockstep_error *error) {
   vector_zero(run->point, run->objective->size);
   narrowing_spread(&self->narrowing, self->narrowing.run.point, run->point);
   run->value = run->gap = NAN;
+  show_setup(self);
   return true;
 }
 
@@ -80,6 +86,7 @@ static bool advance(void *context, int64_t limit, lockstep_error *error) {
   narrowing_spread(&self->narrowing, narrow->point, run->point);
   run->step = narrow->step;
   run->epochs = narrow->epochs;
+  run->epoch_part = narrow->epoch_part;
   run->value = narrow->value;
   run->gap = narrow->gap;
   run->evidence = narrow->evidence;
@@ -96,6 +103,13 @@ static const double *answer(void *context, double *scratch) {
   return scratch;
 }
 
+static void resumed(void *context, bool same_order) {
+  struct compaction *self = context;
+  narrowing_resumed(&self->narrowing, same_order);
+  self->run->epoch_part = self->narrowing.run.epoch_part;
+  show_setup(self);
+}
+
 static void destroy(void *context) { narrowing_close(&((struct compaction *)context)->narrowing); }
 
 const struct method compact_method = {.runs_to_tolerance = true,
@@ -104,3 +118,11 @@ const struct method compact_method = {.runs_to_tolerance = true,
                                       .advance = advance,
                                       .answer = answer,
                                       .destroy = destroy};
+
+const struct method compact_sgd_method = {.may_diverge = true,
+                                          .create = create,
+                                          .start = start,
+                                          .advance = advance,
+                                          .answer = answer,
+                                          .resumed = resumed,
+                                          .destroy = destroy};

@@ -80,9 +80,8 @@ static bool check_combinations(const lockstep_options *options, const struct obj
 
 bool method_seeks_tolerance(lockstep_method method) { return tables[method]->runs_to_tolerance; }
 
-const struct method *line_searched_method(const lockstep_options *options,
-                                          const struct objective *objective) {
-  if (options->method != LOCKSTEP_METHOD_AUTO) return &auto_method;
+const struct method *direct_method(const lockstep_options *options, const struct objective *objective) {
+  if (options->method != LOCKSTEP_METHOD_AUTO) return tables[options->method];
   if (options->radius > 0) return &constrained_method;
   return focus_suits(objective) ? &focus_method : &auto_method;
 }
@@ -90,6 +89,9 @@ const struct method *line_searched_method(const lockstep_options *options,
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error) {
   if (!check_each_option(options, error) || !check_combinations(options, objective, error)) return NULL;
-  if (tables[options->method] != &auto_method) return tables[options->method];
-  return compaction_may_pay(objective) ? &compact_method : line_searched_method(options, objective);
+  if (tables[options->method] == &auto_method && compaction_may_pay(objective)) return &compact_method;
+  /* Steps are lazy, but the search for their length is not. A given start may have weights for empty columns.
+   */
+  bool searches = tables[options->method] == &sgd_method && options->step == 0 && !options->init;
+  return searches && compaction_may_pay(objective) ? &compact_sgd_method : direct_method(options, objective);
 }

@@ -52,6 +52,8 @@ static void take_settings(struct narrowing *self) {
   narrow->l2 = wide->l2;
   narrow->l1 = wide->l1;
   narrow->radius = wide->radius;
+  narrow->alarm = wide->alarm;
+  narrow->called = wide->called;
 }
 
 /* A pass over the copy counts for its share of the values. */
@@ -60,6 +62,7 @@ static void report_back(struct narrowing *self) {
   double share = (double)self->plan.total_values / (double)greatest(wide->shard->total_values, 1);
   wide->rows_read += (int64_t)(share * (double)self->objective.rows_read);
   wide->precision = self->objective.precision;
+  wide->called = self->objective.called;
   self->objective.rows_read = 0;
 }
 
@@ -90,6 +93,11 @@ bool narrowing_start(struct narrowing *self, lockstep_error *error) {
   bool started = self->run.method->start(self->run.self, error);
   report_back(self);
   return started;
+}
+
+void narrowing_resumed(struct narrowing *self, bool same_order) {
+  take_settings(self);
+  if (self->run.method->resumed) self->run.method->resumed(self->run.self, same_order);
 }
 
 bool narrowing_advance(struct narrowing *self, int64_t limit, lockstep_error *error) {

@@ -39,4 +39,7 @@ bool narrowing_advance(struct narrowing *self, int64_t limit, lockstep_error *er
 /* Local. Writes narrow parameters to their places among the wide ones. */
 void narrowing_spread(const struct narrowing *self, const double *narrow, double *wide);
 
+/* Local. After a checkpoint has been read. */
+void narrowing_resumed(struct narrowing *self, bool same_order);
+
 #endif

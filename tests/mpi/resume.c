@@ -39,7 +39,8 @@ static const struct job {
 
 enum { ROWS = 3000 };
 
-/* Numbers of columns. Most of a hashed set's are empty, which only the line-searched methods mind. */
+/* Numbers of columns. Most of a hashed set's are empty, which only methods that choose their own steps mind.
+ */
 enum { DENSE = 24, SPARSE = 2000, HASHED = 70000 };
 
 static int rank, ranks;
@@ -148,7 +149,8 @@ static void run_jobs(int32_t columns, lockstep_loss loss, int64_t memory, const 
   lockstep_data *views[3] = {0};
   for (int view = 0; view < view_count; view++) views[view] = open_on(rank_counts[view], "data.h5", memory);
   for (const struct job *job = JOBS; job < JOBS + COUNT_OF(JOBS); job++) {
-    if (columns == HASHED && !job->line_searched) continue;
+    if (columns == HASHED && !job->line_searched && !strstr(job->options, "method=adam ") && job != JOBS)
+      continue;
     if (rank == 0) print_message("%s\n", job->options);
     struct outcome whole = run_job(job, 0, views, 1);
     struct outcome broken = run_job(job, job->period, views, view_count);
