@@ -255,3 +255,13 @@ bool certify_by_solving(struct certifier *self, struct candidate candidate, doub
   self->wanted = estimate > 0 ? estimate / 30 : self->wanted;
   return solved;
 }
+
+bool certify_epoch(struct certifier *self, struct preconditioner *preconditioner, double *gradient,
+                   double estimate, lockstep_error *error) {
+  enum { SURVEY_ROWS = 16384 };
+  struct run *run = self->run;
+  bool renew = (run->epochs & (run->epochs - 1)) == 0 || !preconditioner->in_use[SHAPE_DIAGONAL];
+  struct candidate candidate = {run->point, &run->value, gradient};
+  return (!renew || preconditioner_refresh(preconditioner, run->point, SURVEY_ROWS, error)) &&
+         certify_by_gap(self, candidate, error) && certify_by_solving(self, candidate, estimate, error);
+}

@@ -44,6 +44,11 @@ bool certify_by_gap(struct certifier *self, struct candidate candidate, lockstep
 bool certify_by_solving(struct certifier *self, struct candidate candidate, double estimate,
                         lockstep_error *error);
 
+/* Both of those at run->point, after an epoch of a method that keeps the preconditioner only for them. It is
+ * renewed at epochs 1, 2, 4 and so on. An infinite estimate means that solving cannot be worth while. */
+bool certify_epoch(struct certifier *self, struct preconditioner *preconditioner, double *gradient,
+                   double estimate, lockstep_error *error);
+
 /* The method has minimised the exact quadratic model in float64: `step` lowers it by `decrease`. */
 bool certify_by_model(struct certifier *self, struct candidate candidate, const double *step, double decrease,
                       lockstep_error *error);

@@ -9,8 +9,6 @@
 #include "solve/scaling.h"
 #include "solve/schedule.h"
 
-enum { SURVEY_ROWS = 16384 };
-
 struct gd {
   struct run *run;
   struct preconditioner preconditioner; /* for the certificate only */
@@ -157,13 +155,9 @@ static bool try_length(struct gd *self, double length, struct trial *trial, lock
 /* Whether it falls linearly or like a power of k, F - F* is some fraction of k times the last step's gain. */
 static bool judge(struct gd *self, double fall, lockstep_error *error) {
   struct run *run = self->run;
-  bool renew = (run->step & (run->step - 1)) == 0 || !self->preconditioner.in_use[SHAPE_DIAGONAL];
-  struct candidate candidate = {run->point, &run->value, self->gradient};
   double estimate = fall * (1 + (double)run->step / 4);
   bool stuck = estimate <= 1e-24 * fabs(run->value);
-  if ((renew && !preconditioner_refresh(&self->preconditioner, run->point, SURVEY_ROWS, error)) ||
-      !certify_by_gap(&self->certifier, candidate, error) ||
-      !certify_by_solving(&self->certifier, candidate, stuck ? 0 : estimate, error))
+  if (!certify_epoch(&self->certifier, &self->preconditioner, self->gradient, stuck ? 0 : estimate, error))
     return false;
   if (stuck && run->stop == LOCKSTEP_RUNNING) run->stop = LOCKSTEP_STOP_STALLED;
   return true;

@@ -7,7 +7,7 @@
 #include "solve/methods.h"
 #include "solve/step_size.h"
 
-enum { SURVEY_ROWS = 16384, PATIENCE = 3, MOST_SETBACKS = 12 };
+enum { PATIENCE = 3, MOST_SETBACKS = 12 };
 
 struct reduced {
   struct stepper stepper; /* first, so that this struct also serves as a stepper */
@@ -155,15 +155,10 @@ static bool judge_epoch(struct reduced *self, lockstep_error *error) {
     self->best_value = run->value;
     self->idle = self->setbacks = 0;
   }
-  if (run->options->tol > 0 && isfinite(run->value)) {
-    /* The certificate's picture of the curvature is renewed at epochs 1, 2, 4 and so on. */
-    bool renew = (run->epochs & (run->epochs - 1)) == 0 || !self->preconditioner.in_use[SHAPE_DIAGONAL];
-    struct candidate candidate = {run->point, &run->value, self->gradient};
-    if ((renew && !preconditioner_refresh(&self->preconditioner, run->point, SURVEY_ROWS, error)) ||
-        !certify_by_gap(&self->certifier, candidate, error) ||
-        (fall > 0 && !certify_by_solving(&self->certifier, candidate, fall, error)))
-      return false;
-  }
+  if (run->options->tol > 0 && isfinite(run->value) &&
+      !certify_epoch(&self->certifier, &self->preconditioner, self->gradient, fall > 0 ? fall : INFINITY,
+                     error))
+    return false;
   if (run->stop != LOCKSTEP_RUNNING || fall > 0) return true;
   return (!blew_up && ++self->idle < PATIENCE) || set_back(self, blew_up, error);
 }
