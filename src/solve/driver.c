@@ -98,15 +98,10 @@ static double next_timed_save(const struct driver *driver) {
   return driver->checkpoint && driver->run.options->checkpoint_steps == 0 ? driver->next_save : INFINITY;
 }
 
-static bool moves_by_passes(const struct driver *driver) {
-  lockstep_method method = driver->run.options->method;
-  return method == LOCKSTEP_METHOD_AUTO || method == LOCKSTEP_LBFGS || method == LOCKSTEP_GD;
-}
-
 /* There is no state to save within such a move. So one that will be long starts from a checkpoint, and an
  * interruption abandons it. The writes take under 1% of the time, or come less often than once a minute. */
 static bool next_move_is_long(const struct driver *driver) {
-  return driver->checkpoint && moves_by_passes(driver) &&
+  return driver->checkpoint && method_moves_by_passes(driver->run.options->method) &&
          fmax(driver->step_seconds, driver->pass_seconds) >=
              fmin(fmax(100 * driver->write_seconds, LONG_WAIT), LONGEST_WAIT);
 }
@@ -223,8 +218,8 @@ static int64_t next_multiple(int64_t step, int64_t period) {
  * Where it would only be shown, once a second is enough. */
 static bool line_is_worth_it(const struct driver *driver) {
   const struct run *run = &driver->run;
-  return driver->line_due || isfinite(run->value) || run->method->may_diverge ||
-         run->options->method != LOCKSTEP_METHOD_AUTO || run->options->log || driver->task->validation;
+  return driver->line_due || isfinite(run->value) || run->method->may_diverge || run->options->log ||
+         driver->task->validation;
 }
 
 static bool advance(struct driver *driver, lockstep_error *error) {
@@ -239,7 +234,7 @@ static bool advance(struct driver *driver, lockstep_error *error) {
   int64_t step = run->step;
   run->objective->alarm = fmin(deadline(driver), next_timed_save(driver));
   monitor_continue(&driver->monitor);
-  if (driver->saved && moves_by_passes(driver)) open_escape(driver);
+  if (driver->saved && method_moves_by_passes(options->method)) open_escape(driver);
   bool advanced = run_advance(run, limit, error);
   driver->abandoned = close_escape(driver, advanced, error);
   if (!advanced) return driver->abandoned;

@@ -1,4 +1,4 @@
-/* Which options each method takes. */
+/* What kind each method is, and which options it takes. */
 #include "solve/methods.h"
 
 #include "base/names.h"
@@ -67,7 +67,7 @@ static bool check_combinations(const lockstep_options *options, const struct obj
   bool open_ended = tables[options->method]->runs_to_tolerance && objective->convex && options->tol > 0;
   if (options->schedule == LOCKSTEP_COSINE && open_ended && !options->epochs && !options->max_steps)
     return refuse(error, "--schedule cosine spans a budget: give --epochs or --max-steps");
-  bool adaptive = ADAPTIVE & ONLY(options->method);
+  bool adaptive = method_is_adaptive(options->method);
   bool searched = options->backtrack || options->norm != LOCKSTEP_NORM_2;
   double decay = adaptive ? options->weight_decay : objective->l2;
   if (options->step * decay > 1 && !searched)
@@ -79,6 +79,8 @@ static bool check_combinations(const lockstep_options *options, const struct obj
 }
 
 bool method_seeks_tolerance(lockstep_method method) { return tables[method]->runs_to_tolerance; }
+bool method_moves_by_passes(lockstep_method method) { return !(STOCHASTIC & ONLY(method)); }
+bool method_is_adaptive(lockstep_method method) { return ADAPTIVE & ONLY(method); }
 
 const struct method *direct_method(const lockstep_options *options, const struct objective *objective) {
   if (options->method != LOCKSTEP_METHOD_AUTO) return tables[options->method];

@@ -19,5 +19,9 @@ const struct method *method_for(const lockstep_options *options, const struct ob
                                 lockstep_error *error);
 
 bool method_seeks_tolerance(lockstep_method method);
+/* Each of its steps reads every row, once or more. */
+bool method_moves_by_passes(lockstep_method method);
+/* It divides each coordinate's step by the size of its gradients. */
+bool method_is_adaptive(lockstep_method method);
 
 #endif

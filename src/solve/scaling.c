@@ -2,6 +2,7 @@
 
 #include "base/vector.h"
 #include "solve/curvature/survey.h"
+#include "solve/methods.h"
 
 enum { SCALING_ROWS = 32768 };
 
@@ -52,10 +53,9 @@ static double *measure_peaks(struct survey *survey, struct objective *objective,
 }
 
 static bool is_centred(const struct run *run, const struct moments *moments, int64_t column) {
-  lockstep_method method = run->options->method;
   double variance = moments->variance[column];
   /* All that centring leaves of a constant column's gradient is rounding, which these would magnify. */
-  bool adaptive = method == LOCKSTEP_ADAGRAD || method == LOCKSTEP_ADAM || method == LOCKSTEP_ADAMAX;
+  bool adaptive = method_is_adaptive(run->options->method);
   return objective_has_intercept(run->objective) && (variance > 0 || !adaptive) &&
          moments->mean[column] * moments->mean[column] > centred_above * variance;
 }
