@@ -39,6 +39,29 @@ with h5py.File("named-out.h5") as out:
     assert list(out["label"].asstr()) == ["low"] * 50 + ["higher"] * 49
 PYTHON
 
+# A converted table's blocks stand for its own /X only: not for another file's, nor for one that has been rewritten.
+printf 'x,town,y\n1,Lima,1\n2,Oslo,2\n4,Lima,4\n' >own.csv
+printf 'x,town,y\n7,Lima,1\n5,Oslo,2\n3,Oslo,4\n' >other.csv
+for name in own other; do expect 0 lockstep convert "$name.csv" -o "$name.h5"; done
+cp own.h5 linked.h5
+cp own.h5 rewritten.h5
+"$python" - <<'PYTHON'
+import h5py
+
+with h5py.File("linked.h5", "a") as file:
+    del file["X"]
+    file["X"] = h5py.ExternalLink("other.h5", "X")
+with h5py.File("rewritten.h5", "a") as file, h5py.File("other.h5") as other:
+    assert "blocks" in file
+    del file["X"]
+    file["X"] = other["X"][:]
+    file["X"].attrs.update(other["X"].attrs)
+PYTHON
+expect 0 lockstep train other.h5 --loss squared -o towns.h5
+for name in linked rewritten; do
+  equal "$(lockstep predict towns.h5 "$name.h5" --json)" "$(lockstep predict towns.h5 other.h5 --json)"
+done
+
 # The manual's commands on arrays, with files that NumPy wrote.
 "$python" - <<'PYTHON'
 import gzip

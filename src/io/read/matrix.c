@@ -17,6 +17,21 @@ static bool open_dense(struct matrix *matrix, struct h5_file *file, lockstep_err
   return true;
 }
 
+/* The mark alone does not say so: a link shows another file's, and scripts copy attributes to what they
+ * rewrite. */
+static bool joins_blocks(const struct h5_file *file, const char *name) {
+  H5L_info_t link;
+  if (strcmp(name + strspn(name, "/"), "X") != 0 || !attribute_exists(file, name, BLOCKS_MARK) ||
+      H5Lget_info(file->id, name, &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_HARD)
+    return false;
+  hid_t dataset = H5Dopen2(file->id, name, H5P_DEFAULT);
+  hid_t creation = H5Dget_create_plist(dataset);
+  bool joins = H5Pget_layout(creation) == H5D_VIRTUAL && object_exists(file, BLOCK_OF_COLUMN);
+  H5Pclose(creation);
+  H5Dclose(dataset);
+  return joins;
+}
+
 /* HDF5 would join the blocks itself, but on one thread and a few values at a time. */
 static bool open_blocks(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
   struct array kinds = {0};
@@ -173,8 +188,7 @@ static bool open_layout(struct matrix *matrix, struct h5_file *file, lockstep_er
   if (has_member(matrix, file, "row", error) && has_member(matrix, file, "col", error))
     return refuse(error, "%s: %s is a COO matrix, which Lockstep cannot read: save it after tocsr()",
                   matrix->file, matrix->name);
-  bool blocks = attribute_exists(file, matrix->name, BLOCKS_MARK) && object_exists(file, BLOCK_OF_COLUMN);
-  return (blocks ? open_blocks : open_dense)(matrix, file, error);
+  return (joins_blocks(file, matrix->name) ? open_blocks : open_dense)(matrix, file, error);
 }
 
 bool matrix_open(struct matrix *matrix, struct h5_file *file, const char *name, lockstep_error *error) {
