@@ -38,6 +38,14 @@ lockstep convert houses.csv --missing mean -o part.h5 --shards 4
 refused 'part-0003.h5 is left from a larger set' lockstep convert houses.csv -o part.h5 --shards 3 --force
 on_ranks 2 convert part-*.h5 -o 'own-{rank}.h5' --shards 2
 
+# R spells what pandas wrote otherwise, in features and in labels.
+printf 'paid,y\nTrue,True\nFalse,False\nTrue,True\nFalse,False\n' >pandas.csv
+sed '2,$s/.*/\U&/' pandas.csv >r.csv
+lockstep train pandas.csv -o paid.h5
+equal "$(lockstep predict paid.h5 r.csv --json)" "$(lockstep predict paid.h5 pandas.csv --json)"
+lockstep convert r.csv -o r.h5
+refused 'other spellings of levels' lockstep predict paid.h5 r.h5
+
 # Text, converted files and shards are the same rows, and each kind of model reads new text alike.
 steps=(--method sgd --step 0.01 --epochs 3 --batch 32 --force)
 printf 'AGE;Town;size\n;Bern;2,5\n4;Rome;10\n' >new.csv

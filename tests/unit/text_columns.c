@@ -124,6 +124,23 @@ static void counters_are_refused_under_any_name(void **unused) {
                  "looks like dates");
 }
 
+static void new_files_may_spell_levels_otherwise(void **unused) {
+  (void)unused;
+  const char *pandas = "paid,town,y\nTrue,New York,False\nFalse,a,True\n";
+  struct imported *model = import_string(pandas, NO_OPTIONS, NULL);
+  struct imported *rows =
+      import_string("paid,town,y\nTRUE,new_york,FALSE\nF,A,true\n1.0,a,1\n", NO_OPTIONS, model);
+  assert_values(rows, 0, 1, 1, 0, 1, 0, 0, 0, 0, 1, 0, 1);
+  assert_noted(rows, "such as \"A\", in 1 of 3 rows");
+
+  model = import_string("paid,y\nTrue,0\nFalse,1\n", OPTIONS(.hash = 6), NULL);
+  rows = import_string("paid,y\nTRUE,0\nfalse,1\n", NO_OPTIONS, model);
+  check_values(rows, model->values, 128, __FILE__, __LINE__);
+
+  model = import_string("code,y\nabc,0\nABC,1\nxyz,1\n", OPTIONS(.categorical = "code"), NULL);
+  assert_values(import_string("code,y\nABC,0\nXYZ,1\n", NO_OPTIONS, model), 1, 0, 0, 0, 0, 0);
+}
+
 static void the_model_remembers_its_encoding(void **unused) {
   (void)unused;
   struct imported *model = import_string("town,y\nK\xF6ln,0\nLima,1\n", OPTIONS(.encoding = "CP1252"), NULL);
@@ -239,6 +256,7 @@ int main(void) {
                                      cmocka_unit_test(missing_values),
                                      cmocka_unit_test(false_categories_are_refused),
                                      cmocka_unit_test(counters_are_refused_under_any_name),
+                                     cmocka_unit_test(new_files_may_spell_levels_otherwise),
                                      cmocka_unit_test(the_model_remembers_its_encoding),
                                      cmocka_unit_test(hashing),
                                      cmocka_unit_test(hashes_ignore_blanks_and_quotes),

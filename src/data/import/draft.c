@@ -22,9 +22,21 @@ static bool expands_at_once(const struct draft *draft) {
   return settled;
 }
 
+static void learn_spellings(struct plan *plan, const struct schema *like, lockstep_error *error) {
+  struct levels *classes = plan->roles[ROLE_LABEL].levels;
+  if (classes && like->class_names)
+    spellings_learn(&classes->spellings, like->class_names, like->class_count, error);
+  for (int32_t index = 0; index < plan->count; index++) {
+    struct levels *levels = plan->features[index].levels;
+    if (levels && !levels->bits)
+      spellings_learn(&levels->spellings, levels->words.words, levels->words.count, error);
+  }
+}
+
 bool draft_bind(struct draft *draft, const struct heading *heading, lockstep_error *error) {
   struct plan *plan = &draft->plan;
   if (!plan_bind(plan, heading, draft->options, draft->like, error) || draft->row) return !failed(error);
+  if (draft->like) learn_spellings(plan, draft->like, error);
   for (int32_t index = 0; index < plan->count; index++)
     draft->word_slots += plan->features[index].levels != NULL;
   draft->number_slots = plan->count - draft->word_slots;

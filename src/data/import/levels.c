@@ -96,12 +96,12 @@ bool levels_check(const struct levels *levels, int64_t rows, lockstep_error *err
                 name.text, name.text);
 }
 
-/* "Male" beside "male" is more likely a slip than a level; "a" beside "A" is not. */
 static bool check_spelling(struct levels *levels, const char *word, const struct place *place,
                            lockstep_error *error) {
-  char *folded = strlen(word) > 2 ? text_folded(word) : NULL;
-  int32_t twin = lexicon_add(&levels->folded, folded ? folded : word, error);
-  free(folded);
+  char *key = spelling_key(word);
+  if (!key) return fail(error, "out of memory");
+  int32_t twin = lexicon_add(&levels->folded, key, error);
+  free(key);
   if (twin == NO_WORD || twin == levels->words.count) return twin != NO_WORD;
   struct excerpt name = text_excerpt(levels->column);
   return refuse(error,
@@ -128,12 +128,15 @@ static int32_t add(struct levels *levels, const char *word, const struct place *
 }
 
 /* The caller frees it. Programs write the code 7 as 7.0 once its column has an empty cell. */
-static char *level_text(struct cell cell) {
+static char *level_text(const struct levels *levels, struct cell cell) {
   char *word = cell_text(cell);
   if (!word) return NULL;
   char *point = word + (*word == '-') + strspn(word + (*word == '-'), DIGITS);
   if (point > word && *point == '.' && !point[1 + strspn(point + 1, "0")]) *point = '\0';
-  return word;
+  const char *level = spellings_find(&levels->spellings, word);
+  if (!level) return word;
+  free(word);
+  return strdup(level);
 }
 
 void levels_open(struct levels *levels, const char *column, bool stated, bool label, int bits) {
@@ -145,7 +148,11 @@ bool levels_take_any(const struct levels *levels) {
   return levels->bits && levels->words.count >= JUDGED_HASHED_LEVELS;
 }
 
+/* A model keeps no list of hashed levels to respell by, and programs differ most on these two. */
 int32_t levels_hash(const struct levels *levels, const char *text, size_t length) {
+  const char *truth = length == 4 ? "true" : "false";
+  if ((length == 4 || length == 5) && (*text | ' ') == *truth && !strncasecmp(text, truth, length))
+    text = truth;
   return (int32_t)(XXH3_64bits_withSeed(text, length, levels->seed) >> (64 - levels->bits));
 }
 
@@ -160,7 +167,7 @@ int32_t levels_find(const struct levels *levels, struct cell cell) {
   bool literal = !levels->bits && !cell.escaped;
   int32_t code = literal ? lexicon_find_span(&levels->words, cell.text, (size_t)cell.length) : NO_WORD;
   if (code != NO_WORD || cell_missing(cell)) return code;
-  char *word = level_text(cell);
+  char *word = level_text(levels, cell);
   code = word ? known_code(levels, word) : NO_WORD;
   free(word);
   return code;
@@ -170,7 +177,7 @@ int32_t levels_code(struct levels *levels, struct cell cell, const struct place 
                     lockstep_error *error) {
   int32_t code = levels_find(levels, cell);
   if (code != NO_WORD) return code;
-  char *word = level_text(cell);
+  char *word = level_text(levels, cell);
   if (!word)
     (void)refuse(error, AT_PLACE NOT_UTF8, PLACE_OF(*place));
   else if (known_code(levels, word) != NO_WORD ||
@@ -186,4 +193,5 @@ void levels_free(struct levels *levels) {
   if (!levels) return;
   pool_free(&levels->words.pool);
   pool_free(&levels->folded.pool);
+  spellings_free(&levels->spellings);
 }

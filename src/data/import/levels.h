@@ -3,7 +3,7 @@
 #ifndef DATA_IMPORT_LEVELS_H
 #define DATA_IMPORT_LEVELS_H
 
-#include "io/lexicon.h"
+#include "data/import/spellings.h"
 #include "io/text/cell.h"
 
 #include <inttypes.h>
@@ -28,7 +28,8 @@ struct levels {
   int bits;      /* of a hash that stands in for the levels, or 0 */
   uint64_t seed; /* of that hash */
   struct lexicon words, folded;
-  bool fractions; /* some number or amount among the words has one */
+  struct spellings spellings; /* of a model's levels or classes */
+  bool fractions;             /* some number or amount among the words has one */
   int64_t unseen;
   struct excerpt first_unseen;
   struct word_count {

@@ -159,8 +159,50 @@ static bool features_differ(const json_t *first, const json_t *second, const cha
   return json_array_size(one) != json_array_size(other);
 }
 
+static bool respells(const json_t *levels, const json_t *others) {
+  struct spellings spellings = {0};
+  lockstep_error error = {0};
+  int32_t count = (int32_t)json_array_size(levels);
+  char **words = pool_array(&spellings.folded.pool, char *, count, &error);
+  for (int32_t level = 0; !failed(&error) && level < count; level++) {
+    words[level] = (char *)json_string_value(json_array_get(levels, (size_t)level));
+    if (!words[level]) damaged(&error);
+  }
+  bool found = false;
+  if (!failed(&error)) spellings_learn(&spellings, words, count, &error);
+  for (size_t index = 0; !found && index < json_array_size(others); index++) {
+    const char *word = json_string_value(json_array_get(others, index));
+    const char *level = word ? spellings_find(&spellings, word) : NULL;
+    found = level && strcmp(level, word) != 0;
+  }
+  spellings_free(&spellings);
+  return found;
+}
+
+/* Converted columns are matched by their exact names, so "paid=TRUE" would count for nothing beside
+ * "paid=True". */
+static bool spellings_differ(const json_t *first, const json_t *second) {
+  json_t *by_name = json_object();
+  const json_t *one = json_object_get(first, "x");
+  const json_t *other = json_object_get(second, "x");
+  for (size_t index = 0; index < json_array_size(one); index++) {
+    const json_t *feature = json_array_get(one, index);
+    json_object_set(by_name, json_string_value(json_object_get(feature, "name")),
+                    json_object_get(feature, "levels"));
+  }
+  bool found = false;
+  for (size_t index = 0; !found && index < json_array_size(other); index++) {
+    const json_t *feature = json_array_get(other, index);
+    const json_t *levels = json_object_get(by_name, json_string_value(json_object_get(feature, "name")));
+    found = levels && respells(levels, json_object_get(feature, "levels"));
+  }
+  json_decref(by_name);
+  return found;
+}
+
 static const char *difference(const json_t *first, const json_t *second, bool training) {
   if (training && features_differ(first, second, "levels")) return "other columns or levels";
+  if (spellings_differ(first, second)) return "other spellings of levels";
   if (differ(first, second, "index_base")) return "another index base";
   if (differ(first, second, "divide")) return "another --divide";
   if (differ(first, second, "hash")) return "another --hash";
