@@ -37,9 +37,4 @@ static inline bool loss_classifies(lockstep_loss loss) {
   return loss == LOCKSTEP_LOGISTIC || loss == LOCKSTEP_SOFTMAX || loss == LOCKSTEP_SQUARED_HINGE;
 }
 
-/* Quadratic in pieces, so that its curvature jumps. */
-static inline bool loss_is_piecewise(lockstep_loss loss) {
-  return loss == LOCKSTEP_HUBER || loss == LOCKSTEP_SQUARED_HINGE;
-}
-
 #endif

@@ -59,7 +59,7 @@ double certifier_target(const struct certifier *self, double value) {
 /* How far F - F* may exceed what the quadratic model shows. A piecewise quadratic loss can lose curvature
  * abruptly; Newton's method ends exactly on one, so a wide margin costs it little. */
 static double safety(const struct objective *objective) {
-  return loss_is_piecewise(objective->loss.kind) ? 1e4 : 4;
+  return objective->loss.kind == LOCKSTEP_HUBER || objective->loss.kind == LOCKSTEP_SQUARED_HINGE ? 1e4 : 4;
 }
 
 double certifier_doubt(const struct certifier *self) { return 4e8 / safety(self->run->objective); }

@@ -64,7 +64,7 @@ static bool find_hidden_column(struct objective *objective, const double *point,
 /* Rows that a column separates with no penalty never settle, but they hide nothing, as no other row varies
  * along it. A row K deviations out that does hide a gain above the target has an energy of at least
  * sqrt(target F) / K, so below 1e-16 of the target none can. At a kink a row lets go all at once, so there
- * any energy counts. */
+ * any energy counts, and under Huber's loss rows with no curvature may still pull on the column. */
 bool curvature_lasts(struct run *run, const double *point, const double *step, double target, bool *lasts,
                      lockstep_error *error) {
   struct objective *objective = run->objective;
@@ -74,11 +74,12 @@ bool curvature_lasts(struct run *run, const double *point, const double *step, d
   bool *melting = pool_array(&pool, bool, objective->rows.count, error);
   double energy = find_melting(objective, point, step, melting, error);
   comm_sum(run->comm, &energy, 1);
-  bool kinked = loss_is_piecewise(objective->loss.kind);
-  bool hidden = energy > (kinked ? 0 : SLIGHT * target);
+  lockstep_loss loss = objective->loss.kind;
+  bool hidden = energy > (loss == LOCKSTEP_HUBER ? 0 : SLIGHT * target);
+  double harmless = loss == LOCKSTEP_SQUARED_HINGE ? 0 : 1e-16 * target;
   bool checked =
       comm_agree(run->comm, error) &&
-      (hidden || energy <= 1e-16 * target || find_hidden_column(objective, point, melting, &hidden, error));
+      (hidden || energy <= harmless || find_hidden_column(objective, point, melting, &hidden, error));
   *lasts = !hidden;
   pool_free(&pool);
   return checked;

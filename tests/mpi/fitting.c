@@ -137,18 +137,19 @@ static struct problem rare_levels(lockstep_loss loss, bool leave_first_out) {
 /* The infimum is that of the other rows alone. */
 static void rare_levels_of_one_label_need_no_penalty(void **state) {
   (void)state;
-  static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_POISSON, LOCKSTEP_SOFTMAX};
-  for (int variant = 0; variant < 12; variant++) {
-    struct problem problem = rare_levels(losses[variant % 3], variant / 3 % 2);
+  static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_POISSON, LOCKSTEP_SOFTMAX,
+                                         LOCKSTEP_SQUARED_HINGE};
+  for (int variant = 0; variant < 16; variant++) {
+    struct problem problem = rare_levels(losses[variant % 4], variant / 4 % 2);
     lockstep_options options = options_from(&problem, "l2=0");
     describe_case("variant %d", variant);
-    struct fit all = fit(&problem, MPI_COMM_WORLD, variant >= 6, &options);
+    struct fit all = fit(&problem, MPI_COMM_WORLD, variant >= 8, &options);
     assert_true(all.progress.passes < 200);
     problem.rows -= 12;
     problem.x += 12 * (int64_t)problem.columns;
     problem.labels += 12;
     options.tol = 1e-9;
-    struct fit others = fit(&problem, MPI_COMM_WORLD, variant >= 6, &options);
+    struct fit others = fit(&problem, MPI_COMM_WORLD, variant >= 8, &options);
     assert_close(600 * all.progress.objective, 588 * others.progress.objective, 1e-6);
     pool_free(&problem.pool);
   }
