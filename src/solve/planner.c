@@ -159,9 +159,9 @@ void planner_learn(struct planner *self, int passes, double length, double value
   bool fresh = self->moves == 0;
   self->moves += length > 0;
   self->level = fmin(value, 1);
-  /* A hinge is softened only where Newton steps keep running into rows beyond the kink, and until a new
-   * Hessian gives a full step. */
-  if (length >= 1 && (fresh || !is_hinge(self))) self->softening /= 10;
+  /* A kink stays softened until a new Hessian gives a full step: Huber's from the start, and a hinge's only
+   * once Newton steps keep running into rows beyond it. */
+  if (length >= 1 && fresh) self->softening /= is_hinge(self) ? 10 : 100;
   if (self->softening < (is_hinge(self) ? 1e-6 : LEAST_SOFTENING))
     self->softening = is_hinge(self) ? 0 : LEAST_SOFTENING;
   if (length >= 0.1) return;
