@@ -35,7 +35,7 @@ equal "$(logged first.jsonl end stop) $(logged first.jsonl end best_step)" "pati
 job=(path data.h5 --penalties "0.001,0.1,0.01,0.1" --folds 3 --tol 1e-10)
 expect 0 lockstep "${job[@]}" -o whole.h5 --log whole.jsonl
 contains out 'best$'
-equal "$(logged whole.jsonl path l2 | cut -c 1-5 | xargs)" "0.100 0.100 0.01 0.001"
+equal "$(logged whole.jsonl path l2 | awk '{ print $1 + 0 }' | xargs)" "0.1 0.1 0.01 0.001"
 expect 0 lockstep inspect whole.path.h5 --json
 contains out '"folds": 3'
 contains out '"point": 3, "l2": 0.001,'
