@@ -3,6 +3,7 @@
 #include "base/permutation.h"
 #include "base/vector.h"
 #include "solve/costs.h"
+#include "solve/estimate.h"
 #include "solve/steepness.h"
 
 enum { FEWEST_STEPS = 8, MOST_STEPS = 128, JUDGING_ROWS = 2048 };
@@ -66,45 +67,6 @@ static bool plan(struct sprint *self, int64_t steps, lockstep_error *error) {
   sampler_plan(&self->sampler, run->step,
                divide_up(run->objective->rows.total, greatest(steps, FEWEST_STEPS)), error);
   return comm_agree(run->comm, error);
-}
-
-/* Turns a batch's sums into the gradient of F that they suggest. */
-struct estimating {
-  const struct objective *objective;
-  const double *point;
-  double *sums;
-  double factor;
-  const double *mean; /* added to them; may be NULL */
-  double *next_mean;  /* takes them in; may be NULL */
-};
-
-static void estimate_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
-  const struct estimating e = *(const struct estimating *)context;
-  const double *penalty = e.objective->penalty;
-  /* Reading an array of ones would be a fifth of this loop's work. */
-  bool uniform = !e.objective->standardized && end <= e.objective->size - e.objective->outputs;
-  double l2 = e.objective->l2;
-  double share = 1 / e.objective->total_weight;
-#pragma omp simd
-  for (int64_t j = begin; j < end; j++) {
-    if (e.next_mean) e.next_mean[j] += share * e.sums[j];
-    e.sums[j] = e.factor * e.sums[j] + (e.mean ? e.mean[j] : 0) +
-                (uniform ? l2 : l2 * penalty[j] * penalty[j]) * e.point[j];
-  }
-}
-
-static bool estimate(const struct sprint *self, struct batch batch, struct request request,
-                     const double *mean, double *next_mean, lockstep_error *error) {
-  const struct run *run = self->descent->run;
-  struct objective *objective = run->objective;
-  request.rows = batch.rows;
-  if (!objective_sum(objective, &request, error)) return false;
-  double factor = (double)objective->rows.total / (batch.size * objective->total_weight);
-  over_range(run->threads, objective->size, 2, estimate_range,
-             &(struct estimating){objective, request.parameters, request.gradient, factor, mean, next_mean},
-             NULL, 0);
-  return true;
 }
 
 static void precondition_whole(const void *context, const double *in, double *out) {
@@ -215,7 +177,10 @@ static bool take_steps(struct sprint *self, bool reduced, double *table, double 
     struct batch batch =
         sampler_batch(&self->sampler, run->objective->rows.streamed ? step : permuted(&order, step));
     if (batch.size == 0) continue;
-    if (!estimate(self, batch, request, reduced ? self->mean : NULL, next_mean, error)) return false;
+    request.rows = batch.rows;
+    if (!estimate_gradient(run, &request, batch.size,
+                           (struct correction){reduced ? self->mean : NULL, 1, next_mean}, error))
+      return false;
     self->loss += sums.loss / run->objective->total_weight;
     move(self, direction, length * (1 - (double)step / (double)steps),
          step > 0 && step + 1 < steps ? momentum : 0);
@@ -262,8 +227,7 @@ bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_
   double *table = reduced || table_fits(self) ? self->table : NULL;
   if (!take_steps(self, reduced, table, next_mean, error)) return false;
   vector_mix(run->threads, 1, reduced ? self->mean : next_mean, reduced, next_mean, size, self->mean);
-  over_range(run->threads, size, 2, estimate_range,
-             &(struct estimating){run->objective, run->point, next_mean, 0, self->mean, NULL}, NULL, 0);
+  finish_estimate(run, run->point, 0, (struct correction){self->mean, 1, NULL}, next_mean);
   self->energy = energy_of(self, next_mean);
   bool improved = self->energy < earlier_energy || self->loss < earlier_loss;
 

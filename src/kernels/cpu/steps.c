@@ -46,7 +46,7 @@ static struct entries entries_in(const struct touched *touched, struct column_li
 }
 
 PORTABLE double value_at(const struct entries *entries, int64_t index) {
-  return entries->narrow ? ((const float *)entries->values)[index] : ((const double *)entries->values)[index];
+  return number_at(entries->values, entries->narrow ? LOCKSTEP_F32 : LOCKSTEP_F64, index);
 }
 
 PORTABLE int32_t coming_column(const struct entries *entries, int64_t entry, int64_t ahead) {

@@ -108,8 +108,7 @@ static void gather_weights(struct work *work) {
   struct fold_mask mask = work->request->mask;
   gather(work, work->sweep->block->weights, 1, work->weights);
   for (int r = 0; mask.folds && r < tile->count; r++)
-    if (!(mask.chosen >> mask.folds[work->sweep->block_start + tile->rows[r]] & 1))
-      ((real *)work->weights)[r] = 0;
+    if (!mask_admits(mask, work->sweep->block_start + tile->rows[r])) ((real *)work->weights)[r] = 0;
 }
 
 static lanes *entries_of(const struct work *work, int64_t output) {
