@@ -112,17 +112,16 @@ static void resumed(void *context, bool same_order) {
 
 static void destroy(void *context) { narrowing_close(&((struct compaction *)context)->narrowing); }
 
-const struct method compact_method = {.runs_to_tolerance = true,
-                                      .create = create,
-                                      .start = start,
-                                      .advance = advance,
-                                      .answer = answer,
-                                      .destroy = destroy};
+#define COMPACT(to_tolerance, diverges)                                                                      \
+  {                                                                                                          \
+    .runs_to_tolerance = (to_tolerance), .may_diverge = (diverges), .create = create, .start = start,        \
+    .advance = advance, .answer = answer, .resumed = resumed, .destroy = destroy                             \
+  }
 
-const struct method compact_sgd_method = {.may_diverge = true,
-                                          .create = create,
-                                          .start = start,
-                                          .advance = advance,
-                                          .answer = answer,
-                                          .resumed = resumed,
-                                          .destroy = destroy};
+const struct method *compacted(const struct method *method) {
+  static const struct method searching = COMPACT(true, false);
+  static const struct method converging = COMPACT(true, true);
+  static const struct method budgeted = COMPACT(false, true);
+  if (!method->may_diverge) return &searching;
+  return method->runs_to_tolerance ? &converging : &budgeted;
+}

@@ -91,9 +91,8 @@ const struct method *direct_method(const lockstep_options *options, const struct
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error) {
   if (!check_each_option(options, error) || !check_combinations(options, objective, error)) return NULL;
-  if (tables[options->method] == &auto_method && compaction_may_pay(objective)) return &compact_method;
-  /* Steps are lazy, but the search for their length is not. A given start may have weights for empty columns.
-   */
-  bool searches = tables[options->method] == &sgd_method && options->step == 0 && !options->init;
-  return searches && compaction_may_pay(objective) ? &compact_sgd_method : direct_method(options, objective);
+  const struct method *method = direct_method(options, objective);
+  /* A given step needs no search through every column, and a given start may have weights for empty ones. */
+  bool optimises = !method->may_diverge || (options->step == 0 && !options->init);
+  return optimises && compaction_may_pay(objective) ? compacted(method) : method;
 }

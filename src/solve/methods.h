@@ -3,14 +3,15 @@
 
 #include "solve/run.h"
 
-extern const struct method auto_method, compact_method, compact_sgd_method, constrained_method, focus_method,
-    gd_method, sgd_method, reduced_method;
+extern const struct method auto_method, constrained_method, focus_method, gd_method, sgd_method,
+    reduced_method;
 
 /* Whether `auto` should be focus_method. */
 bool focus_suits(const struct objective *objective);
 
-/* Whether a method might gain from dropping empty columns, and its table where it does not. */
+/* Whether a method might gain from dropping empty columns, and its tables with and without that. */
 bool compaction_may_pay(const struct objective *objective);
+const struct method *compacted(const struct method *method);
 const struct method *direct_method(const lockstep_options *options, const struct objective *objective);
 
 /* Local, and the same on every rank. The table for options->method, or NULL if the other options make no

@@ -12,11 +12,17 @@ static enum rule rule_of(const lockstep_options *options) {
   }
 }
 
-/* Large enough to keep vector units and ranks busy, with at least some dozens of steps in an epoch. */
-static int64_t usual_batch(const struct objective *objective) {
+/* Large enough to keep vector units and ranks busy, with at least some dozens of steps in an epoch. Where a
+ * step on sparse rows must visit every column, its rows have about as many values. */
+static int64_t usual_batch(const struct stepper *stepper) {
+  const struct objective *objective = stepper->run->objective;
   int64_t rows = objective->rows.total;
   int64_t batch = 1;
   while (batch < 256 ? 128 * batch <= rows : 2048 * batch <= rows) batch *= 2;
+  if (!objective->linear || !objective->shard->sparse || lazy_is_exact(objective, &stepper->update))
+    return batch;
+  double values = (double)objective->shard->total_values / (double)rows;
+  while (128 * batch <= rows && (double)batch * values < objective->columns) batch *= 2;
   return batch;
 }
 
@@ -35,7 +41,7 @@ static bool start(void *self, lockstep_error *error) {
   if (stepper->run->options->step == 0 && stepper->run->objective->linear &&
       !start_intercepts(stepper->run, &fresh, error))
     return false;
-  if (!stepper_start(stepper, usual_batch(stepper->run->objective), error)) return false;
+  if (!stepper_start(stepper, usual_batch(stepper), error)) return false;
   if (stepper->length == 0 && !try_step_lengths(stepper, error)) return false;
   stepper->run->setup.step = stepper->length;
   return true;

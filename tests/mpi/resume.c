@@ -149,8 +149,7 @@ static void run_jobs(int32_t columns, lockstep_loss loss, int64_t memory, const 
   lockstep_data *views[3] = {0};
   for (int view = 0; view < view_count; view++) views[view] = open_on(rank_counts[view], "data.h5", memory);
   for (const struct job *job = JOBS; job < JOBS + COUNT_OF(JOBS); job++) {
-    if (columns == HASHED && !job->line_searched && !strstr(job->options, "method=adam ") && job != JOBS)
-      continue;
+    if (columns == HASHED && strstr(job->options, " step=")) continue;
     if (rank == 0) print_message("%s\n", job->options);
     struct outcome whole = run_job(job, 0, views, 1);
     struct outcome broken = run_job(job, job->period, views, view_count);
