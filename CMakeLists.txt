@@ -32,21 +32,19 @@ find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas sleef libxxhash jansson libarchive libdeflate liblzf
                   libutf8proc zlib)
-# LAPACKE is a library of its own on Debian, and elsewhere often a part of OpenBLAS with no pkg-config file.
-find_library(LAPACKE_LIBRARY NAMES lapacke openblas HINTS ${LIBRARIES_LIBRARY_DIRS} REQUIRED)
-set(other_libraries ${LAPACKE_LIBRARY})
 # Where GNU libiconv is installed, as with conda, its header hides the C library's.
 find_library(ICONV_LIBRARY iconv HINTS ${LIBRARIES_LIBRARY_DIRS})
 if(ICONV_LIBRARY)
-  list(APPEND other_libraries ${ICONV_LIBRARY})
+  set(other_libraries ${ICONV_LIBRARY})
 endif()
 
 # What every source of the library is compiled and linked with.
 add_library(lockstep_needs INTERFACE)
 target_include_directories(lockstep_needs INTERFACE include src)
 target_compile_definitions(lockstep_needs INTERFACE LOCKSTEP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(lockstep_needs INTERFACE MPI::MPI_C OpenMP::OpenMP_C Threads::Threads HDF5::HDF5
-                                               ${other_libraries} PkgConfig::LIBRARIES m)
+# OpenBLAS comes first: at every start the loader looks up 14,000 of its names, in each library before it too.
+target_link_libraries(lockstep_needs INTERFACE PkgConfig::LIBRARIES MPI::MPI_C OpenMP::OpenMP_C Threads::Threads
+                                               HDF5::HDF5 ${other_libraries} m)
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -14,7 +14,6 @@ found() {
     case $probe in
       run:*) PATH=$PATH:/usr/sbin command -v "${probe#*:}" ;;
       pc:*) pkg-config --exists "${probe#*:}" ;;
-      blas:*) pkg-config --cflags openblas | xargs "${CC:-cc}" -E -xc -include "${probe#*:}" /dev/null ;;
       file:*) test -e "${probe#*:}" ;;
       py:*) python3 -c "import ${probe#*:}" ;;
     esac >/dev/null 2>&1 && return

@@ -3,9 +3,8 @@
 #include "solve/lasso.h"
 
 #include "base/blas.h"
+#include "base/lapack.h"
 #include "kernels/rules.h"
-
-#include <lapacke.h>
 
 /* Sets x_j, and returns how far the objective fell. */
 static double move(struct lasso *lasso, int64_t j, double to) {
@@ -44,7 +43,7 @@ static bool factor_face(const struct lasso *lasso, struct face *face) {
   for (int64_t a = 0; a < face->count; a++)
     for (int64_t b = a; b < face->count; b++)
       face->factor[a * lasso->order + b] = lasso->matrix[face->members[a] * lasso->stride + face->members[b]];
-  return LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'L', face->count, face->factor, (int)lasso->order) == 0;
+  return cholesky('L', face->count, face->factor, (int)lasso->order);
 }
 
 /* Takes a member out: its column is rotated into the later ones, and a unit column takes its place. */

@@ -3,9 +3,8 @@
 #include "solve/curvature/preconditioner.h"
 
 #include "base/blas.h"
+#include "base/lapack.h"
 #include "base/vector.h"
-
-#include <lapacke.h>
 
 enum { ATTEMPTS = 6 };
 
@@ -27,14 +26,14 @@ static void factor_block(const struct block_job *job, int32_t output, float *squ
   float *packed = job->factors + output * triangle(order);
   double damping = fmax(hessian_sampling_error(&hessian, job->survey, objective), 1e-5);
   for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-    LAPACKE_stpttr_work(LAPACK_COL_MAJOR, 'U', order, packed, square, order);
+    triangle_unpack(sizeof *packed, order, packed, square, order);
     for (int64_t i = 0; i < order; i++) {
       float *entry = &square[i * (order + 1)];
       *entry += (float)(hessian_diagonal(&hessian, job->survey, objective, i, *entry, damping) +
                         1e-6 * pow(10, attempt) * *entry);
     }
-    if (LAPACKE_spotrf_work(LAPACK_COL_MAJOR, 'U', order, square, order) != 0) continue;
-    LAPACKE_strttp_work(LAPACK_COL_MAJOR, 'U', order, square, order, packed);
+    if (!cholesky_float('U', order, square, order)) continue;
+    triangle_pack(sizeof *packed, order, square, order, packed);
     return;
   }
   packed[triangle(order) - 1] = NAN;
@@ -119,13 +118,13 @@ static double attempt_damping(double rounding, int64_t attempt) {
 static int64_t factor_full(const struct hessian *hessian, double rounding, double *packed) {
   int order = (int)hessian->order;
   int stride = (int)hessian->stride;
-  LAPACKE_dtrttp_work(LAPACK_COL_MAJOR, 'U', order, hessian->matrix, stride, packed);
+  triangle_pack(sizeof *packed, order, hessian->matrix, stride, packed);
   for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    if (LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', order, hessian->matrix, stride) == 0) {
-      LAPACKE_dtrttp_work(LAPACK_COL_MAJOR, 'U', order, hessian->matrix, stride, packed);
+    if (cholesky('U', order, hessian->matrix, stride)) {
+      triangle_pack(sizeof *packed, order, hessian->matrix, stride, packed);
       return isfinite(packed[triangle(order) - 1]) ? attempt : 0;
     }
-    LAPACKE_dtpttr_work(LAPACK_COL_MAJOR, 'U', order, packed, hessian->matrix, stride);
+    triangle_unpack(sizeof *packed, order, packed, hessian->matrix, stride);
     for (int64_t i = 0; i < order; i++)
       hessian->matrix[i * (stride + 1)] *= 1 + attempt_damping(rounding, attempt + 1);
   }

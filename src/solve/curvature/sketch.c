@@ -3,10 +3,9 @@
 #include "solve/curvature/preconditioner.h"
 
 #include "base/blas.h"
+#include "base/lapack.h"
 #include "base/random.h"
 #include "base/vector.h"
-
-#include <lapacke.h>
 
 enum { RANK = SKETCH_RANK };
 
@@ -72,7 +71,7 @@ static bool whiten(const struct sketching *task, const double *a, double *b) {
   double trace = 0;
   for (int64_t r = 0; r < RANK; r++) trace += small[r * (RANK + 1)];
   for (int64_t r = 0; r < RANK; r++) small[r * (RANK + 1)] += (a == b ? 1e-13 : 1e-6) * trace;
-  if (LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'L', RANK, small, RANK) != 0) return false;
+  if (!cholesky('L', RANK, small, RANK)) return false;
   cblas_dtrsm(CblasRowMajor, CblasRight, CblasUpper, CblasNoTrans, CblasNonUnit, task->columns, RANK, 1,
               small, RANK, b, RANK);
   return true;
@@ -83,11 +82,11 @@ static bool decompose(const struct sketching *task) {
   struct preconditioner *self = task->self;
   double vectors[RANK * RANK];
   double values[RANK];
+  _Static_assert((int)RANK <= LARGEST_EIGENPROBLEM, "LAPACK needs more room");
   if (!whiten(task, task->probes, task->images)) return false;
   cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, RANK, task->columns, 1, task->images, RANK, 0, vectors,
               RANK);
-  if (LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', RANK, vectors, RANK, values) != 0 || !(values[RANK - 1] > 0))
-    return false;
+  if (!eigenvectors('L', RANK, vectors, values) || !(values[RANK - 1] > 0)) return false;
   double softest = fmax(values[0], 1e-5 * values[RANK - 1]);
   double rest = task->trace;
   for (int r = 0; r < RANK; r++) rest -= values[r];
@@ -179,8 +178,8 @@ static void factor_core(const struct preconditioner *self, int64_t output, doubl
     cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, RANK, (int)count, 1, panel, RANK, 1, square, RANK);
     count = 0;
   }
-  LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', RANK, square, RANK);
-  LAPACKE_dtrttp_work(LAPACK_COL_MAJOR, 'U', RANK, square, RANK, core);
+  cholesky('U', RANK, square, RANK);
+  triangle_pack(sizeof *core, RANK, square, RANK, core);
 }
 
 static int64_t core_count(const struct preconditioner *self) {
