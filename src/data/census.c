@@ -35,3 +35,22 @@ void find_column_peaks(struct shard *shard, double enough, double *peaks, lockst
       }
     }
 }
+
+void sum_row_sizes(const struct shard *shard, bool by_norm, double sums[2]) {
+  enum { SAMPLED = 8 };
+  const row_block *block = &shard->resident;
+  double total = 0;
+  double squares = 0;
+  for (int64_t row = 0; row < block->count; row++) {
+    int64_t length = block->starts[row + 1] - block->starts[row];
+    int64_t sampled = by_norm ? least(length, SAMPLED) : 0;
+    double square = 0;
+    for (int64_t at = block->starts[row]; at < block->starts[row] + sampled; at++)
+      square += row_value(block, at) * row_value(block, at);
+    double size = (double)length * (sampled ? square / (double)sampled : 1);
+    total += size;
+    squares += size * size;
+  }
+  sums[0] += total;
+  sums[1] += squares;
+}

@@ -1,4 +1,4 @@
-/* What each column holds on this rank, from a walk over its rows. Every function is local. */
+/* What the columns and rows hold on this rank, from a walk over its rows. Every function is local. */
 #ifndef DATA_CENSUS_H
 #define DATA_CENSUS_H
 
@@ -14,5 +14,9 @@ void count_sampled_values(const struct shard *shard, struct selection rows, int3
 /* Raises peaks[columns], zeros at first, to the greatest magnitudes. It stops once all have reached `enough`.
  */
 void find_column_peaks(struct shard *shard, double enough, double *peaks, lockstep_error *error);
+
+/* For a resident sparse shard: adds up the rows' sizes in sums[0], and the squares of those in sums[1]. A
+ * size is a row's count of values or, `by_norm`, the sum of their squares, judged by the first few. */
+void sum_row_sizes(const struct shard *shard, bool by_norm, double sums[2]);
 
 #endif

@@ -8,10 +8,10 @@
 
 enum { MOST_EPOCHS = 20 };
 
-/* As many pairs as cost a small part of a pass. */
+/* As many pairs as cost a small part of a pass, or as fit in a cache. */
 static int history_length(const struct objective *objective) {
   double affordable = rows_cost(objective, (double)objective->rows.total) / vector_cost(objective);
-  return (int)fmin(fmax(affordable, objective->size < 1 << 16 ? 12 : 5), LONGEST_HISTORY);
+  return (int)fmin(fmax(affordable, fmax(fmin(0x1p20 / (double)objective->size, 12), 5)), LONGEST_HISTORY);
 }
 
 static void *create(struct run *run, lockstep_error *error) {
@@ -254,7 +254,13 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   if (run->stop != LOCKSTEP_RUNNING) return true;
   self->promise = decrease;
   self->lowest = fmin(self->lowest, descent->value);
+  search.stays = !self->stayed && objective->l1 == 0 && !self->preconditioner.exact;
   if (!descent_search(descent, &search, error)) return false;
+  self->stayed = search.stays;
+  if (self->stayed) {
+    self->planner.spent += pass_cost(objective);
+    return true;
+  }
   *moved = search.length > 0;
   planner_learn(&self->planner, search.passes, search.length, descent->value);
   bool narrow = objective->precision == LOCKSTEP_F32;
@@ -269,6 +275,7 @@ static bool advance(void *context, int64_t limit, lockstep_error *error) {
   struct automatic *self = context;
   struct run *run = self->run;
   bool moved = self->sprinting;
+  self->stayed = false;
   if (moved && !sprint_step(self, error)) return false;
   if (!moved && !isnan(self->ceiling) && !audit_sprint(self, error)) return false;
   while (!moved && run->stop == LOCKSTEP_RUNNING)

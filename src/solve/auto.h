@@ -14,6 +14,7 @@ struct automatic {
   struct certifier certifier;
   struct sprint sprint;
   double surveyed_loss; /* by the last survey */
+  bool stayed;          /* the last search, in this move, only taught the history */
   /* Declared state. */
   int64_t sprinting;
   int64_t evaluated;  /* the descent's value and gradient are those of run->point */

@@ -120,12 +120,25 @@ static double interpolate(struct sounding low, struct sounding high, double nois
   return low.length + width * (isfinite(share) ? fmin(fmax(share, 0.02), 0.9) : 0.3);
 }
 
+static void learn_from_trial(struct descent *descent) {
+  history_add(&descent->history, descent->run->point, descent->trial, descent->gradient,
+              descent->trial_gradient);
+}
+
 void descent_accept(struct descent *descent, double value) {
   struct run *run = descent->run;
-  history_add(&descent->history, run->point, descent->trial, descent->gradient, descent->trial_gradient);
+  learn_from_trial(descent);
   vector_copy(run->threads, descent->trial, run->objective->size, run->point);
   vector_copy(run->threads, descent->trial_gradient, run->objective->size, descent->gradient);
   descent->value = value;
+}
+
+/* Then the trial tells the history exactly how far to go, and the next direction can go there and on, where a
+ * second trial would only go there. */
+static bool is_parabola(struct sounding from, struct sounding to, double noise) {
+  double bend = (to.slope - from.slope) * to.length / 2;
+  return isfinite(bend) && bend > 0 &&
+         fabs(from.value + from.slope * to.length + bend - to.value) < 0.05 * bend + noise;
 }
 
 /* Wolfe's conditions. Where F no longer resolves the decrease, a slope that has flattened stands in for it.
@@ -137,6 +150,8 @@ bool descent_search(struct descent *descent, struct search *search, lockstep_err
   struct sounding low = {0, descent->value, search->slope};
   struct sounding high = {INFINITY, NAN, NAN};
   struct sounding at = {.length = search->length};
+  bool may_stay = search->stays;
+  search->stays = false;
   search->length = 0;
   for (int trials = narrow && -search->slope < 100 * noise ? 3 : 24; trials > 0 && search->slope < 0;
        trials--) {
@@ -146,6 +161,11 @@ bool descent_search(struct descent *descent, struct search *search, lockstep_err
     double promised = -search->slope * at.length;
     bool lower =
         promised > noise ? fall >= 1e-4 * promised : fall >= -noise && at.slope <= -0.9 * search->slope;
+    search->stays = may_stay && !lower && search->passes == 1 && is_parabola(low, at, noise);
+    if (search->stays) {
+      learn_from_trial(descent);
+      break;
+    }
     /* With l1 the first length is as far as the direction goes. Short of it, a search must still reach the
      * rows that stop it, or the next Hessian would not know of them. */
     bool steep = at.slope < 0.9 * search->slope &&

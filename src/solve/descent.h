@@ -20,6 +20,9 @@ struct search {
   double length;   /* the first to try; afterwards the one taken, or 0 if none lowered F */
   int passes;      /* that it took */
   bool in_orthant; /* a coefficient that would change sign stops at zero */
+  /* Before: a first trial that overshoots may end the search, if the history can learn from it. After: it
+   * did. */
+  bool stays;
 };
 
 /* Local. */

@@ -82,6 +82,31 @@ static void dots(const struct history *history, const double *const *vectors, in
   if (history->span.starts) comm_sum(history->run->comm, products, count);
 }
 
+/* Takes the pair before out of the newest, so that the two are conjugate and the model honours both, as it
+ * would after exact line searches. Only where they agree on the curvature between them. After Vlcek and
+ * Luksan. */
+static void make_conjugate(struct history *history, const struct pairs *pairs) {
+  int slot = pairs->slots[pairs->count - 1];
+  int before = pairs->slots[pairs->count - 2];
+  double(*products)[LONGEST_HISTORY] = history->products;
+  double across = 0;
+  dots(history, pairs->steps + pairs->count, 1, history->changes[before], &across);
+  double earlier = products[before][before];
+  double of_step = across / earlier;
+  double of_change = products[before][slot] / earlier;
+  double rest = products[slot][slot] - of_step * of_change * earlier;
+  double discord = (of_step - of_change) * (of_step - of_change) * earlier;
+  if (!(of_step * of_change > 0 && rest > 0.01 * products[slot][slot] && discord < 0.1 * rest)) return;
+  int threads = history->run->threads;
+  int64_t count = history->span.count;
+  vector_mix(threads, 1, history->steps[slot], -of_step, history->steps[before], count, history->steps[slot]);
+  vector_mix(threads, 1, history->changes[slot], -of_change, history->changes[before], count,
+             history->changes[slot]);
+  for (int i = 0; i < pairs->count - 1; i++)
+    products[pairs->slots[i]][slot] -= of_change * products[pairs->slots[i]][before];
+  products[slot][slot] = rest;
+}
+
 void history_add(struct history *history, const double *point, const double *next, const double *gradient,
                  const double *next_gradient) {
   struct span span = history->span;
@@ -95,9 +120,12 @@ void history_add(struct history *history, const double *point, const double *nex
   double products[LONGEST_HISTORY] = {0};
   dots(history, pairs.steps + 1, pairs.count, history->changes[slot], products);
   for (int i = 0; i < pairs.count; i++) history->products[pairs.slots[i]][slot] = products[i];
-  if (history->products[slot][slot] > 0) return;
-  history->filled[slot] = false;
-  history->count--;
+  if (!(history->products[slot][slot] > 0)) {
+    history->filled[slot] = false;
+    history->count--;
+  } else if (pairs.count > 1) {
+    make_conjugate(history, &pairs);
+  }
 }
 
 /* The factor that makes the preconditioner agree with the newest pair. `work` is scratch. */

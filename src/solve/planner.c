@@ -138,8 +138,12 @@ bool planner_wants_build(struct planner *self, double value, bool closing) {
   if (closing && since < 30 * pass + 4 * self->last_cost) return false;
   bool moved = curved && self->moves > 0 && !(self->value_at_build - value < 0.02 * value);
   bool slow = since >= fmax((shape == SHAPE_FULL ? 4 : 10) * pass, 2 * self->last_cost);
-  /* A sketch is limited by its rank, so another of the same seldom helps. */
-  if (shape == SHAPE_SKETCH && planner_choose(self).shape == shape) slow &= since >= 12 * self->last_cost;
+  /* Another of the same seldom helps a sketch, which is limited by its rank, or a shape that saw every row.
+   */
+  bool complete = shape < SHAPE_BLOCKS && 2 * diagonal(self).survey.rows > objective->rows.total &&
+                  !objective->rows.streamed;
+  if ((shape == SHAPE_SKETCH || complete) && planner_choose(self).shape == shape)
+    slow &= since >= 12 * self->last_cost;
   if (slow) self->effort = fmin(self->effort * (shape == SHAPE_FULL ? 4 : 2), (double)objective->rows.total);
   return slow || (moved && since >= (shape >= SHAPE_BLOCKS ? 0.5 * self->last_cost
                                                            : fmax(4 * pass, 5 * self->last_cost)));

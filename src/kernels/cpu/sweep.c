@@ -48,6 +48,14 @@ PORTABLE void fetch_details(const struct sweep *sweep, const struct tile *tile, 
     __builtin_prefetch(block->starts + request->rows.list[coming] - sweep->block_start);
 }
 
+/* Among the scattered reads of sparse rows, the processor loses track of these two slow streams. */
+PORTABLE void fetch_coming_details(const row_block *block, int64_t row) {
+  for (int64_t ahead = SPARSE_TILE_ROWS; ahead < 2 * (int64_t)SPARSE_TILE_ROWS; ahead += CACHE_LINE / 8) {
+    __builtin_prefetch(block->starts + row + ahead);
+    if (block->labels) __builtin_prefetch(block->labels + row + ahead);
+  }
+}
+
 /* Points a tile at the rows from `position` on. Past the end those are only for fetching: rows of a later
  * request, some way ahead if this one is brief. An empty tile has harmless pointers. */
 static void locate(struct sweep *sweep, struct tile *tile, int32_t position, int height) {
@@ -64,7 +72,10 @@ static void locate(struct sweep *sweep, struct tile *tile, int32_t position, int
   int count = tile->count = (int)least(left, height);
   for (int r = 0; r < count; r++)
     tile->rows[r] = selected_row(&sweep->request->rows, position + r) - sweep->block_start;
-  if (sweep->request->rows.list) fetch_details(sweep, tile, position, height);
+  if (sweep->request->rows.list)
+    fetch_details(sweep, tile, position, height);
+  else if (block->starts && count > 0)
+    fetch_coming_details(block, tile->rows[0]);
   if (!block->starts) {
     for (int r = 0; r < count; r++) tile->values[r] = values + (int64_t)tile->rows[r] * block->columns;
     for (int r = count; r < height; r++) tile->values[r] = count ? tile->values[count - 1] : values;

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/vector.h"
+#include "data/census.h"
 #include "kernels/rules.h"
 
 #include <float.h>
@@ -52,17 +53,34 @@ static double quantile(const struct histogram *histogram, const float *weights, 
   return 1;
 }
 
+/* The size of the row that a typical value lies in, over the mean size. */
+static double unevenness(const struct objective *objective, bool by_norm) {
+  double sums[2] = {0};
+  sum_row_sizes(objective->shard, by_norm, sums);
+  comm_sum(objective->comm, sums, 2);
+  return sums[1] / sums[0] / sums[0] * (double)objective->rows.total;
+}
+
+/* Where long rows hold most values, it is as if there were this many times fewer rows. Not so if they have
+ * been scaled to one norm, and norms alone may only show one wild column. */
+static double concentration(const struct objective *objective) {
+  if (!objective->shard->sparse || objective->shard->streaming || objective->standardized) return 1;
+  double by_count = unevenness(objective, false);
+  return by_count > 2 ? fmax(fmin(by_count, unevenness(objective, true)) / 2, 1) : 1;
+}
+
 /* The least level, by halvings from the typical square, that leaves the rows outnumbering the columns that
  * stand above it and the penalty. */
 static double crowding(const struct histogram *histogram, const struct survey *survey,
                        const struct objective *objective) {
   double ridge = objective->standardized ? 0 : objective->l2 * objective->outputs / survey->curvature;
+  double fewer = concentration(objective);
   for (int halvings = 0; halvings < 20; halvings++) {
-    double level = ldexp(survey->typical_square, -halvings);
+    double level = ldexp(survey->typical_square * fewer, -halvings);
     double standing = 0;
     for (int bin = histogram->lowest; bin <= histogram->highest; bin++)
       standing += histogram->columns[bin] * bin_top(bin) / (bin_top(bin) + level / 2 + ridge);
-    if (standing > (double)objective->rows.total / 10) return level;
+    if (standing > (double)objective->rows.total / 10 / fewer) return level;
   }
   return 0;
 }

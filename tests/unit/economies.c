@@ -1,0 +1,63 @@
+/* What auto and lbfgs spend, counted in moves and passes, on problems that call for one of their economies.
+ */
+#include "base/random.h"
+#include "solve/curvature/survey.h"
+#include "support/fit.h"
+
+/* Conjugate gradients end on a quadratic after one move for each parameter. Plain L-BFGS takes half as many
+ * again. */
+static void lbfgs_ends_on_a_quadratic_as_conjugate_gradients_do(void **state) {
+  (void)state;
+  for (uint64_t seed = 0; seed < 4; seed++) {
+    struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 200, .columns = 10, .seed = seed};
+    problem_draw(&problem);
+    for (int32_t i = 0; i < problem.rows * problem.columns; i++)
+      if (i % problem.columns) problem.x[i] += problem.x[i - 1];
+    lockstep_options options = options_from(&problem, "method=lbfgs tol=1e-12");
+    lockstep_progress end = fit(&problem, MPI_COMM_NULL, false, &options).progress;
+    assert_int_equal(end.stop, LOCKSTEP_CONVERGED);
+    assert_true(end.step <= problem.size + 1);
+    pool_free(&problem.pool);
+  }
+}
+
+/* In units of a typical column's mean square, for rows of words whose lengths span three orders of magnitude.
+ */
+static double damping_of_long_rows(bool normalised) {
+  struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 1000, .columns = 3000, .zeros = 1};
+  problem_draw(&problem);
+  for (int64_t row = 0; row < problem.rows; row++) {
+    int64_t length = 1 + (int64_t)fmin(4 * exp(2 * random_normal(1, (uint64_t)row)), 2000);
+    int64_t first = random_below(2, (uint64_t)row, problem.columns - length);
+    for (int64_t word = first; word < first + length; word++)
+      problem.x[row * problem.columns + word] = normalised ? 1 / sqrt((double)length) : 1;
+  }
+  lockstep_options options = options_from(&problem, "l2=1e-6");
+  lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, &options);
+  lockstep_error error = {0};
+  struct objective objective = {0};
+  assert_true(linear_open(&objective, data, &options, &error));
+  struct run run = {.options = &options, .objective = &objective, .comm = objective.comm, .threads = 1};
+  struct survey survey;
+  assert_true(survey_take(&survey, &run, problem_numbers(&problem, problem.size),
+                          (struct survey_plan){.whole = true}, &error));
+  double damping = survey.crowding / survey.typical_square;
+  survey_free(&survey);
+  objective_close(&objective);
+  lockstep_data_free(data);
+  pool_free(&problem.pool);
+  return damping;
+}
+
+static void long_rows_damp_the_diagonal_unless_they_are_normalised(void **state) {
+  (void)state;
+  assert_true(damping_of_long_rows(false) > 4);
+  assert_true(damping_of_long_rows(true) <= 1);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(lbfgs_ends_on_a_quadratic_as_conjugate_gradients_do),
+      cmocka_unit_test(long_rows_damp_the_diagonal_unless_they_are_normalised)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
