@@ -56,8 +56,11 @@ static void place_part(void *context, int part, int parts) {
   int32_t *restrict order = sampler->order;
   const int32_t *buckets = sampler->buckets;
   int64_t end = share_start(sampler->rows.count, parts, part + 1);
-  for (int64_t row = share_start(sampler->rows.count, parts, part); row < end; row++)
-    order[places[buckets[row]]++] = (int32_t)row;
+  for (int64_t row = share_start(sampler->rows.count, parts, part); row < end; row++) {
+    int32_t *place = order + places[buckets[row]]++;
+    __builtin_prefetch(place + 16, 1); /* too many streams for the processor to follow */
+    *place = (int32_t)row;
+  }
 }
 
 /* A counting sort of this rank's rows by step, which leaves each batch in memory order. */
