@@ -81,18 +81,8 @@ static void scan_indices(const row_block *rows, int64_t first, int64_t end, int6
   pool_free(&pool);
 }
 
-static bool all_in_range(const row_block *rows, int threads) {
-  int64_t end = rows->starts[rows->count];
-  bool inside = true;
-#pragma omp parallel for num_threads(threads_for(threads, end / 4)) reduction(&& : inside)
-  for (int64_t first = rows->starts[0]; first < end; first += SLICE)
-    inside = inside && all_below(rows->indices + first, least(SLICE, end - first), rows->columns);
-  return inside;
-}
-
 bool check_indices(struct origin origin, const row_block *rows, int threads, int64_t *repeat,
                    lockstep_error *error) {
-  if (!repeat && all_in_range(rows, threads)) return true;
   int64_t outside = rows->count;
   int64_t twice = rows->count;
 #pragma omp parallel for num_threads(threads) reduction(min : outside, twice)
@@ -102,7 +92,7 @@ bool check_indices(struct origin origin, const row_block *rows, int threads, int
                  &outside, &twice, &own);
     error_merge(error, &own);
   }
-  if (repeat) *repeat = twice;
+  *repeat = twice;
   if (outside == rows->count) return !failed(error);
   const int32_t *index = rows->indices + rows->starts[outside];
   while (all_below(index, 1, rows->columns)) index++;

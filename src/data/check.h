@@ -16,8 +16,7 @@ struct origin {
 bool check_values(struct origin origin, const row_block *rows, bool narrowed, int threads,
                   lockstep_error *error);
 
-/* Every sparse index is a column. *repeat is the first row that names one twice, or the number of rows;
- * with NULL, repeats are not looked for. */
+/* Every sparse index is a column. *repeat is the first row that names one twice, or the number of rows. */
 bool check_indices(struct origin origin, const row_block *rows, int threads, int64_t *repeat,
                    lockstep_error *error);
 

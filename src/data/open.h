@@ -24,8 +24,7 @@ bool data_open(MPI_Comm parent, const char *const *paths, int path_count, const 
                lockstep_error *error);
 
 /* Collective. The same from the caller's memory: to apply the schema if there is one, and else to train. With
- * `unscanned`, values that are not finite are left for the caller to find, and a column may occur twice in a
- * row. */
+ * `unscanned`, see struct shard. */
 bool data_wrap(MPI_Comm parent, const lockstep_rows *rows, const lockstep_options *options,
                const struct schema *like, bool unscanned, lockstep_data **data, lockstep_error *error);
 

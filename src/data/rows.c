@@ -100,8 +100,10 @@ static bool read_sparse(struct stretch *stretch, lockstep_error *error) {
     return false;
   row_block rows = space_rows(&stretch->space, stretch->count, part->shape.columns);
   int64_t repeat = rows.count;
-  if (!check_indices((struct origin){part->name, .row = stretch->first}, &rows, threads,
-                     stretch->shard->unscanned ? NULL : &repeat, error) ||
+  bool mapped = part->column_map || part->shape.columns != stretch->shard->schema.columns;
+  bool scanned = mapped || stretch->shard->files->gaps.policy || !stretch->shard->unscanned;
+  if ((scanned &&
+       !check_indices((struct origin){part->name, .row = stretch->first}, &rows, threads, &repeat, error)) ||
       (repeat < rows.count && !merge_repeats(stretch, repeat, error)) ||
       ((stretch->space.doubtful || repeat < rows.count) &&
        !check_finite(stretch, stretch->first, &rows, stretch->space.values, error)))

@@ -45,8 +45,9 @@ struct shard {
     double time;                       /* or 0 */
   } escape;
 
-  /* Set by a caller that only takes the rows' products with finite numbers, and checks those. Blocks that are
-   * streamed meanwhile may then have values that are not finite, and sparse rows may name a column twice. */
+  /* Set by a caller that only takes the rows' guarded products with finite numbers, and checks those. Blocks
+   * may then have values that are not finite, and sparse rows may name a column twice, or one out of range.
+   */
   bool unscanned;
 
   /* Private to this folder. */

@@ -96,14 +96,14 @@ static bool narrow(struct shard *shard, lockstep_error *error) {
   return true;
 }
 
-static bool check_rows(struct origin origin, struct shard *shard, bool narrowed, bool unscanned, int threads,
+static bool check_rows(struct origin origin, struct shard *shard, bool narrowed, int threads,
                        lockstep_error *error) {
   const row_block *rows = &shard->resident;
   int64_t repeat = rows->count;
-  if (rows->starts && !check_indices(origin, rows, threads, unscanned ? NULL : &repeat, error)) return false;
+  if (rows->starts && !check_indices(origin, rows, threads, &repeat, error)) return false;
   if (repeat < rows->count)
     return refuse(error, "%s: row %" PRId64 " (counted from 0) names a column twice", origin.name, repeat);
-  return unscanned || check_values(origin, rows, narrowed, threads, error);
+  return check_values(origin, rows, narrowed, threads, error);
 }
 
 /* The caller's labels and weights stay as they are, so encode copies. */
@@ -134,9 +134,11 @@ bool shard_wrap(struct shard *shard, struct comm *comm, const lockstep_rows *row
 
   struct origin origin = {.name = name};
   struct labels labels = {.name = "the data", .purpose = purpose, .may_be_missing = purpose != DATA_TO_TRAIN};
+  shard->unscanned = unscanned;
   int threads = shard->threads;
   bool narrowed = options->precision == LOCKSTEP_F32 && shard->precision == LOCKSTEP_F64;
-  if ((!narrowed || narrow(shard, error)) && check_rows(origin, shard, narrowed, unscanned, threads, error) &&
+  if ((!narrowed || narrow(shard, error)) &&
+      (unscanned || check_rows(origin, shard, narrowed, threads, error)) &&
       check_labels(origin, &shard->resident, shard->schema.loss, labels.may_be_missing, error))
     (void)labels_count(&labels, shard->schema.loss, &shard->resident, error);
   bool done = labels_settle(&labels, comm, options, shard, error) && encode(&labels, shard, threads, error);

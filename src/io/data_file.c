@@ -239,17 +239,40 @@ static void put_rows(struct writer *writer, const struct row_source *source, con
   }
 }
 
-/* Without times, equal rows give equal bytes. */
-static hid_t create_file(struct writer *writer, const char *path) {
+static hid_t file_access(void) {
   hid_t access = h5_access();
   H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
   H5Pset_alignment(access, (hsize_t)16 * PAGE_BYTES, PAGE_BYTES);
+  return access;
+}
+
+/* Without times, equal rows give equal bytes. */
+static hid_t create_file(struct writer *writer, const char *path) {
+  hid_t access = file_access();
   hid_t creation = H5Pcreate(H5P_FILE_CREATE);
   H5Pset_obj_track_times(creation, false);
   hid_t file = checked(writer, H5Fcreate(path, H5F_ACC_TRUNC, creation, access));
   H5Pclose(creation);
   H5Pclose(access);
   return file;
+}
+
+/* Done while the other arrays have no room yet, so that there is next to nothing to move. */
+static void graft_tape(struct writer *writer, struct tape *tape, const char *path) {
+  char names[ARRAY_COUNT][32] = {{0}};
+  for (int index = 0; index < ARRAY_COUNT; index++) {
+    if (writer->arrays[index] > 0) H5Iget_name(writer->arrays[index], names[index], sizeof names[index]);
+    close_array(writer, writer->arrays[index]);
+    writer->arrays[index] = 0;
+  }
+  bool grafted = h5_close_written(writer->file, writer->name, writer->error) && !failed(writer->error) &&
+                 tape_graft(tape, writer->gap_bytes, path, writer->gap, writer->error);
+  hid_t access = file_access();
+  writer->file = grafted ? checked(writer, H5Fopen(path, H5F_ACC_RDWR, access)) : H5I_INVALID_HID;
+  H5Pclose(access);
+  for (int index = 0; index < ARRAY_COUNT && !failed(writer->error); index++)
+    if (*names[index])
+      writer->arrays[index] = checked(writer, H5Dopen2(writer->file, names[index], H5P_DEFAULT));
 }
 
 bool data_file_write(const struct row_source *source, const struct data_part *part, lockstep_error *error) {
@@ -265,17 +288,18 @@ bool data_file_write(const struct row_source *source, const struct data_part *pa
   H5Pset_obj_track_times(writer.creation, false);
 
   lay_out(&writer, source, part);
+  if (writer.gap) graft_tape(&writer, source->tape, part->path);
   struct flusher *flusher = part->lasting && !writer.gap ? flusher_start(h5_descriptor(writer.file)) : NULL;
   put_rows(&writer, source, part);
-  if (!flusher_stop(&flusher)) (void)fail(error, "cannot write %s: %m", part->name);
+  if (!flusher_stop(writer.gap ? &source->tape->flusher : &flusher))
+    (void)fail(error, "cannot write %s: %m", part->name);
 
   for (int index = 0; index < ARRAY_COUNT; index++) close_array(&writer, writer.arrays[index]);
   H5Pclose(writer.creation);
   H5Pclose(writer.transfer);
   H5Tclose(writer.id_type);
   H5Tclose(writer.text);
-  return h5_close_written(writer.file, part->name, error) &&
-         (!writer.gap || tape_graft(source->tape, writer.gap_bytes, part->path, writer.gap, error));
+  return writer.file >= 0 && h5_close_written(writer.file, part->name, error);
 }
 
 bool data_file_measure(const struct row_source *source, struct data_part *parts, int count,

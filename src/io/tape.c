@@ -154,6 +154,6 @@ bool tape_graft(struct tape *tape, int64_t count, const char *path, int64_t gap,
                      : (gap == TAPE_LEAD && take_place(tape, count, file, path)) ||
                            copy(tape, tape->descriptor, file, TAPE_LEAD, TAPE_LEAD + count, gap - TAPE_LEAD);
   if (!grafted) (void)broken(tape, error);
-  if (close(file) || !flusher_stop(&tape->flusher)) (void)broken(tape, error);
+  if (close(file)) (void)broken(tape, error);
   return !failed(error);
 }

@@ -43,7 +43,8 @@ bool tape_read(struct tape *tape, void *bytes, size_t count, lockstep_error *err
 bool tape_read_at(struct tape *tape, int64_t offset, void *bytes, size_t count, lockstep_error *error);
 
 /* Puts the first `count` bytes of a tape into a gap in the file at `path`. Where the gap starts at
- * TAPE_LEAD, the rest of the file moves to the tape instead, which then takes its name. */
+ * TAPE_LEAD, the rest of the file moves to the tape instead, which then takes its name. Its flusher runs on.
+ */
 enum { TAPE_LEAD = 4096 };
 bool tape_graft(struct tape *tape, int64_t count, const char *path, int64_t gap, lockstep_error *error);
 

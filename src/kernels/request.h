@@ -54,7 +54,8 @@ struct request {
   const double *parameters;  /* [columns + 1][outputs], the intercepts last */
   const double *multipliers; /* [position][outputs]: taken as the derivatives, and no margin is computed */
   bool same_parameters;      /* as in the device's last request, so that it need not take them in again */
-  const struct lazy *lazy;   /* with `touched`: how to bring the stored coefficients up to date */
+  bool guarded; /* a range of sparse rows, with no gradient: margins near an index out of range are NaN */
+  const struct lazy *lazy; /* with `touched`: how to bring the stored coefficients up to date */
 
   const double *baseline; /* [row][outputs]: subtracted from the derivatives before they are summed */
   double *derivatives;    /* [row][outputs]; may be the baseline if no row is selected twice */

@@ -33,8 +33,10 @@ static bool finite_parameters(const lockstep_model *model) {
 }
 
 /* Memory has [inputs][outputs] and the file [outputs][inputs], so coefficients are transposed on their way, a
- * cache line of outputs at a time. */
-enum { BAND = 8 };
+ * band of outputs at a time. It spans a cache line of memory, and several of the file's chunks. */
+static int64_t band_height(int64_t inputs, int64_t outputs) {
+  return least(greatest(8, (1 << 17) / inputs), outputs);
+}
 
 /* ---- Saving ---- */
 
@@ -44,10 +46,11 @@ static void save_layer(struct store *store, const lockstep_model *model, int lay
   const double *values = lockstep_model_layer(model, layer);
   struct array_name coef = array_name(layer, model->layers.count, "coef");
   struct pool pool = {0};
-  double *band = pool_array(&pool, double, least(BAND, outputs) * inputs, store->error);
+  int64_t height = band_height(inputs, outputs);
+  double *band = pool_array(&pool, double, height *inputs, store->error);
   store_define(store, coef.text, (struct store_shape){.rows = outputs, .width = inputs});
-  for (int64_t first = 0; first < outputs && !failed(store->error); first += BAND) {
-    int64_t rows = least(BAND, outputs - first);
+  for (int64_t first = 0; first < outputs && !failed(store->error); first += height) {
+    int64_t rows = least(height, outputs - first);
     for (int64_t input = 0; input < inputs; input++)
       for (int64_t row = 0; row < rows; row++)
         band[row * inputs + input] = values[input * outputs + first + row];
@@ -141,9 +144,10 @@ static void load_layer(struct store *store, lockstep_model *model, int layer) {
   struct array_name coef = array_name(layer, model->layers.count, "coef");
   if (!store_expect(store, coef.text, (struct store_shape){.rows = outputs, .width = inputs})) return;
   struct pool pool = {0};
-  double *band = pool_array(&pool, double, least(BAND, outputs) * inputs, store->error);
-  for (int64_t first = 0; first < outputs; first += BAND) {
-    int64_t rows = least(BAND, outputs - first);
+  int64_t height = band_height(inputs, outputs);
+  double *band = pool_array(&pool, double, height *inputs, store->error);
+  for (int64_t first = 0; first < outputs; first += height) {
+    int64_t rows = least(height, outputs - first);
     if (!store_read(store, coef.text, first, rows, band)) break;
     for (int64_t input = 0; input < inputs; input++)
       for (int64_t row = 0; row < rows; row++)

@@ -1,4 +1,5 @@
 /* Saved models, predictions and metrics, against plain loops over all the rows. */
+#include "support/fixture.h"
 #include "support/models.h"
 #include "support/test.h"
 
@@ -214,6 +215,59 @@ static void a_bad_value_is_named(void **unused) {
   lockstep_model_free(model);
 }
 
+static void an_index_out_of_range_is_named(void **unused) {
+  (void)unused;
+  int64_t starts[ROWS + 1] = {0};
+  int32_t indices[ROWS];
+  lockstep_rows rows = {ROWS, COLUMNS, LOCKSTEP_F64, .values = values, .starts = starts, .indices = indices};
+  lockstep_options options = lockstep_default_options();
+  const int32_t strays[] = {COLUMNS, -1, INT32_MAX};
+  for (int turn = 0; turn < 2 * COUNT_OF(strays); turn++) {
+    struct schema schema = {.loss = turn % 2 ? LOCKSTEP_SOFTMAX : LOCKSTEP_LOGISTIC,
+                            .columns = COLUMNS,
+                            .class_count = 2 + turn % 2,
+                            .class_values = class_values};
+    lockstep_model *model = seeded_model(&schema, (int[]){0});
+    for (int row = 0; row < ROWS; row++) {
+      starts[row + 1] = row + 1;
+      indices[row] = row == 301 ? strays[turn / 2] : row % COLUMNS;
+    }
+    lockstep_error error;
+    double classes[ROWS];
+    lockstep_predict_rows(model, &rows, LOCKSTEP_PREDICT_LABELS, &options, classes, &error);
+    assert_error(&error, LOCKSTEP_INVALID, "row 301 has the column index");
+    lockstep_model_free(model);
+  }
+}
+
+/* Such a file is streamed, and not checked until a margin is spoilt. */
+static void a_large_file_names_its_index_out_of_range(void **unused) {
+  (void)unused;
+  struct pool pool = {0};
+  struct schema schema = {.loss = LOCKSTEP_SQUARED, .columns = COLUMNS};
+  lockstep_model_free(through_a_file(&schema, (int[]){0}));
+  if (rank == 0) {
+    truth_write("large.h5", truth_draw(&pool, 1, 50000, COLUMNS, 0.9), FORM_CSR);
+    hid_t file = H5Fopen("large.h5", H5F_ACC_RDWR, H5P_DEFAULT);
+    hid_t array = H5Dopen2(file, "X/indices", H5P_DEFAULT);
+    int32_t *indices = pool_array(&pool, int32_t, 50000 * (int64_t)COLUMNS, &(lockstep_error){0});
+    H5Dread(array, H5T_NATIVE_INT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, indices);
+    indices[100000] = 123456789;
+    H5Dwrite(array, H5T_NATIVE_INT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, indices);
+    H5Dclose(array);
+    H5Fclose(file);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  lockstep_options options = lockstep_default_options();
+  options.memory = 1 << 20;
+  lockstep_error error;
+  lockstep_predict_files(MPI_COMM_WORLD, "model.h5", (const char *[]){"large.h5"}, 1, LOCKSTEP_PREDICT_AUTO,
+                         &options, stdout, &(lockstep_metrics){0}, &error);
+  assert_error(&error, LOCKSTEP_INVALID, "large.h5: row");
+  assert_error(&error, LOCKSTEP_INVALID, "the column index 123456789");
+  pool_free(&pool);
+}
+
 static void names_reach_every_rank(void **unused) {
   (void)unused;
   struct schema schema = {.loss = LOCKSTEP_LOGISTIC,
@@ -260,9 +314,12 @@ static void a_bounded_area_ignores_the_ranks(void **unused) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test_setup(every_loss_predicts, find_rank),
-                                     cmocka_unit_test_setup(names_reach_every_rank, find_rank),
-                                     cmocka_unit_test(a_bad_value_is_named),
-                                     cmocka_unit_test(a_bounded_area_ignores_the_ranks)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test_setup(every_loss_predicts, find_rank),
+      cmocka_unit_test_setup(names_reach_every_rank, find_rank),
+      cmocka_unit_test(a_bad_value_is_named),
+      cmocka_unit_test(an_index_out_of_range_is_named),
+      cmocka_unit_test_setup(a_large_file_names_its_index_out_of_range, find_rank),
+      cmocka_unit_test(a_bounded_area_ignores_the_ranks)};
   return run_mpi_tests(tests);
 }

@@ -32,8 +32,7 @@ static bool choose_fields(struct table *table, lockstep_prediction kind, lockste
 static void write_table(struct table *table, bool asked, FILE *stream, lockstep_metrics *metrics,
                         lockstep_error *error) {
   const char *path = table->options->output;
-  /* The pass finds a bad value by its margin, unless a ReLU hides it. */
-  table->data->shard.unscanned = table->model->layers.count == 1 && table->options->device != LOCKSTEP_CUDA;
+  table->data->shard.unscanned = pass_finds_faults(table->model, table->options);
   table->responder =
       responder_for(&table->model->schema, thread_count(&table->data->comm, table->options), error);
   if (has_extension(path, ".h5") || has_extension(path, ".hdf5"))

@@ -54,8 +54,7 @@ lockstep_status lockstep_predict_rows(const lockstep_model *model, const lockste
   if (rows->count == 0) return LOCKSTEP_OK;
   lockstep_rows unlabelled = *rows;
   unlabelled.labels = unlabelled.weights = NULL;
-  /* The pass finds a bad value by its margin, unless a ReLU hides it. */
-  bool unscanned = model->layers.count == 1;
+  bool unscanned = pass_finds_faults(model, options);
   lockstep_data *data = NULL;
   if (data_wrap(MPI_COMM_NULL, &unlabelled, options, &model->schema, unscanned, &data, error))
     lockstep_predict(data, model, kind, options, values, NULL, error);

@@ -35,13 +35,16 @@ struct pass {
   struct metrics *metrics; /* NULL if none are wanted */
 };
 
-/* A value that is not finite spoils its row's margins, which is far cheaper to see. */
+/* A value that is not finite, or a guarded index out of range, spoils its row's margins, which is far cheaper
+ * to see. */
 static bool check_margins(const struct pass *pass, const struct stretch *stretch, lockstep_error *error) {
   const struct request *request = &pass->request;
   if (elements_finite(request->margins, ELEMENT_F64, (int64_t)request->rows.count * request->outputs))
     return true;
+  struct origin origin = {.name = "the rows"};
   if (!shard_scan_block(pass->device->shard, stretch->block_start, error) ||
-      !check_values((struct origin){.name = "the rows"}, stretch->block, false, 1, error))
+      (request->guarded && !check_indices(origin, stretch->block, 1, &(int64_t){0}, error)) ||
+      !check_values(origin, stretch->block, false, 1, error))
     return false;
   int64_t place = 0;
   while (isfinite(request->margins[place])) place++;
@@ -82,6 +85,7 @@ static void pass_over_shard(struct pass *pass, struct shard *shard, const lockst
                        .outputs = outputs,
                        .precision = options->precision == LOCKSTEP_F32 ? LOCKSTEP_F32 : LOCKSTEP_F64,
                        .parameters = model->parameters,
+                       .guarded = shard->sparse && shard->unscanned,
                        .margins = pool_array(&pass->pool, double, (int64_t)pass->piece_rows *outputs, error),
                        .sums = pass->metrics ? &sums : NULL};
   /* Without a loss the kernels give margins alone, but leave out the offsets. */
@@ -92,6 +96,11 @@ static void pass_over_shard(struct pass *pass, struct shard *shard, const lockst
   while (next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error))
     pass_over_block(pass, &stretch, error);
   pass->request.sums = NULL;
+}
+
+/* A ReLU could hide a spoilt margin, and a GPU takes the rows in before any pass. */
+bool pass_finds_faults(const lockstep_model *model, const lockstep_options *options) {
+  return model->layers.count == 1 && options->device != LOCKSTEP_CUDA;
 }
 
 bool predict_pass(lockstep_data *data, const lockstep_model *model, const lockstep_options *options,

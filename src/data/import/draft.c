@@ -45,6 +45,10 @@ bool draft_bind(struct draft *draft, const struct heading *heading, lockstep_err
   draft->missing = pool_array(&draft->pool, int64_t, ROLE_COUNT + plan->count, error);
   draft->sums = pool_array(&draft->pool, double, draft->number_slots, error);
   draft->codes = pool_array(&draft->pool, int32_t, draft->word_slots, error);
+  draft->gathered_rows = KILOBYTE / (plan->count + 1) + 1;
+  int64_t gathered = (int64_t)draft->gathered_rows * (plan->count + 1);
+  draft->values = pool_array(&draft->pool, double, gathered, error);
+  draft->indices = pool_array(&draft->pool, int32_t, gathered, error);
   if (failed(error)) return false;
   for (enum role role = 0; role < ROLE_COUNT; role++) draft->fields[role] = &plan->roles[role];
   int32_t next[] = {ROLE_COUNT, ROLE_COUNT + draft->number_slots};
@@ -53,10 +57,7 @@ bool draft_bind(struct draft *draft, const struct heading *heading, lockstep_err
     draft->fields[field->slot] = field;
   }
   draft->sparse = expands_at_once(draft);
-  if (!draft->sparse) return true;
-  draft->values = pool_array(&draft->pool, double, plan->count + 1, error);
-  draft->indices = pool_array(&draft->pool, int32_t, plan->count + 1, error);
-  return expansion_open(&draft->expansion, plan, draft->number_slots, error);
+  return !draft->sparse || expansion_open(&draft->expansion, plan, draft->number_slots, error);
 }
 
 bool draft_expect(struct draft *draft, const bool present[ROLE_COUNT], const char *path,
@@ -99,24 +100,38 @@ bool draft_admits_gaps(struct draft *draft, const struct place *place, lockstep_
   return false;
 }
 
-bool draft_add(struct draft *draft, const struct place *place, struct cell id, lockstep_error *error) {
-  const double *row = draft->row;
+static bool check_roles(const struct draft *draft, int32_t index, struct place place, lockstep_error *error) {
+  const double *row = draft_row(draft, index);
+  place.number += index;
   if (row[ROLE_WEIGHT] < 0)
-    return refuse(error, AT_PLACE ", column \"%s\": the weight %g is negative", PLACE_OF(*place),
+    return refuse(error, AT_PLACE ", column \"%s\": the weight %g is negative", PLACE_OF(place),
                   name_in_slot(draft, ROLE_WEIGHT).text, row[ROLE_WEIGHT]);
   if (draft->present[ROLE_EXPOSURE] && row[ROLE_EXPOSURE] <= 0)
-    return refuse(error, AT_PLACE ", column \"%s\": the exposure %g is not positive", PLACE_OF(*place),
+    return refuse(error, AT_PLACE ", column \"%s\": the exposure %g is not positive", PLACE_OF(place),
                   name_in_slot(draft, ROLE_EXPOSURE).text, row[ROLE_EXPOSURE]);
+  return true;
+}
+
+bool draft_add(struct draft *draft, int32_t count, const struct place *place, struct cell id,
+               lockstep_error *error) {
+  bool bounded = draft->present[ROLE_WEIGHT] || draft->present[ROLE_EXPOSURE];
+  for (int32_t index = 0; bounded && index < count; index++)
+    if (!check_roles(draft, index, *place, error)) return false;
   if (id.length >= LONGEST_ID)
     return refuse(error, AT_PLACE ": the identifier is longer than the limit of %d bytes", PLACE_OF(*place),
                   LONGEST_ID - 1);
-  draft->rows++;
-  draft->label_sum += row[ROLE_LABEL];
-  const double *numbers = row + ROLE_COUNT;
+  draft->rows += count;
   double *restrict sums = draft->sums;
-  for (int32_t slot = 0, count = draft->number_slots; slot < count; slot++)
-    sums[slot] += numbers[slot] == numbers[slot] ? numbers[slot] : 0;
-  return draft_write(draft, id, error);
+  double label_sum = draft->label_sum;
+  for (int32_t index = 0; index < count; index++) {
+    const double *row = draft_row(draft, index);
+    const double *numbers = row + ROLE_COUNT;
+    label_sum += row[ROLE_LABEL];
+    for (int32_t slot = 0, slots = draft->number_slots; slot < slots; slot++)
+      sums[slot] += numbers[slot] == numbers[slot] ? numbers[slot] : 0;
+  }
+  draft->label_sum = label_sum;
+  return draft_write(draft, count, id, error);
 }
 
 static bool report_gaps(const struct draft *draft, lockstep_error *error) {

@@ -51,13 +51,19 @@ struct draft {
   int64_t *missing;      /* [slot]: cells */
   double *sums;          /* [number_slots] over the rows that are kept */
   int32_t *codes;        /* [word_slots] */
-  double *values;        /* [plan.count + 1], as is the next: the row, if it is made sparse */
+  /* [gathered_rows][plan.count + 1]: what some rows put on the last two tracks. */
+  int32_t gathered_rows;
+  double *values;
   int32_t *indices;
   void *packed; /* [packed_count] floats */
   int32_t packed_count;
   double label_sum, dropped_label_sum;
   int64_t dropped_labels;
 };
+
+static inline double *draft_row(const struct draft *draft, int64_t index) {
+  return draft->row + index * (ROLE_COUNT + draft->plan.count);
+}
 
 /* Binds the plan to the next file, and makes room for its rows. */
 bool draft_bind(struct draft *draft, const struct heading *heading, lockstep_error *error);
@@ -69,14 +75,16 @@ bool draft_expect(struct draft *draft, const bool present[ROLE_COUNT], const cha
 /* For a row with a NaN: whether to keep it. False with the error set if the user has to choose. */
 bool draft_admits_gaps(struct draft *draft, const struct place *place, lockstep_error *error);
 
-/* Adds draft->row. `id` is text that needs no cleaning, or zeroed. */
-bool draft_add(struct draft *draft, const struct place *place, struct cell id, lockstep_error *error);
+/* Adds `count` rows that lie one after another from draft->row on, and from `place` on in the file. `id` is
+ * zeroed, or for a single row text that needs no cleaning. */
+bool draft_add(struct draft *draft, int32_t count, const struct place *place, struct cell id,
+               lockstep_error *error);
 
 /* After the last file: checks the columns, completes the plan and reports. */
 bool draft_finish(struct draft *draft, lockstep_error *error);
 
-/* In tracks.c. These two write draft->row, and the entries of a sparse row. */
-bool draft_write(struct draft *draft, struct cell id, lockstep_error *error);
+/* In tracks.c. These two write the rows of draft_add, and the entries of a sparse row. */
+bool draft_write(struct draft *draft, int32_t count, struct cell id, lockstep_error *error);
 bool draft_write_sparse(struct draft *draft, const double *values, const int32_t *indices, int32_t count,
                         lockstep_error *error);
 

@@ -104,7 +104,7 @@ static bool read_row(struct reader *reader) {
                   PLACE_OF(reader->place));
   if (numbered) (void)snprintf(number, sizeof number, "%.17g", draft->row[ROLE_ID]);
   if (!failed(reader->error))
-    draft_add(draft, &reader->place, cell_of(numbered ? number : id), reader->error);
+    draft_add(draft, 1, &reader->place, cell_of(numbered ? number : id), reader->error);
   free(id);
   return !failed(reader->error);
 }

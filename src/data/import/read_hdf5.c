@@ -137,7 +137,7 @@ static bool add_row(struct draft *draft, const struct slab *slabs, int64_t row, 
       draft->row[slot] =
           levels_code(draft->fields[slot]->levels, cell_of(slabs[slot].words[row]), place, error);
   return !failed(error) &&
-         draft_add(draft, place, cell_of(slabs[ROLE_ID].words ? slabs[ROLE_ID].words[row] : NULL), error);
+         draft_add(draft, 1, place, cell_of(slabs[ROLE_ID].words ? slabs[ROLE_ID].words[row] : NULL), error);
 }
 
 static bool read_rows(struct draft *draft, struct table *table, lockstep_error *error) {

@@ -98,12 +98,13 @@ static bool wrong_width(const struct table *table) {
       table->width);
 }
 
-static bool keep_row(struct table *table, struct cell id) {
+/* Several rows only if none is watched or named. */
+static bool keep_rows(struct table *table, int32_t count, struct cell id) {
   if (table->suspects.count) suspects_watch(&table->suspects, table->draft);
-  if (cell_is_clean(id)) return draft_add(table->draft, &table->place, id, table->error);
+  if (cell_is_clean(id)) return draft_add(table->draft, count, &table->place, id, table->error);
   char *clean = cell_text(id);
   if (!clean) return refuse(table->error, AT_PLACE NOT_UTF8, PLACE_OF(table->place));
-  draft_add(table->draft, &table->place, cell_of(clean), table->error);
+  draft_add(table->draft, count, &table->place, cell_of(clean), table->error);
   free(clean);
   return !failed(table->error);
 }
@@ -116,7 +117,7 @@ static bool read_row(struct table *table) {
   read_words(table);
   int32_t id_place = table->scan.id_place;
   return !failed(table->error) &&
-         keep_row(table, id_place == NOWHERE ? (struct cell){0} : table->record.cells[id_place]);
+         keep_rows(table, 1, id_place == NOWHERE ? (struct cell){0} : table->record.cells[id_place]);
 }
 
 /* Reads one record after another up to `stop`. False after an error, or if a long record moved the window. */
@@ -134,19 +135,30 @@ static bool read_up_to(struct table *table, const char *stop) {
   return true;
 }
 
+/* How many rows from this one on can be kept at once. */
+static int32_t run_from(const struct table *table, const struct scanned_row *row, int32_t most) {
+  int32_t count = 1;
+  if (row->gaps || table->suspects.count || table->scan.id_place != NOWHERE) return count;
+  while (count < most && !row[count].gaps && row[count].start == row[count - 1].end) count++;
+  return count;
+}
+
 /* Takes the rows that threads have read, and reads the lines between them. A scanned line that turns out to
  * lie inside a quoted cell is passed over. */
 static bool take_piece(struct table *table, const struct scan_piece *piece) {
   struct lines *lines = table->lines;
-  for (int32_t index = 0; index < piece->count; index++) {
+  for (int32_t index = 0, count = 0; index < piece->count; index += count) {
+    count = 1;
     const struct scanned_row *row = &piece->room.rows[index];
     if (lines->cursor < row->start && !read_up_to(table, row->start)) return false;
     if (lines->cursor > row->start) continue;
-    table->place.number = lines->number++;
-    lines->cursor = row->end;
+    count = run_from(table, row, piece->count - index);
+    table->place.number = lines->number;
+    lines->number += count;
+    lines->cursor = row[count - 1].end;
     table->draft->row = piece->room.values + (ptrdiff_t)index * table->scan.slots;
     bool kept = !row->gaps || draft_admits_gaps(table->draft, &table->place, table->error);
-    if (kept) keep_row(table, row->id);
+    if (kept) keep_rows(table, count, row->id);
     table->draft->row = table->row;
     if (failed(table->error)) return false;
   }

@@ -68,7 +68,6 @@ static bool write_values(struct draft *draft, const double *values, int32_t coun
   while (draft->element != ELEMENT_F64 && !elements_narrow(values, count, draft->packed, draft->element))
     if (!widen(draft, error)) return false;
   if ((draft->entries + count) / REVIEW_ENTRIES > draft->entries / REVIEW_ENTRIES) mark_keeper(draft);
-  draft->longest = (int32_t)greatest(draft->longest, count);
   draft->entries += count;
   return tape_write(&draft->tapes[TRACK_VALUES],
                     draft->element == ELEMENT_F64 ? (const void *)values : draft->packed,
@@ -81,6 +80,7 @@ static bool write_codes(struct draft *draft, const int32_t *codes, int32_t count
 
 bool draft_write_sparse(struct draft *draft, const double *values, const int32_t *indices, int32_t count,
                         lockstep_error *error) {
+  draft->longest = (int32_t)greatest(draft->longest, count);
   return tape_write(&draft->tapes[TRACK_COUNTS], &count, sizeof count, error) &&
          write_values(draft, values, count, error) && write_codes(draft, indices, count, error);
 }
@@ -93,39 +93,70 @@ static int32_t count_nonzeros(const double *numbers, int32_t number_count, const
   return count;
 }
 
-static bool write_features(struct draft *draft, lockstep_error *error) {
-  const double *numbers = draft->row + ROLE_COUNT;
-  const double *words = numbers + draft->number_slots;
-  int32_t *restrict codes = draft->codes;
+static void take_codes(const struct draft *draft, const double *row, int32_t *restrict codes) {
+  const double *words = row + ROLE_COUNT + draft->number_slots;
   for (int32_t slot = 0, count = draft->word_slots; slot < count; slot++)
     codes[slot] = (int32_t)(words[slot] > NO_WORD ? words[slot] : NO_WORD);
-  if (draft->sparse)
-    return draft_write_sparse(draft, draft->values, draft->indices,
-                              expand_sparse(&draft->expansion, numbers, codes, draft->values, draft->indices),
-                              error);
-  if (draft->word_slots)
-    draft->nonzeros += count_nonzeros(numbers, draft->number_slots, codes, draft->word_slots);
-  return write_values(draft, numbers, draft->number_slots, error) &&
-         write_codes(draft, codes, draft->word_slots, error);
 }
 
-bool draft_write(struct draft *draft, struct cell id, lockstep_error *error) {
-  const double *row = draft->row;
+/* These two take at most draft->gathered_rows. */
+static bool write_expanded(struct draft *draft, int32_t first, int32_t count, lockstep_error *error) {
+  int32_t entries = 0;
+  for (int32_t index = first; index < first + count; index++) {
+    const double *row = draft_row(draft, index);
+    take_codes(draft, row, draft->codes);
+    int32_t length = expand_sparse(&draft->expansion, row + ROLE_COUNT, draft->codes, draft->values + entries,
+                                   draft->indices + entries);
+    tape_write(&draft->tapes[TRACK_COUNTS], &length, sizeof length, error);
+    entries += length;
+  }
+  return write_values(draft, draft->values, entries, error) &&
+         write_codes(draft, draft->indices, entries, error);
+}
+
+static bool write_fields(struct draft *draft, int32_t first, int32_t count, lockstep_error *error) {
+  int32_t numbers = draft->number_slots;
+  int32_t words = draft->word_slots;
+  const double *values = count == 1 ? draft_row(draft, first) + ROLE_COUNT : draft->values;
+  for (int64_t index = 0; index < count; index++) {
+    const double *row = draft_row(draft, first + index);
+    if (count > 1) memcpy(draft->values + index * numbers, row + ROLE_COUNT, (size_t)numbers * sizeof *row);
+    take_codes(draft, row, draft->indices + index * words);
+  }
+  if (words) draft->nonzeros += count_nonzeros(values, count * numbers, draft->indices, count * words);
+  return write_values(draft, values, count * numbers, error) &&
+         write_codes(draft, draft->indices, count * words, error);
+}
+
+static void write_roles(struct draft *draft, int32_t count, lockstep_error *error) {
   const bool *present = draft->present;
   struct tape *tapes = draft->tapes;
-  if (present[ROLE_LABEL]) tape_write(&tapes[TRACK_LABELS], &row[ROLE_LABEL], sizeof *row, error);
-  if (present[ROLE_WEIGHT]) tape_write(&tapes[TRACK_WEIGHTS], &row[ROLE_WEIGHT], sizeof *row, error);
-  if (present[ROLE_OFFSET] || present[ROLE_EXPOSURE]) {
+  for (int32_t index = 0; present[ROLE_LABEL] && index < count; index++)
+    tape_write(&tapes[TRACK_LABELS], draft_row(draft, index) + ROLE_LABEL, sizeof(double), error);
+  for (int32_t index = 0; present[ROLE_WEIGHT] && index < count; index++)
+    tape_write(&tapes[TRACK_WEIGHTS], draft_row(draft, index) + ROLE_WEIGHT, sizeof(double), error);
+  for (int32_t index = 0; (present[ROLE_OFFSET] || present[ROLE_EXPOSURE]) && index < count; index++) {
+    const double *row = draft_row(draft, index);
     double offset = row[ROLE_OFFSET] + (present[ROLE_EXPOSURE] ? log(row[ROLE_EXPOSURE]) : 0);
     tape_write(&tapes[TRACK_OFFSETS], &offset, sizeof offset, error);
   }
+}
+
+bool draft_write(struct draft *draft, int32_t count, struct cell id, lockstep_error *error) {
+  struct tape *tapes = draft->tapes;
+  write_roles(draft, count, error);
   if (id.text) {
     draft->longest_id = (int32_t)greatest(draft->longest_id, id.length);
     draft->id_bytes += id.length;
     tape_write(&tapes[TRACK_IDS], &id.length, sizeof id.length, error);
     tape_write(&tapes[TRACK_IDS], id.text, (size_t)id.length, error);
   }
-  if (!id.text && draft->like && draft->plan.missing == LOCKSTEP_MISSING_DROP)
-    tape_write(&tapes[TRACK_ORDINALS], &(int64_t){draft->rows + draft->dropped}, sizeof(int64_t), error);
-  return !failed(error) && write_features(draft, error);
+  bool numbered = !id.text && draft->like && draft->plan.missing == LOCKSTEP_MISSING_DROP;
+  for (int32_t later = count - 1; numbered && later >= 0; later--)
+    tape_write(&tapes[TRACK_ORDINALS], &(int64_t){draft->rows + draft->dropped - later}, sizeof(int64_t),
+               error);
+  for (int32_t first = 0; first < count && !failed(error); first += draft->gathered_rows)
+    (draft->sparse ? write_expanded
+                   : write_fields)(draft, first, (int32_t)least(draft->gathered_rows, count - first), error);
+  return !failed(error);
 }

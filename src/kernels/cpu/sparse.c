@@ -52,7 +52,8 @@ PORTABLE struct fetcher queue_fetcher(const struct fetch_queue *queue) {
 PORTABLE void fetch(struct fetcher *fetcher, const int32_t *index, const stored *value) {
   enum { AHEAD = 512 };
   if (fetcher->kind == FETCH_STREAM) {
-    __builtin_prefetch(index + AHEAD);
+    __builtin_prefetch(index +
+                       4 * (ptrdiff_t)AHEAD); /* past the next tile, whose indices may be checked first */
     __builtin_prefetch(value + AHEAD);
   } else if (fetcher->kind == FETCH_QUEUE) {
     __builtin_prefetch(fetcher->lines[fetcher->place >> PACE_BITS]);

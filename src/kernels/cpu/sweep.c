@@ -134,10 +134,23 @@ static void report(const struct work *work, double *by_position, int32_t output,
     by_position[(work->position + first + lane) * outputs + output] = value[lane];
 }
 
+/* A tile's indices are on their way to the cache anyway, where a pass of their own would wait for memory. */
+static bool has_stray_index(const struct product *product) {
+  const struct tile *tile = product->tile;
+  const int32_t *end = tile->indices[tile->count - 1] + tile->lengths[tile->count - 1];
+  uint32_t greatest = 0;
+  for (const int32_t *index = tile->indices[0]; index < end; index++)
+    greatest = (uint32_t)*index > greatest ? (uint32_t)*index : greatest;
+  return greatest >= (uint32_t)product->packing.columns;
+}
+
 static void compute_margins(struct work *work) {
   const struct request *request = work->request;
   const row_block *block = work->sweep->block;
-  (block->starts ? sparse_margins : dense_margins)(&work->product, work->sweep->coefficients);
+  if (request->guarded && has_stray_index(&work->product))
+    for (int64_t i = 0; i < (int64_t)request->outputs * TILE_ROWS; i++) work->product.entries[i] = NAN;
+  else
+    (block->starts ? sparse_margins : dense_margins)(&work->product, work->sweep->coefficients);
   bool offset = block->offsets && request->loss.kind != LOCKSTEP_LOSS_AUTO;
   lanes offsets[TILE_VECTORS];
   if (offset) gather(work, block->offsets, 0, offsets);
