@@ -29,7 +29,7 @@ static void draw_rows(const struct schema *schema) {
   }
 }
 
-struct truth {
+struct expected {
   double margins[MOST_UNITS], probabilities[MOST_OUTPUTS], label, mean, loss;
 };
 
@@ -49,8 +49,8 @@ static void plain_margins(const lockstep_model *model, int row, double margins[M
   }
 }
 
-static struct truth plain_row(const lockstep_model *model, int row) {
-  struct truth truth = {0};
+static struct expected plain_row(const lockstep_model *model, int row) {
+  struct expected truth = {0};
   plain_margins(model, row, truth.margins);
   lockstep_loss loss = model->schema.loss;
   double z = truth.margins[0];
@@ -97,7 +97,7 @@ static void check_metrics(const lockstep_model *model, const lockstep_metrics *m
   double weight = 0, loss = 0, correct = 0, error = 0, sum = 0, squares = 0;
   double scores[ROWS];
   for (int row = 0; row < ROWS; row++) {
-    struct truth truth = plain_row(model, row);
+    struct expected truth = plain_row(model, row);
     scores[row] = truth.probabilities[1];
     weight += weights[row];
     loss += weights[row] * truth.loss;
@@ -140,7 +140,7 @@ static void check_predictions(const lockstep_model *model, bool labelled) {
     int width = lockstep_prediction_width(model, kind);
     assert_error(&error, width ? LOCKSTEP_OK : LOCKSTEP_INVALID, width ? "" : "gives no");
     for (int index = 0; index < rows.count * width; index++) {
-      struct truth truth = plain_row(model, first + index / width);
+      struct expected truth = plain_row(model, first + index / width);
       const double *expected[] = {NULL, &truth.label, truth.probabilities, &truth.mean, truth.margins};
       assert_close(predicted[index], expected[kind][index % width], 1e-13);
     }
