@@ -69,7 +69,7 @@ static bool start(void *context, lockstep_error *error) {
   struct compaction *self = context;
   struct run *run = self->run;
   if (!narrowing_start(&self->narrowing, error)) return false;
-  vector_zero(run->point, run->objective->size);
+  if (run->options->init) vector_zero(run->point, run->objective->size);
   narrowing_spread(&self->narrowing, self->narrowing.run.point, run->point);
   run->value = run->gap = NAN;
   show_setup(self);
@@ -114,8 +114,8 @@ static void destroy(void *context) { narrowing_close(&((struct compaction *)cont
 
 #define COMPACT(to_tolerance, diverges)                                                                      \
   {                                                                                                          \
-    .runs_to_tolerance = (to_tolerance), .may_diverge = (diverges), .create = create, .start = start,        \
-    .advance = advance, .answer = answer, .resumed = resumed, .destroy = destroy                             \
+    .runs_to_tolerance = (to_tolerance), .may_diverge = (diverges), .wraps = true, .create = create,         \
+    .start = start, .advance = advance, .answer = answer, .resumed = resumed, .destroy = destroy             \
   }
 
 const struct method *compacted(const struct method *method) {

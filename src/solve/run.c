@@ -69,8 +69,8 @@ void run_rewind(struct run *run) {
 
 bool run_advance(struct run *run, int64_t limit, lockstep_error *error) {
   if (!run->method->advance(run->self, limit, error)) return false;
-  return !run->method->may_diverge || vector_is_finite(run->point, run->objective->size) ||
-         diverged(run, error);
+  return !run->method->may_diverge || run->method->wraps ||
+         vector_is_finite(run->point, run->objective->size) || diverged(run, error);
 }
 
 const double *run_answer(const struct run *run) {

@@ -37,6 +37,7 @@ struct run {
 struct method {
   bool runs_to_tolerance; /* else it runs its epochs */
   bool may_diverge;       /* nothing stops F from rising */
+  bool wraps;             /* another run, which looks after its own iterate */
   /* Allocates from the run's pool and declares its state. It may leave a local error for the driver to share.
    */
   void *(*create)(struct run *run, lockstep_error *error);

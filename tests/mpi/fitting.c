@@ -226,7 +226,7 @@ static void l1_gives_exact_zeros(void **state) {
         assert_reaches_optimum(&problem, MPI_COMM_WORLD, false, LOCKSTEP_F64, &options).point;
     int zeros = 0;
     for (int j = 0; j < problem.columns; j++) zeros += point[j] == 0;
-    assert_in_range(zeros, 5, 28);
+    assert_between(zeros, 5, 28);
   }
   pool_free(&problem.pool);
 }

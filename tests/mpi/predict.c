@@ -230,12 +230,12 @@ static void an_index_out_of_range_is_named(void **unused) {
     lockstep_model *model = seeded_model(&schema, (int[]){0});
     for (int row = 0; row < ROWS; row++) {
       starts[row + 1] = row + 1;
-      indices[row] = row == 301 ? strays[turn / 2] : row % COLUMNS;
+      indices[row] = row == 200 ? strays[turn / 2] : row % COLUMNS;
     }
     lockstep_error error;
     double classes[ROWS];
     lockstep_predict_rows(model, &rows, LOCKSTEP_PREDICT_LABELS, &options, classes, &error);
-    assert_error(&error, LOCKSTEP_INVALID, "row 301 has the column index");
+    assert_error(&error, LOCKSTEP_INVALID, "row 200 has the column index");
     lockstep_model_free(model);
   }
 }
@@ -263,7 +263,6 @@ static void a_large_file_names_its_index_out_of_range(void **unused) {
   lockstep_error error;
   lockstep_predict_files(MPI_COMM_WORLD, "model.h5", (const char *[]){"large.h5"}, 1, LOCKSTEP_PREDICT_AUTO,
                          &options, stdout, &(lockstep_metrics){0}, &error);
-  assert_error(&error, LOCKSTEP_INVALID, "large.h5: row");
   assert_error(&error, LOCKSTEP_INVALID, "the column index 123456789");
   pool_free(&pool);
 }

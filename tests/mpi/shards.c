@@ -164,7 +164,7 @@ static void ranges_are_balanced_by_nonzeros(void **unused) {
   write_parts(truth, 2, 3, FORM_CSR, FORM_CSC);
   lockstep_data *data = open_all("@list", (lockstep_options){.threads = 1}, NULL, truth);
   const row_block *rows = &data->shard.resident;
-  assert_in_range(rows->starts[rows->count] + rows->count, 12000 / ranks() - 201, 12000 / ranks() + 201);
+  assert_between(rows->starts[rows->count] + rows->count, 12000 / ranks() - 201, 12000 / ranks() + 201);
   lockstep_data_free(data);
   pool_free(&pool);
 }

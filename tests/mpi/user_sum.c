@@ -20,7 +20,7 @@ static const char *evaluate(const double *point, const int64_t *rows, int64_t co
   if (terms->calls_left && --terms->calls_left == 0) return "the simulation blew up";
   double share = terms->averages ? 1 / (double)count : 1;
   for (int64_t i = 0; i < count; i++) {
-    assert_in_range(terms->first + rows[i], 0, terms->problem.rows - 1);
+    assert_between(terms->first + rows[i], 0, terms->problem.rows - 1);
     *value += share * plain_row(&terms->problem, terms->first + rows[i], point).loss;
     if (gradient) add_row_gradient(&terms->problem, terms->first + rows[i], point, share, gradient);
   }
@@ -128,7 +128,7 @@ static void penalties_act_on_every_parameter(void **unused) {
       assert_close(w == 0 ? fmax(fabs(slopes[j]) - 0.03, 0) : slopes[j] + 0.1 * w + copysign(0.03, w), 0,
                    1e-6);
     }
-    assert_in_range(zeros, 1, 7);
+    assert_between(zeros, 1, 7);
   }
   pool_free(&terms.problem.pool);
 }

@@ -163,7 +163,7 @@ void assert_shard_holds(struct shard *shard, struct truth truth) {
     assert_int_equal(rows->count, shard->block_starts[block + 1] - shard->block_starts[block]);
     for (int32_t row = 0; row < rows->count; row++) {
       int64_t global = shard_global_row(shard, shard->block_starts[block] + row);
-      assert_in_range(global, shard->first_row, shard->first_row + shard->rows - 1);
+      assert_between(global, shard->first_row, shard->first_row + shard->rows - 1);
       assert_int_equal(shard_local_row(shard, global), shard->block_starts[block] + row);
       assert_row_is(rows, row, truth.values + global * truth.columns, dense);
       if (truth.labels) assert_close(rows->labels[row], truth.labels[global], 0);

@@ -21,7 +21,7 @@ static void copy_row(struct imported *imported, const struct row_source *source,
   const uint8_t *indicator = piece->indicators + slot * source->indicator_count;
   for (int64_t entry = 0; entry < count; entry++) {
     int64_t column = source->sparse ? block->indices[place] : entry;
-    assert_in_range(column, 0, source->columns - 1);
+    assert_between(column, 0, source->columns - 1);
     double *value = &imported->values[row * source->columns + column];
     if (source->indicator_count && source->is_indicator[column])
       *value = *indicator++;

@@ -14,6 +14,9 @@
 #define assert_close(value, truth, tolerance) check_close(value, truth, tolerance, __FILE__, __LINE__)
 void check_close(double value, double truth, double tolerance, const char *file, int line);
 
+/* cmocka 2 deprecates its own, and cmocka 1 lacks the one that replaces it. */
+#define assert_between(value, low, high) assert_true((value) >= (low) && (value) <= (high))
+
 /* No error is recorded. */
 #define assert_no_error(error) check_error(error, LOCKSTEP_OK, "", __FILE__, __LINE__)
 

@@ -101,7 +101,7 @@ static void common_columns_get_the_first_slots(void **unused) {
   struct touched touched = {.outputs = 1, .buckets = 1, .copy_count = 1, .intercepts = &(double){0}};
   assert_true(linear_open(&objective, data, &options, &error));
   assert_true(find_common_columns(&objective, 60, &problem.pool, &touched.common, &error));
-  assert_in_range(touched.common.count, 130, 300);
+  assert_between(touched.common.count, 130, 300);
 
   struct request request = objective_request(&objective, problem_noise(&problem, problem.size, 1, 1));
   request.lazy = &(struct lazy){.ticks = &(struct lazy_tick){.decay = 1}};

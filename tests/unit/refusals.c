@@ -103,7 +103,7 @@ static void divergence_spares_the_last_good_checkpoint(void **unused) {
   options.resume = true;
   options.max_steps = 1;
   result = fit(&problem, MPI_COMM_NULL, false, &options);
-  assert_in_range(result.progress.step, 8, 100);
+  assert_between(result.progress.step, 8, 100);
   assert_true(result.progress.objective < 100 * plain_objective(&problem, 0, (double[6]){0}, NULL));
   pool_free(&problem.pool);
 }

@@ -195,7 +195,7 @@ static void samples_are_spread_and_ignore_the_split(void **unused) {
   struct pool pool = {0};
   lockstep_error error = {0};
   struct selection whole = sample_rows((struct holding){.total = 1003, .count = 1003}, 100, 5, &pool, &error);
-  assert_in_range(whole.count, 100, 101);
+  assert_between(whole.count, 100, 101);
   for (int32_t i = 0; i < whole.count; i++) assert_int_equal(selected_row(&whole, i) / 10, i);
   const int32_t cuts[] = {0, 3, 3, 4, 417, 1003};
   int32_t found = 0;

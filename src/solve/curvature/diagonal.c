@@ -10,7 +10,7 @@
 struct building {
   struct preconditioner *self;
   const struct survey *survey;
-  double damping;
+  double damping, own_damping; /* added to each variance: the second in units of the column's penalty */
 };
 
 static void build_range(const void *context, int64_t begin, int64_t end, double *sums) {
@@ -22,7 +22,7 @@ static void build_range(const void *context, int64_t begin, int64_t end, double 
   double reach = 0;
   for (int64_t column = begin; column < end; column++) {
     double penalty = objective->penalty[column * outputs] * objective->penalty[column * outputs];
-    double spread = moments->variance[column] + task->damping;
+    double spread = moments->variance[column] + task->damping + task->own_damping * penalty;
     if (spread == 0) spread = survey_stand_in(task->survey, objective, column);
     self->centre[column] = moments->mean[column];
     reach += moments->variance[column] / penalty;
@@ -37,9 +37,11 @@ void diagonal_build(struct preconditioner *self, const struct survey *survey) {
   const struct objective *objective = self->run->objective;
   vector_copy(1, survey->output_curvatures, objective->outputs, self->curvatures);
 
-  /* A standardised penalty scales with each column's variance, so then the plain diagonal is the even one. */
-  struct building task = {self, survey,
-                          objective->shard->sparse && !objective->standardized ? survey->crowding : 0};
+  /* A standardised penalty scales with each column's variance, and so must the damping. It is needed where a
+   * classifier leaves all of a rare column's rows flat, just short of where they are steep. */
+  double crowding = objective->shard->sparse ? survey->crowding : 0;
+  struct building task = {self, survey, .damping = objective->standardized ? 0 : crowding};
+  if (objective->standardized && crowding > 0 && loss_classifies(objective->loss.kind)) task.own_damping = 2;
   over_range(self->run->threads, objective->columns, 4 * (int64_t)objective->outputs, build_range, &task,
              &self->reach, 1);
 }
