@@ -56,10 +56,14 @@ double certifier_target(const struct certifier *self, double value) {
   return self->tolerance * fabs(value) + rounding * fabs(self->origin);
 }
 
+static bool is_piecewise(lockstep_loss loss) {
+  return loss == LOCKSTEP_HUBER || loss == LOCKSTEP_SQUARED_HINGE;
+}
+
 /* How far F - F* may exceed what the quadratic model shows. A piecewise quadratic loss can lose curvature
  * abruptly; Newton's method ends exactly on one, so a wide margin costs it little. */
 static double safety(const struct objective *objective) {
-  return objective->loss.kind == LOCKSTEP_HUBER || objective->loss.kind == LOCKSTEP_SQUARED_HINGE ? 1e4 : 4;
+  return is_piecewise(objective->loss.kind) ? 1e4 : 4;
 }
 
 double certifier_doubt(const struct certifier *self) { return 4e8 / safety(self->run->objective); }

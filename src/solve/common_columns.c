@@ -3,8 +3,7 @@
 #include "solve/common_columns.h"
 
 #include "data/census.h"
-
-#include <stdlib.h>
+#include "solve/sorting.h"
 
 enum { LEAST_LIST_VALUES = 1 << 13, SAMPLE_VALUES = 1 << 20, MOST_COUNT = 1 << 20 };
 
@@ -21,10 +20,6 @@ static void lodge_claims(const int32_t *counts, int32_t columns, double enough, 
   }
 }
 
-static int descending(const void *a, const void *b) {
-  return (*(const double *)a < *(const double *)b) - (*(const double *)a > *(const double *)b);
-}
-
 /* The commonest come first, to share cache lines. */
 static struct common_columns grant_claims(double *claims, int32_t mask, int32_t *columns, int32_t *table) {
   int32_t count = 0;
@@ -32,7 +27,7 @@ static struct common_columns grant_claims(double *claims, int32_t mask, int32_t 
     table[place] = place ^ mask;
     if (claims[place] > 0) claims[count++] = claims[place];
   }
-  qsort(claims, (size_t)count, sizeof *claims, descending);
+  sort_descending(claims, count);
   count = (int32_t)least(count, mask) / 2 * 2;
   for (int32_t slot = 0; slot < count; slot++) {
     columns[slot] = (int32_t)((int64_t)claims[slot] & INT32_MAX);

@@ -8,8 +8,7 @@
 #include "solve/methods.h"
 #include "solve/narrowing.h"
 #include "solve/orthant.h"
-
-#include <stdlib.h>
+#include "solve/sorting.h"
 
 enum { FEWEST_COLUMNS = 64, MOST_INNER_MOVES = 100 };
 
@@ -78,10 +77,6 @@ static int64_t measure_urges(struct focus *self) {
   return (int64_t)used;
 }
 
-static int descending(const void *a, const void *b) {
-  return (*(const double *)a < *(const double *)b) - (*(const double *)a > *(const double *)b);
-}
-
 /* The columns in use, and those that press hardest to join them. Few models use a column for every eighth
  * row, so no more are let in at once, unless that many are in use already. */
 static struct subset_plan choose(struct focus *self) {
@@ -92,7 +87,7 @@ static struct subset_plan choose(struct focus *self) {
   for (int32_t column = 0; column < objective->columns; column++)
     if (self->urges[column] >= least_urge) self->ranked[pressing++] = self->urges[column];
   if (pressing > most) {
-    qsort(self->ranked, (size_t)pressing, sizeof *self->ranked, descending);
+    sort_descending(self->ranked, pressing);
     least_urge = self->ranked[most - 1];
   }
   struct subset_plan plan = {.columns = self->columns};

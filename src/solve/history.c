@@ -143,7 +143,6 @@ static double start_scale(const struct history *history, const struct preconditi
 /* The two-loop recursion, with the loops run on stored products, so that each needs one reduction. */
 void history_direction(const struct history *history, const struct preconditioner *preconditioner,
                        const double *slope, double *direction) {
-
   struct pairs pairs = pairs_of(history);
   struct span span = history->span;
   int threads = history->run->threads;

@@ -3,8 +3,9 @@
 
 #include "solve/run.h"
 
-/* Collective. Readies a linear model's run->point. If it is all zeros (*fresh), its intercepts become about
- * the best that they can be alone. A softmax model is balanced over its classes where the optimum is. */
+/* Collective. Readies a linear model's run->point. If its coefficients are all zero (*fresh), its intercepts
+ * become about the best that they can be alone. A softmax model is balanced over its classes where the
+ * optimum is. */
 bool start_intercepts(struct run *run, bool *fresh, lockstep_error *error);
 
 #endif

@@ -64,7 +64,7 @@ static bool check_combinations(const lockstep_options *options, const struct obj
   if (options->norm != LOCKSTEP_NORM_2 && (options->l1 > 0 || options->radius > 0))
     return refuse(error,
                   "--l1 and --radius need --norm 2: their proximal steps and projections are Euclidean");
-  bool open_ended = tables[options->method]->runs_to_tolerance && objective->convex && options->tol > 0;
+  bool open_ended = stops_at_tolerance(tables[options->method], options, objective);
   if (options->schedule == LOCKSTEP_COSINE && open_ended && !options->epochs && !options->max_steps)
     return refuse(error, "--schedule cosine spans a budget: give --epochs or --max-steps");
   bool adaptive = method_is_adaptive(options->method);

@@ -81,6 +81,9 @@ static int64_t usual_batch(const struct objective *objective) {
   return (int64_t)fmax(batch, 1);
 }
 
+/* Whether F is judged after each epoch. */
+static bool watches(const lockstep_options *options) { return options->step == 0 || options->tol > 0; }
+
 /* Evaluates F and its gradient. With `renew`, the table and the stored mean become this point's. */
 static bool evaluate(struct reduced *self, bool renew, lockstep_error *error) {
   struct run *run = self->stepper.run;
@@ -118,8 +121,8 @@ static bool start(void *context, lockstep_error *error) {
   run->setup.step = stepper->length;
   vector_copy(run->threads, run->point, objective->size, self->best);
   self->idle = self->setbacks = 0;
-  bool watches = run->options->step == 0 || run->options->tol > 0;
-  if ((watches || !stepper->refreshes_table) && !evaluate(self, !stepper->refreshes_table, error))
+  if ((watches(run->options) || !stepper->refreshes_table) &&
+      !evaluate(self, !stepper->refreshes_table, error))
     return false;
   self->best_value = run->value;
   return true;
@@ -168,9 +171,8 @@ static bool advance(void *context, int64_t limit, lockstep_error *error) {
   struct stepper *stepper = &self->stepper;
   const lockstep_options *options = stepper->run->options;
   if (!stepper_advance(stepper, limit, error)) return false;
-  bool watches = options->step == 0 || options->tol > 0;
-  if (stepper->position > 0 || (!watches && stepper->refreshes_table)) return true;
-  return evaluate(self, !stepper->refreshes_table, error) && (!watches || judge_epoch(self, error));
+  if (stepper->position > 0 || (!watches(options) && stepper->refreshes_table)) return true;
+  return evaluate(self, !stepper->refreshes_table, error) && (!watches(options) || judge_epoch(self, error));
 }
 
 const struct method reduced_method = {.runs_to_tolerance = true,

@@ -30,7 +30,7 @@ static lockstep_setup describe(const struct run *run) {
 
 void run_create(struct run *run, const struct method *method, void *plan, const lockstep_options *options,
                 struct objective *objective, lockstep_error *error) {
-  bool to_tolerance = method->runs_to_tolerance && objective->convex && options->tol > 0;
+  bool to_tolerance = stops_at_tolerance(method, options, objective);
   *run = (struct run){.options = options,
                       .objective = objective,
                       .comm = objective->comm,

@@ -43,8 +43,9 @@ struct method {
   void *(*create)(struct run *run, lockstep_error *error);
   /* Begins from run->point. Not called on resuming; may be called again after the penalty or mask changes. */
   bool (*start)(void *self, lockstep_error *error);
-  /* Takes at least one step, and returns by the end of the epoch, by run->step == limit, and soon after
-   * objective->called is set. Where it returns must not alter what it computes. */
+  /* Takes at least one step, unless the run or one of its fits ends first. Returns by the end of the epoch,
+   * by run->step == limit, and soon after objective->called is set. Where it returns must not alter what it
+   * computes. */
   bool (*advance)(void *self, int64_t limit, lockstep_error *error);
   /* The rest are optional and local. */
   const double *(*answer)(void *self, double *scratch); /* default: run->point. Changes no state. */
@@ -73,6 +74,12 @@ lockstep_stop run_stop(const struct run *run);
 
 /* A vector of parameters that can also serve as a gradient: declared state if it has a name, else scratch. */
 double *run_vector(struct run *run, const char *name, lockstep_error *error);
+
+/* Whether the tolerance, and no default budget, ends a run of this method. */
+static inline bool stops_at_tolerance(const struct method *method, const lockstep_options *options,
+                                      const struct objective *objective) {
+  return method->runs_to_tolerance && objective->convex && options->tol > 0;
+}
 
 /* The epochs that the options allow a method with no tolerance to meet; 0 for no limit. */
 static inline int64_t default_epochs(const lockstep_options *options) {

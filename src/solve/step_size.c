@@ -7,6 +7,10 @@
 
 enum { TRIAL_STEPS = 32, TRIAL_ROWS = 1024, JUDGING_ROWS = 2048, LARGE_MODEL = 1 << 16 };
 
+static int64_t trial_batch(const struct stepper *stepper) {
+  return least(stepper->batch, 4 * (int64_t)TRIAL_ROWS);
+}
+
 static struct sampler trial_sampler(const struct run *run) {
   return (struct sampler){.rows = run->objective->rows,
                           .rule = LOCKSTEP_RANDOM,
@@ -46,7 +50,7 @@ static bool probe_batches(const struct stepper *stepper, bool rough, double *smo
                                   .direction = objective_vector(objective, &pool, error),
                                   .point = objective_vector(objective, &pool, error)};
   struct sampler sampler = trial_sampler(run);
-  int64_t batch = least(stepper->batch, 4 * (int64_t)TRIAL_ROWS);
+  int64_t batch = trial_batch(stepper);
   sampler_plan(&sampler, 0, batch, error);
   bool going = comm_agree(run->comm, error);
   *smoothness = 0;
@@ -142,7 +146,7 @@ bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   struct run *run = stepper->run;
   struct objective *objective = run->objective;
   bool adaptive = stepper->update.rule >= RULE_ADAGRAD;
-  int64_t batch = least(stepper->batch, 4 * (int64_t)TRIAL_ROWS);
+  int64_t batch = trial_batch(stepper);
   double smoothness =
       256; /* adaptive rules move each coordinate by about the length, whatever the curvature */
   /* It only starts the search, and each product on a large sparse model costs about as much as a trial. */

@@ -23,7 +23,7 @@ struct survey {
   uint64_t key;
   bool whole;
   bool softened;   /* the curvatures are not the loss's own */
-  bool indicators; /* sparse, and each column's values are all alike, as those of encoded categories are */
+  bool indicators; /* of sparse rows: each column's values are all alike, as an encoded category's are */
   bool uniform;    /* every row has the same margins */
   double loss;     /* the weighted mean */
   double count;    /* of the rows, over all ranks */
