@@ -42,7 +42,8 @@ on_ranks 2 convert part-*.h5 -o 'own-{rank}.h5' --shards 2
 printf 'paid,y\nTrue,True\nFalse,False\nTrue,True\nFalse,False\n' >pandas.csv
 sed '2,$s/.*/\U&/' pandas.csv >r.csv
 lockstep train pandas.csv -o paid.h5
-equal "$(lockstep predict paid.h5 r.csv --json)" "$(lockstep predict paid.h5 pandas.csv --json)"
+truth=$(lockstep predict paid.h5 pandas.csv --json)
+equal "$(lockstep predict paid.h5 r.csv --json)" "$truth"
 lockstep convert r.csv -o r.h5
 refused 'other spellings of levels' lockstep predict paid.h5 r.h5
 
@@ -50,7 +51,7 @@ refused 'other spellings of levels' lockstep predict paid.h5 r.h5
 steps=(--method sgd --step 0.01 --epochs 3 --batch 32 --force)
 printf 'AGE;Town;size\n;Bern;2,5\n4;Rome;10\n' >new.csv
 predicted() {
-  lockstep predict "$@" -o predicted.csv --write margins --force 2>notes >/dev/null
+  lockstep predict "$@" -o predicted.csv --write margins --force 2>notes >/dev/null || return
   tail -n +2 predicted.csv | awk -F, '{ sum += NR * $NF } END { printf "%.17g", sum }'
 }
 lockstep train houses.csv --missing mean -o direct.h5 "${steps[@]}"
@@ -85,7 +86,7 @@ refused 'every label is 2.5, so there is nothing to learn' lockstep train consta
 # Without a header, coefficients carry the numbers that --x and --y use.
 printf '1 5 2 7\n0 3 8 1\n' >bare.txt
 numbered() {
-  lockstep train bare.txt --y 1 "$@" -o model.h5 "${steps[@]}" >/dev/null
+  lockstep train bare.txt --y 1 "$@" -o model.h5 "${steps[@]}" >/dev/null || return
   lockstep inspect model.h5 --coefficients | tail -n +3 | cut -d, -f1 | xargs
 }
 equal "$(numbered)" "2 3 4"

@@ -58,8 +58,9 @@ with h5py.File("rewritten.h5", "a") as file, h5py.File("other.h5") as other:
     file["X"].attrs.update(other["X"].attrs)
 PYTHON
 expect 0 lockstep train other.h5 --loss squared -o towns.h5
+truth=$(lockstep predict towns.h5 other.h5 --json)
 for name in linked rewritten; do
-  equal "$(lockstep predict towns.h5 "$name.h5" --json)" "$(lockstep predict towns.h5 other.h5 --json)"
+  equal "$(lockstep predict towns.h5 "$name.h5" --json)" "$truth"
 done
 
 # The manual's commands on arrays, with files that NumPy wrote.

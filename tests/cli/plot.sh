@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Figures from hand-made logs, whose right numbers are known.
+# Figures from made-up logs, whose right numbers are known.
 source "$SOURCE/tests/support/cli.sh"
 need_command gnuplot
 

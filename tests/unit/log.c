@@ -1,5 +1,5 @@
 #include "io/log.h"
-#include "support/test.h"
+#include "support/files.h"
 
 #include <math.h>
 #include <string.h>
@@ -103,10 +103,8 @@ static void a_log_torn_anywhere_is_continued(void **state) {
 
 static void other_files_are_left_alone(void **state) {
   (void)state;
-  FILE *file = fopen("thesis", "w");
-  assert_non_null(file);
-  fputs("Chapter 1", file);
-  assert_int_equal(fclose(file), 0);
+  file_fill("thesis", "Chapter 1", 9);
+  file_fill("copy", "Chapter 1", 9);
   struct log *log = NULL;
   lockstep_error error = {0};
   assert_false(log_open("thesis", -1, false, &log, &error));
@@ -114,6 +112,7 @@ static void other_files_are_left_alone(void **state) {
   assert_false(log_open("thesis", 5, false, &log, &error));
   assert_error(&error, LOCKSTEP_INVALID, "not a Lockstep log");
   assert_false(log_is_unfinished("thesis"));
+  assert_same_bytes("thesis", "copy");
 }
 
 static void a_full_disk_is_an_error(void **state) {
