@@ -1,6 +1,5 @@
 """A shuffled logistic SGD epoch, against scikit-learn's SGDClassifier and the machine's read bandwidth."""
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from sklearn.linear_model import SGDClassifier
 
-from harness import CORES, LOCKSTEP, duration, in_child, ratio, scratch, seconds, table
+from harness import CORES, LOCKSTEP, duration, in_child, names_and_repeats, ratio, scratch, seconds, table
 from peers import fitted
 from problems import PROBLEMS, Data
 from training import LAYOUTS, RANKS, SERIAL, epoch_seconds, train
@@ -124,17 +123,12 @@ def row(name: str, bandwidth: float, repeats: int) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(CASES)} (default: all)")
-    parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(CASES):
-        parser.error(f"unknown: {', '.join(unknown)}")
+    names, repeats = names_and_repeats(__doc__, CASES)
     bandwidth = read_bandwidth()
     header = ["workload", "batch", "SGDClassifier", *map(str, (SERIAL, *LAYOUTS))]
     header += [f"{figure}, {layout}" for figure in ("speed-up", "bandwidth") for layout in LAYOUTS]
     header += [f"{RANKS} against {SERIAL}", f"speed-up at batch 1, {SERIAL}"]
-    rows = (in_child(row, name, bandwidth, arguments.repeats) for name in arguments.names or CASES)
+    rows = (in_child(row, name, bandwidth, repeats) for name in names)
     table(f"One SGD epoch; {CORES} cores read {bandwidth / 1e9:.1f} GB/s", header, rows)
 
 

@@ -4,7 +4,6 @@ scikit-learn's SAGA, and a path of penalties against LogisticRegressionCV.
 TORCH_PYTHON may name another Python that has PyTorch and h5py.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from calibration import FIRST_LIMITS, Record, record_with_optimum, search
-from harness import duration, in_child, ratio, table
+from harness import duration, in_child, names_and_repeats, ratio, table
 from peers import Peer
 from penalty_path import STRENGTHS, fastest_peer_path, lockstep_path
 from problems import PROBLEMS, Data, Problem
@@ -97,14 +96,9 @@ TASKS: dict[str, Callable[[int], Rows]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(TASKS)} (default: all)")
-    parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(TASKS):
-        parser.error(f"unknown: {', '.join(unknown)}")
+    names, repeats = names_and_repeats(__doc__, TASKS)
     header = ["task", "peer", "its time", *map(str, LAYOUTS), *(f"speed-up, {layout}" for layout in LAYOUTS)]
-    rows = (cells for name in arguments.names or TASKS for cells in in_child(TASKS[name], arguments.repeats))
+    rows = (cells for name in names for cells in in_child(TASKS[name], repeats))
     table("The SGD family", header, rows)
 
 

@@ -4,6 +4,7 @@ The environment may set LOCKSTEP (the command), LOCKSTEP_BENCH (a folder for wha
 and LOCKSTEP_WORKLOADS (the folder of data files).
 """
 
+import argparse
 import json
 import multiprocessing
 import os
@@ -11,7 +12,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,17 @@ CORES = 2
 
 Event = dict[str, Any]
 Result = TypeVar("Result")
+
+
+def names_and_repeats(description: str | None, known: Collection[str]) -> tuple[list[str], int]:
+    """The command line of a suite: the cases to run, and how often."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(known)} (default: all)")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(known):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    return list(arguments.names or known), arguments.repeats
 
 
 def run(*words: object) -> str:

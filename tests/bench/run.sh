@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Sets up the peers, builds Lockstep, makes the workloads and prints benchmark tables in Markdown.
 #
-#   tests/bench/run.sh                      every suite but corners, network and simulated
+#   tests/bench/run.sh                      every suite but corners, network, simulated and calibration
 #   tests/bench/run.sh SUITE [ARGUMENT...]  one suite; `--help` after its name lists what it takes
 #
 # LOCKSTEP_BENCH      the folder for the environment, the build and the calibration (default: build-bench)

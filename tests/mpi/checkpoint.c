@@ -92,12 +92,6 @@ static void run_end(struct run *run) {
   comm_close(&run->comm);
 }
 
-static int world_rank(void) {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
-}
-
 static void state_moves_between_divisions(void **unused) {
   (void)unused;
   struct run run;

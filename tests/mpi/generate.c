@@ -37,10 +37,8 @@ static void generate(MPI_Comm comm, const char *output, lockstep_synthetic shape
 
 static void rows_ignore_ranks_threads_and_shards(void **unused) {
   (void)unused;
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   char own[32];
-  (void)snprintf(own, sizeof own, "own%d.h5", rank);
+  (void)snprintf(own, sizeof own, "own%d.h5", world_rank());
   for (lockstep_loss loss = LOCKSTEP_LOGISTIC; loss <= LOCKSTEP_SQUARED_HINGE; loss++) {
     lockstep_synthetic shape = {
         .rows = loss == LOCKSTEP_HUBER ? 3 : 101, .columns = 30, .nonzeros = loss % 2 ? 0 : 7};

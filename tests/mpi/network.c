@@ -69,12 +69,8 @@ static double plain_at(struct problem *problem, const struct training *training,
 static void check_gradient(struct problem *problem, bool sparse, lockstep_precision precision,
                            const char *words) {
   lockstep_options options = options_from(problem, "l2=0.01 %s", words);
-  lockstep_rows rows = problem_rows(problem, uneven_share(MPI_COMM_WORLD, problem->rows, 0),
-                                    uneven_share(MPI_COMM_WORLD, problem->rows, 1), sparse, precision);
-  lockstep_error error;
-  lockstep_data *data = NULL;
-  lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, NULL, &data, &error);
-  assert_no_error(&error);
+  lockstep_data *data = problem_data(problem, MPI_COMM_WORLD, sparse, precision, &options);
+  lockstep_error error = {0};
   struct training training = {0};
   assert_true(training_open(&training, data, &options, (struct fold_plan){0}, &error));
   struct objective *objective = &training.objective;
@@ -124,7 +120,7 @@ static void a_wide_layer_has_the_same_gradient(void **unused) {
 static lockstep_model *train(struct problem *problem, MPI_Comm comm, bool sparse, const char *words,
                              lockstep_progress *end) {
   lockstep_options options = options_from(problem, "%s", words);
-  lockstep_data *data = problem_data(problem, comm, sparse, &options);
+  lockstep_data *data = problem_data(problem, comm, sparse, LOCKSTEP_F64, &options);
   lockstep_model *model = NULL;
   lockstep_error error;
   lockstep_train(data, &options, &model, end, &error);

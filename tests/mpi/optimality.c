@@ -59,8 +59,7 @@ static void check_drawn_problem(uint64_t seed) {
 /* Each rank count draws its own problems. LOCKSTEP_TEST_SEEDS=FIRST,COUNT draws others. */
 static void drawn_problems_reach_their_optima(void **state) {
   (void)state;
-  int ranks = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  int ranks = world_size();
   char *chosen = getenv("LOCKSTEP_TEST_SEEDS");
   uint64_t first = chosen ? strtoull(chosen, &chosen, 10) : 1000 * (uint64_t)ranks;
   uint64_t count = chosen ? strtoull(chosen + 1, NULL, 10) : 240 / (uint64_t)(ranks * ranks);

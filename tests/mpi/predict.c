@@ -10,10 +10,10 @@ enum { ROWS = 301, COLUMNS = 5, MOST_OUTPUTS = 3, MOST_UNITS = 8 };
 
 static double values[ROWS][COLUMNS], labels[ROWS], weights[ROWS], offsets[ROWS];
 static double class_values[] = {-1, 10, 20};
-static int rank, ranks;
 
 /* Rank 1, if there is one, has no rows. */
 static int first_row(int of) {
+  int ranks = world_size();
   return of == ranks ? ROWS : of == 0 ? 0 : (int)share_start(ROWS, ranks - 1, of < 2 ? 1 : of - 1);
 }
 
@@ -121,8 +121,8 @@ static void check_metrics(const lockstep_model *model, const lockstep_metrics *m
 static void check_predictions(const lockstep_model *model, bool labelled) {
   lockstep_error error = {0};
   lockstep_options options = lockstep_default_options();
-  int first = first_row(rank);
-  lockstep_rows rows = {.count = first_row(rank + 1) - first,
+  int first = first_row(world_rank());
+  lockstep_rows rows = {.count = first_row(world_rank() + 1) - first,
                         .columns = COLUMNS,
                         .precision = LOCKSTEP_F64,
                         .values = values + first,
@@ -153,18 +153,13 @@ static void check_predictions(const lockstep_model *model, bool labelled) {
 static lockstep_model *through_a_file(const struct schema *schema, const int *hidden) {
   lockstep_error error = {0};
   lockstep_model *made = seeded_model(schema, hidden);
-  if (rank == 0) assert_int_equal(lockstep_model_save(made, "model.h5", true, &error), LOCKSTEP_OK);
+  if (world_rank() == 0) assert_int_equal(lockstep_model_save(made, "model.h5", true, &error), LOCKSTEP_OK);
   lockstep_model *loaded = NULL;
   lockstep_model_load(MPI_COMM_WORLD, "model.h5", &loaded, &error);
   assert_no_error(&error);
   assert_same_model(made, loaded);
   lockstep_model_free(made);
   return loaded;
-}
-
-static int find_rank(void **unused) {
-  (void)unused;
-  return MPI_Comm_rank(MPI_COMM_WORLD, &rank) || MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 }
 
 static void every_loss_predicts(void **unused) {
@@ -246,7 +241,7 @@ static void a_large_file_names_its_index_out_of_range(void **unused) {
   struct pool pool = {0};
   struct schema schema = {.loss = LOCKSTEP_SQUARED, .columns = COLUMNS};
   lockstep_model_free(through_a_file(&schema, (int[]){0}));
-  if (rank == 0) {
+  if (world_rank() == 0) {
     truth_write("large.h5", truth_draw(&pool, 1, 50000, COLUMNS, 0.9), FORM_CSR);
     hid_t file = H5Fopen("large.h5", H5F_ACC_RDWR, H5P_DEFAULT);
     hid_t array = H5Dopen2(file, "X/indices", H5P_DEFAULT);
@@ -313,12 +308,11 @@ static void a_bounded_area_ignores_the_ranks(void **unused) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test_setup(every_loss_predicts, find_rank),
-      cmocka_unit_test_setup(names_reach_every_rank, find_rank),
-      cmocka_unit_test(a_bad_value_is_named),
-      cmocka_unit_test(an_index_out_of_range_is_named),
-      cmocka_unit_test_setup(a_large_file_names_its_index_out_of_range, find_rank),
-      cmocka_unit_test(a_bounded_area_ignores_the_ranks)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(every_loss_predicts),
+                                     cmocka_unit_test(names_reach_every_rank),
+                                     cmocka_unit_test(a_bad_value_is_named),
+                                     cmocka_unit_test(an_index_out_of_range_is_named),
+                                     cmocka_unit_test(a_large_file_names_its_index_out_of_range),
+                                     cmocka_unit_test(a_bounded_area_ignores_the_ranks)};
   return run_mpi_tests(tests);
 }

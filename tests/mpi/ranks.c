@@ -191,7 +191,7 @@ static void split_messages_give_the_same_answer(void **unused) {
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "method=sgd step=0.3 batch=6 epochs=1");
   for (int sparse = 0; sparse < 2; sparse++) {
-    lockstep_data *data = problem_data(&problem, MPI_COMM_WORLD, sparse, &options);
+    lockstep_data *data = problem_data(&problem, MPI_COMM_WORLD, sparse, LOCKSTEP_F64, &options);
     data->comm.message_limit = 101;
     lockstep_error error;
     lockstep_model *model = NULL;
@@ -209,13 +209,9 @@ static void ranks_whose_parameters_differ_are_caught(void **unused) {
   struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 20, .columns = 3};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "method=sgd step=0.1");
-  int rank = 0;
-  int ranks = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  if (rank == ranks - 1) options.step *= 1 + 1e-12;
+  if (world_rank() == world_size() - 1) options.step *= 1 + 1e-12;
   struct fit result = try_fit(&problem, MPI_COMM_WORLD, false, &options);
-  if (ranks > 1) assert_error(&result.error, LOCKSTEP_FAILED, "no longer hold the same parameters");
+  if (world_size() > 1) assert_error(&result.error, LOCKSTEP_FAILED, "no longer hold the same parameters");
   assert_no_error(&result.error);
   pool_free(&problem.pool);
 }

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "data/shard.h"
 #include "objective/model.h"
+#include "support/fit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -43,19 +44,10 @@ enum { ROWS = 3000 };
  */
 enum { DENSE = 24, SPARSE = 2000, HASHED = 70000 };
 
-static int rank, ranks;
-
 static lockstep_options parse_options(const char *text) {
   lockstep_options options = lockstep_default_options();
   char *copy = strdup(text);
-  char *rest = copy;
-  for (char *value; (value = strsep(&rest, " "));) {
-    const char *name = strsep(&value, "=");
-    const lockstep_option *option = lockstep_option_table();
-    while (strcmp(option->name, name) != 0) option++;
-    lockstep_error error;
-    assert_int_equal(lockstep_option_parse(option, value, &options, &error), LOCKSTEP_OK);
-  }
+  set_options(&options, copy);
   free(copy);
   return options;
 }
@@ -63,7 +55,7 @@ static lockstep_options parse_options(const char *text) {
 /* The first `count` ranks' view of the file; NULL on the others. */
 static lockstep_data *open_on(int count, const char *path, int64_t memory) {
   MPI_Comm comm = MPI_COMM_NULL;
-  MPI_Comm_split(MPI_COMM_WORLD, rank < count ? 0 : MPI_UNDEFINED, rank, &comm);
+  MPI_Comm_split(MPI_COMM_WORLD, world_rank() < count ? 0 : MPI_UNDEFINED, world_rank(), &comm);
   if (comm == MPI_COMM_NULL) return NULL;
   lockstep_options options = lockstep_default_options();
   options.memory = memory;
@@ -125,7 +117,7 @@ static struct outcome run_job(const struct job *job, int64_t period, lockstep_da
     if (error.status != LOCKSTEP_INTERRUPTED) assert_no_error(&error);
     assert_true(outcome.launches < 50);
   }
-  if (rank == 0 && period) assert_int_equal(unlink("state.h5"), 0);
+  if (world_rank() == 0 && period) assert_int_equal(unlink("state.h5"), 0);
   return outcome;
 }
 
@@ -150,10 +142,10 @@ static void run_jobs(int32_t columns, lockstep_loss loss, int64_t memory, const 
   for (int view = 0; view < view_count; view++) views[view] = open_on(rank_counts[view], "data.h5", memory);
   for (const struct job *job = JOBS; job < JOBS + COUNT_OF(JOBS); job++) {
     if (columns == HASHED && strstr(job->options, " step=")) continue;
-    if (rank == 0) print_message("%s\n", job->options);
+    if (world_rank() == 0) print_message("%s\n", job->options);
     struct outcome whole = run_job(job, 0, views, 1);
     struct outcome broken = run_job(job, job->period, views, view_count);
-    if (rank == 0) compare(job, &whole, &broken, view_count == 1);
+    if (world_rank() == 0) compare(job, &whole, &broken, view_count == 1);
     lockstep_model_free(whole.model);
     lockstep_model_free(broken.model);
   }
@@ -194,14 +186,15 @@ static void abandon_moves(const char *text, lockstep_data *data) {
     /* The move after the checkpoint was begun, and left unfinished. */
     if (broken.launches < 2) assert_int_equal(broken.end.step, broken.launches + 1);
   }
-  if (rank == 0) compare(&job, &whole, &broken, true);
-  if (rank == 0) assert_int_equal(unlink("state.h5"), 0);
+  if (world_rank() == 0) compare(&job, &whole, &broken, true);
+  if (world_rank() == 0) assert_int_equal(unlink("state.h5"), 0);
   lockstep_model_free(whole.model);
   lockstep_model_free(broken.model);
 }
 
 static void a_move_that_starts_from_a_checkpoint_can_be_abandoned(void **unused) {
   (void)unused;
+  int ranks = world_size();
   if (ranks > 2) return;
   sigaction(SIGALRM, &(struct sigaction){.sa_handler = note_alarm, .sa_flags = SA_RESTART}, NULL);
   generate("data.h5", DENSE, LOCKSTEP_SOFTMAX);
@@ -215,8 +208,7 @@ static void a_move_that_starts_from_a_checkpoint_can_be_abandoned(void **unused)
 
 static void stopping_loses_nothing(void **unused) {
   (void)unused;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  int ranks = world_size();
   if (ranks == 1) run_jobs(HASHED, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
   if (ranks == 2) run_jobs(HASHED, LOCKSTEP_SQUARED, 0, (int[]){2, 1}, 2);
   if (ranks == 1) run_jobs(DENSE, LOCKSTEP_SOFTMAX, 0, &ranks, 1);

@@ -29,8 +29,7 @@ static void larger_shapes_reach_their_optima(void **state) {
       {LOCKSTEP_HUBER, 50, 70000, 1, 0.998, "radius=0.5"},
       {LOCKSTEP_SOFTMAX, 50, 25000, 3, 0.998, "l1=2e-3 standardize"},
   };
-  int ranks = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  int ranks = world_size();
   for (int i = (ranks - 1) % 4; i < COUNT_OF(cases); i += 4) {
     struct problem problem = {.loss = {.kind = cases[i].loss},
                               .rows = cases[i].rows,

@@ -8,22 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static int rank(void) {
-  int number = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &number);
-  return number;
-}
-
-static int ranks(void) {
-  int count = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &count);
-  return count;
-}
-
 /* True on rank 0, once every rank is done with the files that it will replace. */
 static bool writer(void) {
   MPI_Barrier(MPI_COMM_WORLD);
-  return rank() == 0;
+  return world_rank() == 0;
 }
 
 static lockstep_data *try_open(const char *path, lockstep_options options, const struct schema *like,
@@ -44,8 +32,8 @@ static lockstep_data *open_all(const char *path, lockstep_options options, const
   int64_t rows = data->shard.rows;
   int64_t before = 0;
   MPI_Exscan(&rows, &before, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
-  assert_int_equal(data->shard.first_row, rank() ? before : 0);
-  if (rank() == ranks() - 1) assert_int_equal(data->shard.first_row + rows, truth.rows);
+  assert_int_equal(data->shard.first_row, world_rank() ? before : 0);
+  if (world_rank() == world_size() - 1) assert_int_equal(data->shard.first_row + rows, truth.rows);
   return data;
 }
 
@@ -164,7 +152,8 @@ static void ranges_are_balanced_by_nonzeros(void **unused) {
   write_parts(truth, 2, 3, FORM_CSR, FORM_CSC);
   lockstep_data *data = open_all("@list", (lockstep_options){.threads = 1}, NULL, truth);
   const row_block *rows = &data->shard.resident;
-  assert_between(rows->starts[rows->count] + rows->count, 12000 / ranks() - 201, 12000 / ranks() + 201);
+  assert_between(rows->starts[rows->count] + rows->count, 12000 / world_size() - 201,
+                 12000 / world_size() + 201);
   lockstep_data_free(data);
   pool_free(&pool);
 }
@@ -174,13 +163,14 @@ static void each_rank_may_have_its_own_file(void **unused) {
   struct pool pool = {0};
   struct truth truth = truth_draw(&pool, 3, 100, 4, 1);
   int64_t starts[] = {0, 0, 1, 60, 100};
-  starts[ranks()] = 100;
-  char *path = path_for_rank(&pool, "own-{rank}.h5", rank(), &(lockstep_error){0});
-  truth_write(path, truth_slice(truth, starts[rank()], starts[rank() + 1] - starts[rank()]), FORM_DENSE);
+  starts[world_size()] = 100;
+  char *path = path_for_rank(&pool, "own-{rank}.h5", world_rank(), &(lockstep_error){0});
+  truth_write(path, truth_slice(truth, starts[world_rank()], starts[world_rank() + 1] - starts[world_rank()]),
+              FORM_DENSE);
   lockstep_data *data = open_all("own-{rank}.h5", (lockstep_options){0}, NULL, truth);
-  assert_int_equal(data->shard.first_row, starts[rank()]);
+  assert_int_equal(data->shard.first_row, starts[world_rank()]);
   lockstep_data_free(data);
-  if (rank() == ranks() - 1) assert_int_equal(remove(path), 0);
+  if (world_rank() == world_size() - 1) assert_int_equal(remove(path), 0);
   assert_all_refuse("own-{rank}.h5", (lockstep_options){0}, NULL, "No such file");
   pool_free(&pool);
 }
@@ -343,13 +333,13 @@ static void streamed_gaps_are_filled_on_every_pass(void **unused) {
 static void text_reaches_ranks_that_share_no_folder(void **unused) {
   (void)unused;
   char folder[32];
-  (void)snprintf(folder, sizeof folder, "temporary%d", rank() / 2);
+  (void)snprintf(folder, sizeof folder, "temporary%d", world_rank() / 2);
   (void)mkdir(folder, S_IRWXU);
   assert_int_equal(setenv("TMPDIR", folder, 1), 0);
   if (writer()) file_fill("rows.csv", "1,2,0\n3,4,1\n5,6,0\n7,8,1\n", 24);
   struct truth truth = {4, 2, (double[]){1, 2, 3, 4, 5, 6, 7, 8}, (double[]){0, 1, 0, 1}, NULL};
   lockstep_data_free(open_all("rows.csv", (lockstep_options){.threads = 1}, NULL, truth));
-  if (rank() % 2 == 0) assert_int_equal(rmdir(folder), 0); /* so nothing was left in it */
+  if (world_rank() % 2 == 0) assert_int_equal(rmdir(folder), 0); /* so nothing was left in it */
   assert_int_equal(unsetenv("TMPDIR"), 0);
 }
 
@@ -357,8 +347,8 @@ static void rows_in_memory_are_borrowed(void **unused) {
   (void)unused;
   struct truth truth = {3, 2, (double[]){1, 2, 3, 4, 5, 6}, (double[]){1, 0, 1}, NULL};
   const double labels[] = {1, -1, 1};
-  int64_t first = share_start(3, ranks(), rank());
-  lockstep_rows rows = {.count = share_start(3, ranks(), rank() + 1) - first};
+  int64_t first = share_start(3, world_size(), world_rank());
+  lockstep_rows rows = {.count = share_start(3, world_size(), world_rank() + 1) - first};
   if (rows.count)
     rows = (lockstep_rows){rows.count, 2, LOCKSTEP_F64, truth.values + 2 * first, .labels = labels + first};
   lockstep_options options = lockstep_default_options();
@@ -371,7 +361,7 @@ static void rows_in_memory_are_borrowed(void **unused) {
   lockstep_data_free(data);
 
   rows.starts = (int64_t[]){0, 2, 2, 2};
-  rows.indices = (int32_t[]){1, rank() == ranks() - 1};
+  rows.indices = (int32_t[]){1, world_rank() == world_size() - 1};
   lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, NULL, &data, &error);
   assert_error(&error, LOCKSTEP_INVALID, "names a column twice");
   assert_null(data);

@@ -1,5 +1,5 @@
-/* The callback for any finite sum, and the figures of --log-gradient. The sums are seeded linear problems in
- * plain loops, so the library's own linear models can vouch for the answers. */
+/* The callback for any finite sum. The sums are seeded linear problems in plain loops, so the library's own
+ * linear models can vouch for the answers. */
 #include "support/fit.h"
 
 #include <string.h>
@@ -54,12 +54,6 @@ static struct fit minimize(const lockstep_sum *sum, lockstep_options options) {
   return result;
 }
 
-static int rank_of_world(void) {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
-}
-
 static bool is_last_rank(void) { return uneven_share(MPI_COMM_WORLD, 90, 1) == 90; }
 
 static void each_method_takes_the_steps_of_a_linear_model(void **unused) {
@@ -76,7 +70,7 @@ static void each_method_takes_the_steps_of_a_linear_model(void **unused) {
   for (int index = 0; index < COUNT_OF(methods); index++) {
     struct terms terms;
     lockstep_sum sum = draw_sum(&terms, 4, index % 2);
-    sum.on_iterate = rank_of_world() == 0 ? remember : NULL;
+    sum.on_iterate = world_rank() == 0 ? remember : NULL;
     lockstep_options options =
         options_from(&terms.problem, "l2=0 step=0.3 tol=0 epochs=3 log-gradient method=%s", methods[index]);
     struct fit linear = fit(&terms.problem, MPI_COMM_NULL, false, &options);
@@ -160,7 +154,7 @@ static void the_start_is_rank_zeros(void **unused) {
   (void)unused;
   lockstep_sum sum = {.parameters = 2, .rows = 2, .evaluate = valley};
   lockstep_options options = lockstep_default_options();
-  double x[] = {rank_of_world() ? NAN : -1.2, 1};
+  double x[] = {world_rank() ? NAN : -1.2, 1};
   lockstep_error error;
   lockstep_check_gradient(MPI_COMM_WORLD, &sum, x, &error);
   assert_no_error(&error);
@@ -271,62 +265,12 @@ static void the_check_finds_a_wrong_gradient(void **unused) {
   }
 }
 
-static void check_noise(struct problem problem, bool sparse, const char *words) {
-  problem_draw(&problem);
-  lockstep_options options =
-      options_from(&problem, "method=sgd step=0.1 max-steps=3 l2=0.2 log-gradient %s", words);
-  struct fit result = fit(&problem, MPI_COMM_WORLD, sparse, &options);
-  int64_t movable = problem.size - (options.no_intercept ? problem.outputs : 0);
-  double *mean = problem_numbers(&problem, problem.size);
-  double *deviation = problem_numbers(&problem, problem.size);
-  double spread = problem.rows / total_weight(&problem);
-  double variance = 0;
-  plain_objective(&problem, 0, result.point, mean);
-  for (int32_t row = 0; row < problem.rows; row++) {
-    memcpy(deviation, mean, (size_t)problem.size * sizeof *mean);
-    add_row_gradient(&problem, row, result.point, -spread, deviation);
-    for (int64_t j = 0; j < movable; j++) variance += deviation[j] * deviation[j] / problem.rows;
-  }
-  double square = 0;
-  plain_objective(&problem, 0.2, result.point, mean);
-  for (int64_t j = 0; j < movable; j++) square += mean[j] * mean[j];
-  assert_close(result.progress.gradient_norm, sqrt(square), 1e-12);
-  assert_close(result.progress.gradient_variance, variance, 1e-12);
-  assert_close(result.progress.balanced_batch, variance / square, 1e-10);
-  pool_free(&problem.pool);
-}
-
-static void the_gradients_variance_is_that_of_single_rows(void **unused) {
-  (void)unused;
-  struct problem problem = {
-      .loss.kind = LOCKSTEP_HUBER, .rows = 50, .columns = 9, .zeros = 0.5, .weighted = true};
-  check_noise(problem, false, "");
-  check_noise(problem, true, "no-intercept");
-  /* More derivatives than one piece holds. */
-  check_noise((struct problem){.loss.kind = LOCKSTEP_SOFTMAX, .rows = 7000, .columns = 2, .outputs = 60},
-              false, "");
-}
-
-static void the_gradients_norm_vanishes_at_a_constrained_optimum(void **unused) {
-  (void)unused;
-  struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 50, .columns = 9, .uneven = true};
-  problem_draw(&problem);
-  for (int bounded = 0; bounded < 2; bounded++) {
-    lockstep_options options = options_from(&problem, "method=gd tol=1e-13 log-gradient standardize %s",
-                                            bounded ? "radius=0.3" : "l1=0.05");
-    assert_true(fit(&problem, MPI_COMM_WORLD, false, &options).progress.gradient_norm < 1e-6);
-  }
-  pool_free(&problem.pool);
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(each_method_takes_the_steps_of_a_linear_model),
                                      cmocka_unit_test(a_failure_on_one_rank_ends_all),
                                      cmocka_unit_test(a_run_resumes_from_its_checkpoint),
                                      cmocka_unit_test(what_cannot_be_done_is_refused),
                                      cmocka_unit_test(the_check_finds_a_wrong_gradient),
-                                     cmocka_unit_test(the_gradients_variance_is_that_of_single_rows),
-                                     cmocka_unit_test(the_gradients_norm_vanishes_at_a_constrained_optimum),
                                      cmocka_unit_test(with_no_step_each_method_finds_the_optimum),
                                      cmocka_unit_test(penalties_act_on_every_parameter),
                                      cmocka_unit_test(the_start_is_rank_zeros)};

@@ -27,7 +27,7 @@ static struct problem drawn(lockstep_loss loss) {
 /* Every row's fold, as one process deals them. */
 static const uint8_t *deal(struct problem *problem, struct fold_plan plan) {
   lockstep_options options = options_from(problem, "%s", "");
-  lockstep_data *data = problem_data(problem, MPI_COMM_NULL, false, &options);
+  lockstep_data *data = problem_data(problem, MPI_COMM_NULL, false, LOCKSTEP_F64, &options);
   lockstep_error error = {0};
   struct folds folds;
   plan.key = random_key(options.seed, RANDOM_FOLDS);
@@ -106,9 +106,7 @@ static void watch(const lockstep_event *event, void *context) {
 
 /* Each launch with these options stops soon after its first evaluation. */
 static lockstep_options interrupted(lockstep_options options, struct watcher *watcher) {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (rank == 0) (void)unlink("state.h5");
+  if (world_rank() == 0) (void)unlink("state.h5");
   *watcher = (struct watcher){.least_loss = INFINITY};
   options.checkpoint = "state.h5";
   options.resume = true;
@@ -158,7 +156,7 @@ struct search {
 
 static void search_path(struct search *search, struct problem *problem, bool sparse,
                         const lockstep_options *options, lockstep_path_options path) {
-  lockstep_data *data = problem_data(problem, MPI_COMM_WORLD, sparse, options);
+  lockstep_data *data = problem_data(problem, MPI_COMM_WORLD, sparse, LOCKSTEP_F64, options);
   lockstep_model *model = NULL;
   lockstep_error error = {.status = LOCKSTEP_INTERRUPTED};
   for (search->launches = 0; error.status == LOCKSTEP_INTERRUPTED && search->launches < 300;

@@ -2,6 +2,23 @@
 
 #include <string.h>
 
+const lockstep_option *option_named(const char *name) {
+  const lockstep_option *option = lockstep_option_table();
+  while (option->name && strcmp(option->name, name) != 0) option++;
+  assert_non_null(option->name);
+  return option;
+}
+
+void set_options(lockstep_options *options, char *words) {
+  for (char *value = NULL; (value = strsep(&words, " "));) {
+    const char *name = strsep(&value, "=");
+    if (!*name) continue;
+    lockstep_error error;
+    lockstep_option_parse(option_named(name), value, options, &error);
+    assert_no_error(&error);
+  }
+}
+
 lockstep_options options_from(struct problem *problem, const char *format, ...) {
   enum { ROOM = 400 };
   lockstep_options options = lockstep_default_options();
@@ -14,16 +31,7 @@ lockstep_options options_from(struct problem *problem, const char *format, ...) 
   (void)vsnprintf(words, ROOM, format, arguments);
   va_end(arguments);
   describe_case("loss %d, %s", problem->loss.kind, words);
-  for (char *value = NULL; (value = strsep(&words, " "));) {
-    const char *name = strsep(&value, "=");
-    if (!*name) continue;
-    const lockstep_option *option = lockstep_option_table();
-    while (option->name && strcmp(option->name, name) != 0) option++;
-    assert_non_null(option->name);
-    lockstep_error error;
-    lockstep_option_parse(option, value, &options, &error);
-    assert_no_error(&error);
-  }
+  set_options(&options, words);
   return options;
 }
 
@@ -38,10 +46,10 @@ int64_t uneven_share(MPI_Comm comm, int64_t rows, int end) {
   return rows * cut * (cut + 1) / (size * (size + 1));
 }
 
-lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse,
+lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse, lockstep_precision stored,
                             const lockstep_options *options) {
   lockstep_rows rows = problem_rows(problem, uneven_share(comm, problem->rows, 0),
-                                    uneven_share(comm, problem->rows, 1), sparse, LOCKSTEP_F64);
+                                    uneven_share(comm, problem->rows, 1), sparse, stored);
   lockstep_error error;
   lockstep_data *data = NULL;
   lockstep_data_wrap(comm, &rows, options, NULL, &data, &error);
@@ -49,9 +57,10 @@ lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse,
   return data;
 }
 
-struct fit try_fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options) {
+struct fit try_fit_stored(struct problem *problem, MPI_Comm comm, bool sparse, lockstep_precision stored,
+                          const lockstep_options *options) {
   struct fit result = {0};
-  lockstep_data *data = problem_data(problem, comm, sparse, options);
+  lockstep_data *data = problem_data(problem, comm, sparse, stored, options);
   lockstep_model *model = NULL;
   lockstep_train(data, options, &model, &result.progress, &result.error);
   if (model)
@@ -60,6 +69,10 @@ struct fit try_fit(struct problem *problem, MPI_Comm comm, bool sparse, const lo
   lockstep_model_free(model);
   lockstep_data_free(data);
   return result;
+}
+
+struct fit try_fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options) {
+  return try_fit_stored(problem, comm, sparse, LOCKSTEP_F64, options);
 }
 
 struct fit fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options) {

@@ -4,8 +4,12 @@
 
 #include "support/problem.h"
 
-/* The defaults on one thread with the problem's loss, and then words such as "method=sgd step=0.1 average".
- * The problem owns the text. */
+const lockstep_option *option_named(const char *name);
+
+/* From words such as "method=sgd step=0.1 average", which it cuts up. Options that are text borrow them. */
+void set_options(lockstep_options *options, char *words);
+
+/* The defaults on one thread with the problem's loss, and then such words. The problem owns the text. */
 lockstep_options options_from(struct problem *problem, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -13,8 +17,8 @@ lockstep_options options_from(struct problem *problem, const char *format, ...)
  * none. The communicator may be MPI_COMM_NULL. */
 int64_t uneven_share(MPI_Comm comm, int64_t rows, int end);
 
-/* Collective. The problem's rows in float64, in those shares. The caller owns the data. */
-lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse,
+/* Collective. The problem's rows, in those shares. The caller owns the data. */
+lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse, lockstep_precision stored,
                             const lockstep_options *options);
 
 struct fit {
@@ -23,7 +27,9 @@ struct fit {
   double *point; /* owned by the problem; NULL if there is no model */
 };
 
-/* Collective. The second also asserts success. */
+/* Collective. The last two store the rows in float64, and the last asserts success. */
+struct fit try_fit_stored(struct problem *problem, MPI_Comm comm, bool sparse, lockstep_precision stored,
+                          const lockstep_options *options);
 struct fit try_fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options);
 struct fit fit(struct problem *problem, MPI_Comm comm, bool sparse, const lockstep_options *options);
 

@@ -1,7 +1,5 @@
 #include "support/optimum.h"
 
-#include <string.h>
-
 static double l2_of(const struct problem *problem, const lockstep_options *options) {
   if (options->l2 >= 0) return options->l2;
   return options->l1 > 0 || options->radius > 0 ? 0 : 1 / total_weight(problem);
@@ -10,15 +8,7 @@ static double l2_of(const struct problem *problem, const lockstep_options *optio
 /* What the penalty multiplies a column's coefficients by. */
 static double unit_of(const struct problem *problem, const lockstep_options *options, int64_t column) {
   if (column == problem->columns) return 0;
-  if (!options->standardize) return 1;
-  long double mean = 0;
-  long double variance = 0;
-  long double total = total_weight(problem);
-  for (int64_t i = 0; i < problem->rows; i++)
-    mean += row_weight(problem, i) * (long double)row_entry(problem, i, column) / total;
-  for (int64_t i = 0; i < problem->rows; i++)
-    variance += row_weight(problem, i) * powl(row_entry(problem, i, column) - mean, 2) / total;
-  return variance > 1e-30 * mean * mean ? (double)sqrtl(variance) : 1;
+  return options->standardize ? column_deviation(problem, column) : 1;
 }
 
 double penalised_objective(struct problem *problem, const lockstep_options *options, const double *point) {
@@ -78,29 +68,13 @@ static double best_single_move(struct problem *problem, const lockstep_options *
   return best;
 }
 
-static struct fit fit_stored(struct problem *problem, MPI_Comm comm, bool sparse, lockstep_precision stored,
-                             const lockstep_options *options) {
-  struct fit fit = {.point = problem_numbers(problem, problem->size)};
-  lockstep_rows rows = problem_rows(problem, uneven_share(comm, problem->rows, 0),
-                                    uneven_share(comm, problem->rows, 1), sparse, stored);
-  lockstep_data *data = NULL;
-  lockstep_model *model = NULL;
-  if (lockstep_data_wrap(comm, &rows, options, NULL, &data, &fit.error) == LOCKSTEP_OK)
-    lockstep_train(data, options, &model, &fit.progress, &fit.error);
-  if (model) memcpy(fit.point, lockstep_model_layer(model, 0), (size_t)problem->size * sizeof(double));
-  lockstep_model_free(model);
-  lockstep_data_free(data);
-
-  return fit;
-}
-
 struct fit assert_reaches_optimum(struct problem *problem, MPI_Comm comm, bool sparse,
                                   lockstep_precision stored, const lockstep_options *options) {
   lockstep_options strict = *options;
   strict.method = LOCKSTEP_METHOD_AUTO;
   strict.tol = 1e-10;
-  struct fit usual = fit_stored(problem, comm, sparse, stored, options);
-  struct fit tight = fit_stored(problem, comm, sparse, LOCKSTEP_F64, &strict);
+  struct fit usual = try_fit_stored(problem, comm, sparse, stored, options);
+  struct fit tight = try_fit_stored(problem, comm, sparse, LOCKSTEP_F64, &strict);
   if (usual.progress.stop != LOCKSTEP_CONVERGED) fail_msg("%s: %s", described_case(), usual.error.message);
   /* Rounding may keep the reference from proving so fine a tolerance. The conditions below are its proof. */
   if (tight.progress.stop != LOCKSTEP_CONVERGED && tight.progress.stop != LOCKSTEP_STOP_STALLED)

@@ -99,6 +99,17 @@ double total_weight(const struct problem *problem) {
   return total;
 }
 
+double column_deviation(const struct problem *problem, int64_t column) {
+  long double mean = 0;
+  long double variance = 0;
+  long double total = total_weight(problem);
+  for (int64_t i = 0; i < problem->rows; i++)
+    mean += row_weight(problem, i) * (long double)row_entry(problem, i, column) / total;
+  for (int64_t i = 0; i < problem->rows; i++)
+    variance += row_weight(problem, i) * powl(row_entry(problem, i, column) - mean, 2) / total;
+  return variance > 1e-30 * mean * mean ? (double)sqrtl(variance) : 1;
+}
+
 static void apply_softmax(struct plain_row *terms, int classes, int label) {
   int winner = 0;
   for (int k = 1; k < classes; k++)

@@ -50,6 +50,9 @@ static inline double row_entry(const struct problem *problem, int64_t row, int64
 
 double total_weight(const struct problem *problem);
 
+/* Weighted, as --standardize takes it: 1 for a constant column. */
+double column_deviation(const struct problem *problem, int64_t column);
+
 /* One row at one point, before its weight. */
 struct plain_row {
   double loss, correct;

@@ -17,17 +17,6 @@ static bool is_coefficient(const struct walk *walk, int64_t j) {
   return j < walk->problem->size - walk->problem->outputs;
 }
 
-static double column_deviation(const struct problem *problem, int64_t column) {
-  double total = total_weight(problem);
-  double mean = 0;
-  double variance = 0;
-  for (int32_t row = 0; row < problem->rows; row++)
-    mean += row_weight(problem, row) * row_entry(problem, row, column) / total;
-  for (int32_t row = 0; row < problem->rows; row++)
-    variance += row_weight(problem, row) * pow(row_entry(problem, row, column) - mean, 2) / total;
-  return variance > 0 ? sqrt(variance) : 1;
-}
-
 static double step_length(const struct walk *walk) {
   const lockstep_options *options = walk->options;
   double k = (double)walk->k;

@@ -21,6 +21,18 @@ void check_error(lockstep_error *error, lockstep_status status, const char *text
   *error = (lockstep_error){0};
 }
 
+int world_rank(void) {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+int world_size(void) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  return size;
+}
+
 int run_on_ranks(const struct CMUnitTest *tests, size_t count) {
   /* A rank that went on to the next test after a failure would leave the others waiting in a collective. */
   setenv("CMOCKA_TEST_ABORT", "1", 1);

@@ -24,6 +24,10 @@ void check_close(double value, double truth, double tolerance, const char *file,
 #define assert_error(error, status, text) check_error(error, status, text, __FILE__, __LINE__)
 void check_error(lockstep_error *error, lockstep_status status, const char *text, const char *file, int line);
 
+/* Of MPI_COMM_WORLD. */
+int world_rank(void);
+int world_size(void);
+
 /* The whole main function of a test in tests/mpi. A failure on any rank ends them all. */
 #define run_mpi_tests(tests) run_on_ranks(tests, sizeof(tests) / sizeof *(tests))
 int run_on_ranks(const struct CMUnitTest *tests, size_t count);

@@ -11,12 +11,9 @@ static void on_devices(struct problem problem, bool sparse, checker *check) {
   problem_draw(&problem);
   for (int variant = 0; variant < 3; variant++) {
     lockstep_options options = options_from(&problem, "threads=%d", 3 - variant);
-    lockstep_rows rows =
-        problem_rows(&problem, 0, problem.rows, sparse, variant == 1 ? LOCKSTEP_F64 : LOCKSTEP_F32);
-    lockstep_error error;
-    lockstep_data *data = NULL;
-    lockstep_data_wrap(MPI_COMM_NULL, &rows, &options, NULL, &data, &error);
-    assert_no_error(&error);
+    lockstep_data *data =
+        problem_data(&problem, MPI_COMM_NULL, sparse, variant == 1 ? LOCKSTEP_F64 : LOCKSTEP_F32, &options);
+    lockstep_error error = {0};
     struct device *device = device_open(&data->comm, &data->shard, &options, &error);
     assert_no_error(&error);
     /* One device serves both arithmetics in turn, from the same buffers. */
@@ -95,7 +92,7 @@ static void common_columns_get_the_first_slots(void **unused) {
   for (int64_t row = 0; row < problem.rows; row++)
     for (int64_t j = 0; j < problem.columns; j += 37) problem.x[row * problem.columns + j] = 0.125;
   lockstep_options options = options_from(&problem, "threads=2");
-  lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, &options);
+  lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, LOCKSTEP_F64, &options);
   lockstep_error error = {0};
   struct objective objective = {0};
   struct touched touched = {.outputs = 1, .buckets = 1, .copy_count = 1, .intercepts = &(double){0}};
@@ -150,7 +147,7 @@ static void an_overflow_does_not_spoil_later_requests(void **unused) {
 
 static void check_differences(struct problem *problem, bool sparse, const char *words) {
   lockstep_options options = options_from(problem, "l2=0.3 %s", words);
-  lockstep_data *data = problem_data(problem, MPI_COMM_NULL, sparse, &options);
+  lockstep_data *data = problem_data(problem, MPI_COMM_NULL, sparse, LOCKSTEP_F64, &options);
   lockstep_error error = {0};
   struct objective objective = {0};
   assert_true(linear_open(&objective, data, &options, &error));

@@ -66,9 +66,7 @@ static struct devices devices_open(struct problem *problem, const struct shape *
                                    lockstep_precision stored, lockstep_error *error) {
   struct devices devices = {0};
   lockstep_options options = options_from(problem, "method=sgd");
-  lockstep_rows rows = problem_rows(problem, 0, problem->rows, shape->nonzeros, stored);
-  lockstep_data_wrap(MPI_COMM_NULL, &rows, &options, NULL, &devices.data, error);
-  assert_no_error(error);
+  devices.data = problem_data(problem, MPI_COMM_NULL, shape->nonzeros, stored, &options);
   devices.cpu = device_open(&devices.data->comm, &devices.data->shard, &options, error);
   assert_no_error(error);
   devices.gpu =

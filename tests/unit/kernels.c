@@ -25,10 +25,6 @@ struct rig {
   row_block block;
 };
 
-static double real_at(const struct row_kernels *kernels, const void *reals, int64_t index) {
-  return kernels->precision == LOCKSTEP_F32 ? ((const float *)reals)[index] : ((const double *)reals)[index];
-}
-
 static void *as_reals(struct problem *problem, const struct row_kernels *kernels, const double *values,
                       int64_t count) {
   void *reals = problem_numbers(problem, count);
@@ -85,7 +81,8 @@ static void gram(void *context, const struct gram_request *request) {
     for (int64_t j = 0; j <= i; j++) {
       double sum = 0;
       for (int64_t row = 0; row < request->rows.count; row++)
-        sum += real_at(rig->kernels, z, row * size + i) * real_at(rig->kernels, z, row * size + j);
+        sum += number_at(z, rig->kernels->precision, row * size + i) *
+               number_at(z, rig->kernels->precision, row * size + j);
       request->gram[i * size + j] = sum;
     }
 }
@@ -198,7 +195,7 @@ static void check_cholesky(struct problem *problem, const struct answerer *answe
     for (int64_t j = 0; j <= i; j++) vector[i] += factor[i * (i + 1) / 2 + j] * half[j];
   void *solved = as_reals(problem, kernels, vector, size);
   kernels->cholesky_solve(as_reals(problem, kernels, factor, size * (size + 1) / 2), size, solved);
-  for (int64_t i = 0; i < size; i++) vector[i] = real_at(kernels, solved, i);
+  for (int64_t i = 0; i < size; i++) vector[i] = number_at(solved, kernels->precision, i);
   assert_all_close(vector, truth, size, rounding_of(answerer->precision));
 }
 
@@ -285,7 +282,7 @@ static void check_listed(struct problem *memory, const struct kernels *kernels, 
     void *packed = truth + count * outputs;
     variants[variant]->pack_listed(request, columns, count, packed);
     for (int32_t i = 0; i < count * outputs; i++) {
-      got[i] = real_at(variants[variant], packed, i);
+      got[i] = number_at(packed, variants[variant]->precision, i);
       truth[i] = present[columns[i / outputs] * outputs + i % outputs];
     }
     assert_all_close(got, truth, count * outputs, rounding_of(variants[variant]->precision));

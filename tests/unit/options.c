@@ -1,22 +1,14 @@
 #include "base/options.h"
 #include "base/names.h"
 #include "base/numbers.h"
-#include "support/test.h"
+#include "support/fit.h"
 
 #include <string.h>
-
-static lockstep_status set(lockstep_options *options, const char *name, const char *text,
-                           lockstep_error *error) {
-  const lockstep_option *option = lockstep_option_table();
-  while (option->name && strcmp(option->name, name) != 0) option++;
-  assert_non_null(option->name);
-  return lockstep_option_parse(option, text, options, error);
-}
 
 static lockstep_options with(const char *name, const char *text) {
   lockstep_options options = lockstep_default_options();
   lockstep_error error = {0};
-  set(&options, name, text, &error);
+  lockstep_option_parse(option_named(name), text, &options, &error);
   assert_no_error(&error);
   return options;
 }
@@ -75,7 +67,7 @@ static void bad_values_are_refused_by_name(void **state) {
   for (int index = 0; index < COUNT_OF(cases); index++) {
     lockstep_options options = lockstep_default_options();
     lockstep_error error = {0};
-    set(&options, cases[index][0], cases[index][1], &error);
+    lockstep_option_parse(option_named(cases[index][0]), cases[index][1], &options, &error);
     assert_error(&error, LOCKSTEP_INVALID, cases[index][0]);
   }
 }
