@@ -33,7 +33,7 @@ static double damping_of_long_rows(bool normalised) {
       problem.x[row * problem.columns + word] = normalised ? 1 / sqrt((double)length) : 1;
   }
   lockstep_options options = options_from(&problem, "l2=1e-6");
-  lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, &options);
+  lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, LOCKSTEP_F64, &options);
   lockstep_error error = {0};
   struct objective objective = {0};
   assert_true(linear_open(&objective, data, &options, &error));
@@ -55,9 +55,29 @@ static void long_rows_damp_the_diagonal_unless_they_are_normalised(void **state)
   assert_true(damping_of_long_rows(true) <= 1);
 }
 
+/* As with prices, nearly every residual is far beyond delta. If the kink turns sharp before the rows at it
+ * are known, these take about twice the passes. */
+static void huber_stays_soft_on_labels_far_above_delta(void **state) {
+  (void)state;
+  enum { SEEDS = 8 };
+  double passes = 0;
+  for (uint64_t seed = 0; seed < SEEDS; seed++) {
+    struct problem problem = {.loss.kind = LOCKSTEP_HUBER, .rows = 500, .columns = 40, .seed = seed};
+    problem_draw(&problem);
+    for (int32_t row = 0; row < problem.rows; row++) {
+      problem.labels[row] = 2e5 + 3e4 * problem.labels[row];
+      for (int32_t j = 0; j < 8; j++) problem.x[row * problem.columns + j] *= 1024;
+    }
+    lockstep_options options = options_from(&problem, "seed=1");
+    passes += fit(&problem, MPI_COMM_NULL, false, &options).progress.passes;
+    pool_free(&problem.pool);
+  }
+  assert_true(passes / SEEDS < 260);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(lbfgs_ends_on_a_quadratic_as_conjugate_gradients_do),
-      cmocka_unit_test(long_rows_damp_the_diagonal_unless_they_are_normalised)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(lbfgs_ends_on_a_quadratic_as_conjugate_gradients_do),
+                                     cmocka_unit_test(long_rows_damp_the_diagonal_unless_they_are_normalised),
+                                     cmocka_unit_test(huber_stays_soft_on_labels_far_above_delta)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

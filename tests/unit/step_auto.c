@@ -3,8 +3,7 @@
 
 #define ALONE MPI_COMM_NULL
 
-/* Columns that are huge, far from zero, tiny, constant, repeated and rare.
- */
+/* Columns that are huge, far from zero, tiny, constant, repeated and rare. */
 static struct problem raw_problem(lockstep_loss loss) {
   struct problem problem = {
       .loss.kind = loss, .rows = 400, .columns = 9, .outputs = loss == LOCKSTEP_SOFTMAX ? 3 : 1, .seed = 3};
