@@ -25,13 +25,20 @@ static bool match_names(char *const *own, int32_t own_count, char *const *names,
     links[place] = heads[word];
     heads[word] = place + 1;
   }
-  for (int32_t i = 0; i < own_count && !failed(error); i++) {
+  bool *claimed = pool_array(&lexicon.pool, bool, count, error);
+  bool reordered = false;
+  for (int32_t i = 0, last = -1; i < own_count && !failed(error); i++) {
     int32_t word = lexicon_find(&lexicon, own[i]);
     match->map[i] = word == NO_WORD ? -1 : heads[word] - 1;
     if (match->map[i] < 0) continue;
     heads[word] = links[match->map[i]];
     match->shared++;
+    if (claimed[word]) match->doubtful = names[match->map[i]];
+    claimed[word] = true;
+    reordered |= match->map[i] < last;
+    last = match->map[i];
   }
+  if (!reordered) match->doubtful = NULL;
   pool_free(&lexicon.pool);
   return !failed(error);
 }

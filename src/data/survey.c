@@ -92,7 +92,14 @@ static bool read_header(struct survey *survey, struct part *part, struct report 
   if (columns_match(source, schema->names, schema->columns, &pool, &match, error)) {
     report->shared = match.shared;
     report->identical = match.identical;
-    if (!match.identical) (void)note_lacking(survey, part, &match, &pool, error);
+    if (match.doubtful)
+      (void)refuse(error,
+                   "%s and %s have their columns in different orders, and both have several named \"%s\", "
+                   "which could be swapped. "
+                   "Make the names unique before reordering, as AnnData's var_names_make_unique does",
+                   part->name, survey->reference, match.doubtful);
+    else if (!match.identical)
+      (void)note_lacking(survey, part, &match, &pool, error);
   }
   pool_free(&pool);
   return !failed(error);

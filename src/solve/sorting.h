@@ -1,3 +1,4 @@
+/* Sorting numbers, the greatest first. */
 #ifndef SOLVE_SORTING_H
 #define SOLVE_SORTING_H
 

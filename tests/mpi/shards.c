@@ -250,7 +250,8 @@ static void genes_and_categories_go_by_name(void **unused) {
   struct truth cells = {2, 4, (double[]){1, 2, 3, 4, 5, 6, 7, 8}, (double[]){0, 1}, NULL};
   if (writer()) {
     write_cells("a.h5ad", cells, (const char *[]){"a", "b", "c", "c"}, (const char *[]){"T", "B"});
-    write_cells("b.h5ad", cells, (const char *[]){"c", "z", "a", "c"}, (const char *[]){"NK", "T"});
+    write_cells("b.h5ad", cells, (const char *[]){"a", "c", "z", "c"}, (const char *[]){"NK", "T"});
+    write_cells("swapped.h5ad", cells, (const char *[]){"c", "z", "a", "c"}, (const char *[]){"T", "B"});
     write_cells("far.h5ad", cells, (const char *[]){"w", "x", "y", "a"}, (const char *[]){"T", "B"});
     write_10x(cells, (const char *[]){"c", "q", "r", "a"});
     cells.labels[1] = -1;
@@ -259,7 +260,7 @@ static void genes_and_categories_go_by_name(void **unused) {
     file_fill("gaps", "a.h5ad\ngap.h5ad", 15);
   }
   lockstep_options options = {.y = "obs/kind"};
-  struct truth common = {4, 3, (double[]){1, 3, 4, 5, 7, 8, 3, 1, 4, 7, 5, 8}, (double[]){2, 0, 1, 2}, NULL};
+  struct truth common = {4, 3, (double[]){1, 3, 4, 5, 7, 8, 1, 2, 4, 5, 6, 8}, (double[]){2, 0, 1, 2}, NULL};
   lockstep_data *data = open_all("@list", options, NULL, common);
   assert_string_equal(data->shard.schema.class_names[1], "NK");
   lockstep_data *applied = open_all("10x.h5", (lockstep_options){0}, &data->shard.schema,
@@ -271,6 +272,7 @@ static void genes_and_categories_go_by_name(void **unused) {
   for (int row = 0; row < applied->shard.rows; row++)
     assert_string_equal(ids[row], applied->shard.first_row + row ? "AAG-1" : "AAC-1");
   assert_all_refuse("far.h5ad", options, &data->shard.schema, "only 1 of the 3 columns of the model");
+  assert_all_refuse("swapped.h5ad", options, &data->shard.schema, "both have several named \"c\"");
   assert_all_refuse("@gaps", options, NULL, "gap.h5ad: the label in row 1 (counted from 0) is missing");
   options.missing = LOCKSTEP_MISSING_DROP;
   lockstep_data_free(open_all("@gaps", options, NULL,

@@ -141,6 +141,18 @@ static void new_files_may_spell_levels_otherwise(void **unused) {
   assert_values(import_string("code,y\nABC,0\nXYZ,1\n", NO_OPTIONS, model), 1, 0, 0, 0, 0, 0);
 }
 
+static void a_matrix_s_model_finds_its_label_by_name(void **unused) {
+  (void)unused;
+  struct imported *model = import_string("a,b,y\n1,2,0\n", NO_OPTIONS, NULL);
+  model->schema.recipe = "{\"datasets\": {\"y\": \"obs/kind\"}}";
+  struct imported *rows = import_string(",b,a,extra\n7,2,1,9\n", NO_OPTIONS, model);
+  assert_values(rows, 1, 2);
+  assert_false(rows->labelled);
+  rows = import_string(",b,a,kind,extra\n7,2,1,5,9\n", NO_OPTIONS, model);
+  assert_values(rows, 1, 2);
+  assert_close(rows->labels[0], 5, 0);
+}
+
 static void the_model_remembers_its_encoding(void **unused) {
   (void)unused;
   struct imported *model = import_string("town,y\nK\xF6ln,0\nLima,1\n", OPTIONS(.encoding = "CP1252"), NULL);
@@ -258,6 +270,7 @@ int main(void) {
                                      cmocka_unit_test(counters_are_refused_under_any_name),
                                      cmocka_unit_test(new_files_may_spell_levels_otherwise),
                                      cmocka_unit_test(the_model_remembers_its_encoding),
+                                     cmocka_unit_test(a_matrix_s_model_finds_its_label_by_name),
                                      cmocka_unit_test(hashing),
                                      cmocka_unit_test(hashes_ignore_blanks_and_quotes),
                                      cmocka_unit_test(new_files_follow_the_model),

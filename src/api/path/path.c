@@ -2,6 +2,7 @@
 #include "api/path/report.h"
 #include "api/training.h"
 #include "base/note.h"
+#include "solve/sorting.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -76,12 +77,6 @@ static lockstep_options fit_options(const lockstep_options *options, lockstep_pa
   return fit;
 }
 
-static int falling(const void *first, const void *second) {
-  double one = *(const double *)first;
-  double other = *(const double *)second;
-  return (one < other) - (one > other);
-}
-
 /* From 1 to the last, in ratios that are as equal as whole numbers allow. */
 static void space_steps(double last, int count, double *steps) {
   double step = 0;
@@ -103,7 +98,7 @@ static void plan_path(struct search *search) {
   }
   for (int index = 0; asked->penalties && index < count; index++)
     search->settings[index] = asked->penalties[index];
-  if (asked->penalties) qsort(search->settings, (size_t)count, sizeof *search->settings, falling);
+  if (asked->penalties) sort_descending(search->settings, count);
   search->path = (struct path){.varies = asked->varies,
                                .count = count,
                                .given = early || asked->penalties ? search->settings : NULL,

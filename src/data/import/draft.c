@@ -83,8 +83,10 @@ bool draft_admits_gaps(struct draft *draft, const struct place *place, lockstep_
     draft->missing[slot]++;
     if (policy == LOCKSTEP_MISSING_DROP) continue;
     if (policy == LOCKSTEP_MISSING_ERROR || slot < ROLE_COUNT)
-      return refuse(error, AT_PLACE ", column \"%s\": the value is missing. Give --missing drop%s",
+      return refuse(error, AT_PLACE ", column \"%s\": the value is missing%s. Give --missing drop%s",
                     PLACE_OF(*place), name_in_slot(draft, slot).text,
+                    draft->fields[slot]->levels ? " (as NA, null and ? are; respell a level that looks so)"
+                                                : "",
                     slot < ROLE_COUNT ? " to leave such rows out" : ", mean or zero, or --drop the column");
     if (policy == LOCKSTEP_MISSING_ZERO && draft->fields[slot]->content == CONTENT_NUMBERS)
       row[slot] = 0;

@@ -55,7 +55,8 @@ bool finder_lacks(const struct finder *finder, const char *name, const char *pur
     bool full = place && used > (int)(sizeof list - 2 * sizeof(struct excerpt));
     if (!place) used = 0;
     used += snprintf(list + used, sizeof list - (size_t)used, "%s %s", place ? "," : "Its columns are",
-                     full ? "..." : text_excerpt(heading->names[place]).text);
+                     full ? "..."
+                          : text_excerpt(*heading->names[place] ? heading->names[place] : "(no name)").text);
     if (full) break;
   }
   return refuse(error, "%s has no column \"%s\" for %s. %s", heading->path, text_excerpt(name).text, purpose,

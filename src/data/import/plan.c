@@ -111,10 +111,23 @@ static void take_last_as_label(struct binding *binding, int32_t listed) {
          text_excerpt(binding->plan->roles[ROLE_LABEL].name).text);
 }
 
+/* Among columns that go by a model's names, any other may be an extra, so its label goes by name too. */
+static void take_named_label(struct binding *binding, int32_t listed) {
+  const char *name = recipe_label_name(binding->like->recipe, &binding->pool, binding->error);
+  int32_t place = name ? finder_name(&binding->finder, name, binding->error) : NOWHERE;
+  for (int32_t index = 0; index < listed; index++)
+    if (binding->list[index] == place) return;
+  if (place != NOWHERE && !binding->taken[place]) take_role(binding, ROLE_LABEL, place);
+}
+
+static bool model_names_columns(const struct binding *binding) {
+  return binding->like && binding->like->names && binding->heading->names;
+}
+
 /* The columns of --x, or those that a model names. Returns 0 if neither says. */
 static int32_t list_features(struct binding *binding) {
   const struct schema *like = binding->like;
-  if (!like || !like->names || !binding->heading->names)
+  if (!model_names_columns(binding))
     return finder_list(&binding->finder, "x", binding->options->x, binding->list, binding->error);
   for (int32_t index = 0; index < like->columns && !failed(binding->error); index++) {
     int32_t place = finder_name(&binding->finder, like->names[index], binding->error);
@@ -175,7 +188,8 @@ static void choose(struct binding *binding) {
     if (!binding->taken[binding->list[index]]) binding->list[count++] = binding->list[index];
   take_stated_roles(binding);
   if (!listed && plan->named) leave_out_unnamed(binding);
-  if (!options->y && heading->contents && !failed(binding->error)) take_last_as_label(binding, count);
+  if (!options->y && heading->contents && !failed(binding->error))
+    (model_names_columns(binding) ? take_named_label : take_last_as_label)(binding, count);
   for (int32_t place = 0; !listed && place < heading->width; place++)
     if (!binding->taken[place]) binding->list[count++] = place;
   if (!count) (void)refuse(binding->error, "%s has no column left to be a feature", heading->path);

@@ -66,6 +66,8 @@ void plan_free(struct plan *plan);
 
 /* In recipe.c. A recipe that another reader wrote leaves the plan as it is. */
 bool plan_from_recipe(struct plan *plan, const char *recipe, lockstep_error *error);
+/* The last part of the path of the HDF5 dataset that gave a model its labels. The pool owns it. */
+const char *recipe_label_name(const char *recipe, struct pool *pool, lockstep_error *error);
 const char *plan_to_recipe(struct plan *plan, const bool present[ROLE_COUNT], lockstep_error *error);
 
 #endif

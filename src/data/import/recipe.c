@@ -67,6 +67,15 @@ const char *plan_to_recipe(struct plan *plan, const bool present[ROLE_COUNT], lo
   return recipe;
 }
 
+const char *recipe_label_name(const char *recipe, struct pool *pool, lockstep_error *error) {
+  json_t *json = recipe ? json_loads(recipe, 0, NULL) : NULL;
+  const char *path = "y";
+  (void)json_unpack(json, "{s:{s:s}}", "datasets", "y", &path);
+  const char *name = pool_text(pool, strrchr(path, '/') ? strrchr(path, '/') + 1 : path, error);
+  json_decref(json);
+  return name;
+}
+
 static bool damaged(lockstep_error *error) {
   return refuse(error, "the recipe of the model's columns is damaged");
 }
