@@ -23,7 +23,9 @@ static void check(const char *text) {
     numerals_evaluate(numerals, spelled);
     assert_ptr_equal(decimal_read(padded, padded + length, *mark, &values[0]), padded + length);
     assert_ptr_equal(decimal_read(padded, padded + ROOM - 1, *mark, &values[1]), padded + length);
-    bool quick = numeral_read_long(padded, padded + length, *mark, &values[2]);
+    struct long_numeral long_one = {.value = &values[2]};
+    bool quick = numeral_spell_long(padded, padded + length, *mark, &long_one);
+    long_numerals_evaluate(&long_one, quick);
     assert_true(quick || length > 19 || strpbrk(padded, "+eE"));
     for (int way = 0; way < COUNT_OF(values); way++)
       if (values[way] != truth || signbit(values[way]) != signbit(truth))
@@ -134,7 +136,7 @@ static void other_text_is_no_number(void **unused) {
     double value = 0;
     assert_ptr_not_equal(decimal_read(text, text + 23, '.', &value), end);
     assert_false(numeral_spell(text, end, '.', &(struct numeral){0}));
-    assert_false(numeral_read_long(text, end, '.', &value));
+    assert_false(numeral_spell_long(text, end, '.', &(struct long_numeral){0}));
   }
 }
 

@@ -28,6 +28,7 @@ bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, 
     scanner->ends = pool_array(pool, int32_t, scan->most_cells + 1 + 2 * 64, error);
     if (scanner->ends) scanner->ends[0] = -1;
     scanner->numerals = pool_array(pool, struct numeral, slots + 1, error);
+    scanner->long_numerals = pool_array(pool, struct long_numeral, slots, error);
     scanner->memory = pool_array(pool, struct remembered, MEMORY_SLOTS, error);
     record_open(&scanner->record, width, dialect->mark, pool, error);
   }
@@ -99,6 +100,7 @@ struct cut_line {
   const int32_t *ends; /* [-1] is where the line before it ends */
   char mark;
   struct remembered *memory;
+  struct long_numeral *next_long;
   int32_t gaps;
 };
 
@@ -116,7 +118,10 @@ __attribute__((noinline)) static bool scan_rare(struct cut_line *line, const str
 
 __attribute__((noinline)) static bool scan_long(struct cut_line *line, const struct scan_column *column,
                                                 const char *text, const char *end, double *value) {
-  return numeral_read_long(text, end, line->mark, value) || scan_rare(line, column, text, end, value);
+  if (!numeral_spell_long(text, end, line->mark, line->next_long))
+    return scan_rare(line, column, text, end, value);
+  line->next_long++->value = value;
+  return true;
 }
 
 /* Whether the text is a level letter for letter: too long to mean a gap, in ASCII, and with nothing to trim.
@@ -198,9 +203,12 @@ static bool scan_simple(const struct scan *scan, const struct scanner *scanner, 
                         : quotes_enclose(line->text, line->ends, width, count_quotes(row->start, row->end))))
     return false;
   line->gaps = 0;
+  line->next_long = scanner->long_numerals;
   if (quoted ? !scan_cells(scan, line, true, scanner->numerals, values)
              : !scan_cells(scan, line, false, scanner->numerals, values))
     return false;
+  if (line->next_long > scanner->long_numerals)
+    long_numerals_evaluate(scanner->long_numerals, line->next_long - scanner->long_numerals);
   if (scan->id_place != NOWHERE) {
     struct span id = cell_span(line->text, line->ends, scan->id_place, true);
     row->id = cell_between(id.text, id.end);

@@ -35,7 +35,8 @@ struct remembered {
 struct scanner {
   struct record record;
   int32_t *ends;            /* of the cells of one piece, after a -1 */
-  struct numeral *numerals; /* of one line */
+  struct numeral *numerals; /* of one line, as are the next */
+  struct long_numeral *long_numerals;
   struct remembered *memory;
 };
 

@@ -6,18 +6,22 @@
 #include <stdlib.h>
 
 enum {
-  EXACT_DIGITS = 19,    /* fit in 64 bits */
-  EXACT_FIVE = 27,      /* 5^27 fits in 63 bits */
+  EXACT_DIGITS = 19, /* fit in 64 bits */
+
   DECIDING_DIGITS = 780 /* beyond these, rounding asks only whether any digit is not zero */
 };
 
-/* 5^e, and its reciprocal shifted to fill 64 bits and rounded down. */
+/* 5^e, its reciprocal shifted to fill 64 bits and rounded down, and its leading zeros. */
 #define POWER(five)                                                                                          \
-  { five, (uint64_t)((((__uint128_t)1 << (127 - __builtin_clzll(five))) - 1) / (five)) }
+  {                                                                                                          \
+    five, (uint64_t)((((__uint128_t)1 << (127 - __builtin_clzll(five))) - 1) / (five)),                      \
+        __builtin_clzll(five)                                                                                \
+  }
 #define FOUR_POWERS(five) POWER(five), POWER((five)*5), POWER((five)*25), POWER((five)*125)
 
 static const struct {
   uint64_t five, reciprocal;
+  int zeros;
 } POWERS[EXACT_FIVE + 1] = {FOUR_POWERS(1ULL),
                             FOUR_POWERS(625ULL),
                             FOUR_POWERS(390625ULL),
@@ -34,10 +38,11 @@ static double power_of_two(int exponent) {
 }
 
 /* 10^e = 5^e 2^e. A quotient is taken to 62 or 63 bits, and its last bit stands for any remainder. */
-static double from_integers(uint64_t digits, int exponent) {
+static inline __attribute__((always_inline)) double from_integers(uint64_t digits, int exponent) {
   uint64_t five = POWERS[abs(exponent)].five;
+  if (!digits) return 0;
   if (exponent >= 0) return (double)((__uint128_t)digits * five) * power_of_two(exponent);
-  int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(five);
+  int shift = 62 + __builtin_clzll(digits) - POWERS[-exponent].zeros;
   /* The product falls short of the quotient by less than 2, which matters only just below the midpoint of two
    * doubles. */
   uint64_t product =
@@ -51,10 +56,17 @@ static double from_integers(uint64_t digits, int exponent) {
   return (double)(int64_t)quotient * power_of_two(exponent - shift);
 }
 
-bool decimal_scale(uint64_t digits, int64_t exponent, double *size) {
-  if (llabs(exponent) > EXACT_FIVE) return false;
-  *size = digits ? from_integers(digits, (int)exponent) : 0;
-  return true;
+void long_numerals_evaluate(const struct long_numeral *numerals, int64_t count) {
+  enum { AT_ONCE = 64 };
+  uint64_t digits[AT_ONCE];
+  for (; count > 0; count -= AT_ONCE, numerals += AT_ONCE) {
+    int64_t some = count < AT_ONCE ? count : AT_ONCE;
+    for (int64_t i = 0; i < some; i++)
+      digits[i] = sixteen_digits(numerals[i].high) * 10000000000000000 + sixteen_digits(numerals[i].low);
+    for (int64_t i = 0; i < some; i++)
+      *numerals[i].value =
+          from_integers(digits[i], numerals[i].exponent) * DECIMAL_SIGNS[numerals[i].negative];
+  }
 }
 
 /* strtod is given digits and an exponent, with no decimal mark for the locale to disagree about. */
@@ -94,7 +106,8 @@ const char *decimal_round(const struct decimal *number, double *size) {
   for (const char *text = number->first; count > EXACT_DIGITS && (*text == '0' || !is_digit(*text)); text++)
     count -= *text == '0';
 
-  if (count > EXACT_DIGITS || !decimal_scale(digits, exponent, size))
-    *size = from_library(number->first, number->last, exponent);
+  *size = count > EXACT_DIGITS || llabs(exponent) > EXACT_FIVE
+              ? from_library(number->first, number->last, exponent)
+              : from_integers(digits, (int)exponent);
   return end;
 }

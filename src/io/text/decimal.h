@@ -46,8 +46,17 @@ struct decimal {
   int64_t count, places; /* digits in all, and after the mark */
 };
 
-/* digits x 10^exponent. False if the exponent is too far from 0. */
-bool decimal_scale(uint64_t digits, int64_t exponent, double *size);
+enum { EXACT_FIVE = 27 }; /* 5^27 fits in 63 bits */
+
+/* Up to 19 digits, one in each byte, times 10 to a power within EXACT_FIVE of 0. */
+struct long_numeral {
+  bytes16 high, low;
+  int32_t exponent;
+  bool negative;
+  double *value; /* where it goes */
+};
+
+void long_numerals_evaluate(const struct long_numeral *numerals, int64_t count);
 
 /* For numbers that are long or have an exponent. Returns their end. */
 const char *decimal_round(const struct decimal *number, double *size);

@@ -7,6 +7,8 @@
 #include "base/numbers.h"
 #include "io/text/decimal.h"
 
+#include <stdlib.h>
+
 enum { NUMERAL_LOOK_BACK = 40 };
 
 /* A number that is half read. One long chain of instructions for each cell would leave the processor waiting,
@@ -52,8 +54,9 @@ PORTABLE void numerals_evaluate(struct numeral *numerals, int64_t count) {
   }
 }
 
-/* The digits and at most one mark in up to 32 bytes before `end`, as an integer and its decimal places. */
-PORTABLE bool numeral_digits(const char *end, int64_t length, char mark, uint64_t *digits, int64_t *places) {
+/* Sets the digits from up to 32 bytes before `end`, with at most one mark, and lowers the exponent by their
+ * decimal places. */
+PORTABLE bool numeral_digits(const char *end, int64_t length, char mark, struct long_numeral *numeral) {
   bytes16 high = (sixteen_bytes(end - 32) ^ '0') & last_bytes(length - 16);
   bytes16 low = (sixteen_bytes(end - 16) ^ '0') & last_bytes(length);
   uint64_t others = top_bits(past_nine(high)) | top_bits(past_nine(low)) << 16;
@@ -61,35 +64,26 @@ PORTABLE bool numeral_digits(const char *end, int64_t length, char mark, uint64_
   if (others != marks || others & (others - 1) || others == (uint64_t)length << 31) return false;
   int64_t after = others ? 31 - __builtin_ctzll(others) : 32;
   bytes16 moved = (sixteen_bytes(end - 17) ^ '0') & last_bytes(length - 1);
-  uint64_t leading =
-      sixteen_digits((high & last_bytes(after - 16)) | (move_up(high) & ~last_bytes(after - 16)));
-  *digits =
-      leading * 10000000000000000 + sixteen_digits((low & last_bytes(after)) | (moved & ~last_bytes(after)));
-  *places = after % 32;
-  return leading < 1000;
+  numeral->high = (high & last_bytes(after - 16)) | (move_up(high) & ~last_bytes(after - 16));
+  numeral->low = (low & last_bytes(after)) | (moved & ~last_bytes(after));
+  numeral->exponent -= (int32_t)(after % 32);
+  return (equal_bits(numeral->high, 0) | 0xE000) == 0xFFFF && abs(numeral->exponent) <= EXACT_FIVE;
 }
 
 /* For a minus sign, up to 19 digits that count, a mark, and an exponent such as e-07. False for any other
- * text.
- */
-PORTABLE bool numeral_read_long(const char *text, const char *end, char mark, double *value) {
-  bool negative = *text == '-';
-  int64_t length = end - text - negative;
-  int64_t exponent = 0;
+ * text. */
+PORTABLE bool numeral_spell_long(const char *text, const char *end, char mark, struct long_numeral *numeral) {
+  numeral->negative = *text == '-';
+  numeral->exponent = 0;
+  int64_t length = end - text - numeral->negative;
   if (length > 4 && is_exponent_letter(end[-4])) {
-    int64_t sign = ',' - end[-3]; /* which lies between + and - */
+    int sign = ',' - end[-3]; /* which lies between + and - */
     if (sign * sign != 1 || !is_digit(end[-2]) || !is_digit(end[-1])) return false;
-    exponent = sign * (10 * (end[-2] - '0') + (end[-1] - '0'));
+    numeral->exponent = sign * (10 * (end[-2] - '0') + (end[-1] - '0'));
     end -= 4;
     length -= 4;
   }
-  uint64_t digits = 0;
-  int64_t places = 0;
-  if ((uint64_t)length - 1 >= 32 || !numeral_digits(end, length, mark, &digits, &places) ||
-      !decimal_scale(digits, exponent - places, value))
-    return false;
-  *value *= DECIMAL_SIGNS[negative];
-  return true;
+  return (uint64_t)length - 1 < 32 && numeral_digits(end, length, mark, numeral);
 }
 
 #endif
