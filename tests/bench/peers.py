@@ -271,7 +271,7 @@ def other_peers(data: Data) -> Iterator[Peer]:
         yield from (Peer("liblinear", "newton", 64), Peer("liblinear", "dual", 64))
     if not data.sparse:
         yield from both_precisions("cyanure", "acc-svrg")
-    if loss != "squared-hinge":
+    if loss != "squared-hinge" and not (loss == "squared" and data.sparse and data.problem.intercept):
         yield Peer("scikit-learn", "saga")
 
 

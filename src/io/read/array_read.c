@@ -32,10 +32,10 @@ static void *target_at(const struct target *target, int64_t place) {
 }
 
 static void put(const struct request *request, struct worker *worker, const void *from, int64_t count,
-                int64_t place, int64_t stride) {
+                void *to, int64_t stride) {
   const struct target *target = request->target;
   enum element stored = request->array->element;
-  void *to = target_at(target, place);
+
   if (from != to) elements_convert(from, stored, count, to, target->element, stride);
   if (element_is_real(stored) && !target->checked)
     worker->doubtful |= stride != 1 || !elements_finite(to, target->element, count);
@@ -74,7 +74,7 @@ static void read_piece(const struct request *request, struct worker *worker, int
   int64_t offset = array->offset + (request->first * array->width + start) * size;
   if (!read_bytes(array, values, (size_t)(count * size), offset, &worker->error)) return;
   if (array->swapped) elements_swap(values, array->element, count);
-  put(request, worker, values, count, start * stride, stride);
+  put(request, worker, values, count, target_at(request->target, start * stride), stride);
 }
 
 /* The part of a tile that is wanted, and where the elements that were read for it lie in the array. */
@@ -83,6 +83,45 @@ struct box {
   const char *held;
   const int64_t *held_start, *held_extent;
 };
+
+/* Runs of `length` elements that start at even distances, in what is held and in the target. */
+struct sheet {
+  const char *held;
+  char *to;
+  int64_t runs, length, stride, held_pitch, pitch;
+};
+
+PORTABLE void spread_runs(struct sheet sheet, size_t size) {
+  for (int64_t i = 0; i < sheet.length; i++)
+    for (int64_t run = 0; run < sheet.runs; run++)
+      memcpy(sheet.to + (size_t)(run * sheet.pitch + i * sheet.stride) * size,
+             sheet.held + (size_t)(run * sheet.held_pitch + i) * size, size);
+}
+
+/* h5py cuts a tall matrix into chunks a few columns wide. Such runs are converted and checked many at a time.
+ */
+static void place_sheet(const struct request *request, struct worker *worker, struct sheet sheet) {
+  enum { SHORT = 16, AT_ONCE = 128 };
+  double converted[AT_ONCE * SHORT];
+  size_t size = element_bytes(request->target->element);
+  int64_t step = sheet.held_pitch <= SHORT && sheet.runs > 1 ? AT_ONCE : 1;
+  for (int64_t run = 0; run < sheet.runs; run += step) {
+    const char *from = sheet.held + (size_t)(run * sheet.held_pitch) * element_bytes(request->array->element);
+    struct sheet part = sheet;
+    part.to += (size_t)(run * sheet.pitch) * size;
+    if (step == 1) {
+      put(request, worker, from, sheet.length, part.to, sheet.stride);
+      continue;
+    }
+    part.runs = least(step, sheet.runs - run);
+    part.held = (const char *)converted;
+    put(request, worker, from, (part.runs - 1) * sheet.held_pitch + sheet.length, converted, 1);
+    if (size == sizeof(float))
+      spread_runs(part, sizeof(float));
+    else
+      spread_runs(part, sizeof(double));
+  }
+}
 
 static void place_box(const struct request *request, struct worker *worker, const struct box *box) {
   const struct array *array = request->array;
@@ -93,9 +132,16 @@ static void place_box(const struct request *request, struct worker *worker, cons
   while (inner > 0 && box->extent[inner] == box->held_extent[inner] &&
          request->strides[inner - 1] == run * stride)
     run *= box->extent[--inner];
-  int64_t runs = 1;
-  for (int i = 0; i < inner; i++) runs *= box->extent[i];
-  for (int64_t number = 0; number < runs; number++) {
+  /* The dimension outside those makes a sheet of runs. */
+  struct sheet sheet = {.runs = 1, .length = run, .stride = stride, .held_pitch = 1};
+  for (int i = inner; i < array->rank; i++) sheet.held_pitch *= box->held_extent[i];
+  if (inner > 0) {
+    sheet.runs = box->extent[--inner];
+    sheet.pitch = request->strides[inner];
+  }
+  int64_t sheets = 1;
+  for (int i = 0; i < inner; i++) sheets *= box->extent[i];
+  for (int64_t number = 0; number < sheets; number++) {
     int64_t from = 0;
     int64_t to = -request->first * request->strides[array->axis];
     int64_t held_stride = 1;
@@ -110,7 +156,9 @@ static void place_box(const struct request *request, struct worker *worker, cons
       to += index * request->strides[i];
       held_stride *= box->held_extent[i];
     }
-    put(request, worker, box->held + (size_t)from * element_bytes(array->element), run, to, stride);
+    sheet.held = box->held + (size_t)from * element_bytes(array->element);
+    sheet.to = target_at(request->target, to);
+    place_sheet(request, worker, sheet);
   }
 }
 
