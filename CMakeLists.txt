@@ -1,27 +1,20 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(lockstep VERSION 0.1.0 LANGUAGES C DESCRIPTION "Minimise an average of functions over MPI")
 
 option(LOCKSTEP_TESTS "Build the tests (needs cmocka)" OFF)
-option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
 option(LOCKSTEP_FUZZ "Build the libFuzzer target (needs clang)" OFF)
 option(LOCKSTEP_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_EXTENSIONS OFF)
+include(cmake/language.cmake)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_definitions(_GNU_SOURCE)
-add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wconversion;-fno-math-errno>"
-                    "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${LOCKSTEP_WERROR}>>:-Werror>")
-# Fields that an initializer leaves out are zero on purpose, which only clang remarks on.
-add_compile_options($<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-missing-field-initializers>)
 if(LOCKSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined)
-  add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitizers};-fno-sanitize-recover=all;-fno-omit-frame-pointer;-O1;-g1>")
+  add_compile_options(${sanitizers} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
   add_link_options(${sanitizers})
 endif()
 

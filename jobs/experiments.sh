@@ -16,7 +16,7 @@ command -v gnuplot >/dev/null || die "the experiments need gnuplot"
 lockstep=$(realpath "$(command -v "$lockstep")")
 
 compile() {
-  "${MPICC:-mpicc}" -O2 "$jobs_folder/experiments/$1.c" -I "$jobs_folder/../include" -L "${lockstep%/*}" \
+  "${MPICC:-mpicc}" -std=c23 -O2 "$jobs_folder/experiments/$1.c" -I "$jobs_folder/../include" -L "${lockstep%/*}" \
     -Xlinker -rpath -Xlinker "${lockstep%/*}" -llockstep -lm -o "$1"
 }
 

@@ -8,6 +8,21 @@ loaded_modules=()
 
 say() { printf '\n== %s\n' "$*"; }
 
+# The oldest versions that cmake/language.cmake and CMakeLists.txt accept. Sets CC, unless the user has.
+choose_compiler() {
+  local candidate candidates=(cc gcc gcc-16 clang clang-22)
+  [[ -z ${CC:-} ]] || candidates=("$CC")
+  for candidate in "${candidates[@]}"; do
+    if $candidate -E - <<<$'#if __GNUC__ < 16 && __clang_major__ < 22\n#error\n#endif'; then
+      export CC=$candidate
+      return 0
+    fi
+  done
+  return 1
+}
+
+cmake_is_recent() { printf '%s\n' 4.4 "$(cmake --version | sed -n 's/^cmake version //p')" | sort -CV; }
+
 found() {
   local probe
   for probe in ${1//|/ }; do
@@ -16,23 +31,25 @@ found() {
       pc:*) pkg-config --exists "${probe#*:}" ;;
       file:*) test -e "${probe#*:}" ;;
       py:*) python3 -c "import ${probe#*:}" ;;
+      call:*) "${probe#*:}" ;;
     esac >/dev/null 2>&1 && return
   done
   return 1
 }
 
-# packages module|apt|conda missing|all PURPOSE...: those names from needs.txt, one a line.
+# packages probe|module|apt|conda missing|all PURPOSE...: those names from needs.txt, one a line.
 packages() {
-  local purpose probe
+  local purpose
   local -A name
-  while read -r purpose probe 'name[module]' 'name[apt]' 'name[conda]'; do
-    if [[ " ${*:3} " == *" $purpose "* && ${name[$1]} != - ]] && { [[ $2 == all ]] || ! found "$probe"; }; then
+  while read -r purpose 'name[probe]' 'name[module]' 'name[apt]' 'name[conda]'; do
+    if [[ " ${*:3} " == *" $purpose "* && ${name[$1]} != - ]] &&
+      { [[ $2 == all ]] || ! found "${name[probe]}"; }; then
       tr , '\n' <<<"${name[$1]}"
     fi
   done <"$root/jobs/needs.txt"
 }
 
-lacking() { [[ -n $(packages apt missing "$@") ]]; }
+lacking() { [[ -n $(packages probe missing "$@") ]]; }
 
 # The scripts of modules and of conda read unset variables, and may end on a false test.
 leniently() {
@@ -92,7 +109,21 @@ provide_from_apt() {
   fi
   say "Installing with apt: ${names[*]}"
   "${apt[@]}" update || echo "Could not refresh every package list; trying those at hand."
-  "${apt[@]}" install -y --no-install-recommends "${names[@]}" >/dev/null || echo "apt could not install them."
+  "${apt[@]}" satisfy -y --no-install-recommends "${names[@]}" >/dev/null || echo "apt could not install them."
+}
+
+# No Debian has a recent enough CMake yet, so where that alone is missing it comes from pip.
+provide_cmake_from_pip() {
+  [[ $(packages probe missing "$@") == call:cmake_is_recent ]] || return 0
+  local environment=$root/build-cmake
+  if [[ ! -x $environment/bin/cmake ]]; then
+    provide_from_apt pip
+    say "Installing CMake with pip into $environment"
+    python3 -m venv "$environment" && "$environment/bin/pip" install --quiet 'cmake>=4.4' || return 0
+  fi
+  mkdir -p "$environment/tools"
+  ln -sf ../bin/{cmake,cpack,ctest} "$environment/tools"
+  PATH=$environment/tools:$PATH
 }
 
 enter_conda_environment() {
@@ -118,7 +149,7 @@ provide_from_conda() {
   fi
 }
 
-# provide PURPOSE...: from the system, its modules, apt or conda-forge, in that order of preference.
+# provide PURPOSE...: from the system, its modules, apt and pip, or conda-forge, in that order of preference.
 provide() {
   if [[ -x $conda_environment/bin/cmake ]]; then
     enter_conda_environment
@@ -126,16 +157,20 @@ provide() {
     provide_from_modules "$@"
     provide_from_apt "$@"
     provide_from_apt extra
+    provide_cmake_from_pip "$@"
   fi
   if lacking "$@"; then provide_from_conda "$@"; fi
   if lacking "$@"; then
     {
-      echo "Lockstep needs software that is not here. Load modules for it, or install it in one of these ways:"
-      echo "  as root on Debian:  apt-get install $(packages apt missing "$@" | xargs)"
-      echo "  without root:       put micromamba or conda on PATH, and run this again"
+      echo "Lockstep needs software that is not here."
+      found call:choose_compiler || echo "  GCC 16 or Clang 22, or later${CC:+; CC is $CC}"
+      found call:cmake_is_recent || echo "  CMake 4.4 or later"
+      packages apt missing "$@" | sed 's/^/  the Debian package /; s/|/ or /'
+      echo "Load modules for it, install it, or put micromamba or conda on PATH. Then run this again."
     } >&2
     exit 1
   fi
+  choose_compiler >/dev/null 2>&1
 }
 
 # build FOLDER [CMAKE OPTIONS]

@@ -16,6 +16,8 @@ set(environment
     TOOLS=${CMAKE_CURRENT_BINARY_DIR}/tools
     BUILD=${PROJECT_BINARY_DIR}
     MPICC=${MPI_C_COMPILER}
+    OMPI_CC=${CMAKE_C_COMPILER}
+    MPICH_CC=${CMAKE_C_COMPILER}
     REAL_MPIEXEC=${MPIEXEC_EXECUTABLE})
 
 add_library(yield MODULE support/preload/yield.c)
@@ -34,7 +36,7 @@ endfunction()
 foreach(folder unit mpi tools)
   file(GLOB programs CONFIGURE_DEPENDS ${folder}/*.c)
   foreach(source ${programs})
-    get_filename_component(name ${source} NAME_WE)
+    cmake_path(GET source STEM name)
     set(target ${folder}_${name})
     add_executable(${target} ${source})
     target_link_libraries(${target} test_support)
@@ -55,7 +57,7 @@ endforeach()
 # Programs on the public interface: the manual's examples, and those behind the experiments.
 file(GLOB programs CONFIGURE_DEPENDS ../docs/examples/*.c ../jobs/experiments/*.c)
 foreach(source ${programs})
-  get_filename_component(name ${source} NAME_WE)
+  cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} lockstep_shared m)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY tools)
@@ -63,6 +65,6 @@ endforeach()
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
 foreach(script ${scripts})
-  get_filename_component(name ${script} NAME_WE)
+  cmake_path(GET script STEM name)
   add_scratch_test(cli/${name} bash ${script})
 endforeach()

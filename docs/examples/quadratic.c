@@ -1,11 +1,12 @@
 /* Minimises a noisy 1.25 (x1 + 6)^2 + (x2 - 8)^2: each term has its own minimum, scattered about (-6, 8).
  *
- *   cc quadratic.c $(pkg-config --cflags --libs lockstep) -lm -o quadratic && mpirun -n 2 ./quadratic */
+ *   cc -std=c23 quadratic.c $(pkg-config --cflags --libs lockstep) -lm -o quadratic
+ *   mpirun -n 2 ./quadratic */
 #include <lockstep/lockstep.h>
 
 #include <math.h>
 
-enum { TERMS = 1000 };
+constexpr int TERMS = 1000;
 
 static const char *evaluate(const double *x, const int64_t *rows, int64_t count, double *value,
                             double *gradient, void *context) {
@@ -19,11 +20,10 @@ static const char *evaluate(const double *x, const int64_t *rows, int64_t count,
     gradient[0] += 2.5 * a;
     gradient[1] += 2 * b;
   }
-  return NULL; /* or a message, to end the run on every rank */
+  return nullptr; /* or a message, to end the run on every rank */
 }
 
-static void show(int64_t step, const double *x, void *context) {
-  (void)context;
+static void show(int64_t step, const double *x, void *) {
   if ((step & (step - 1)) == 0) printf("step %4lld: (%.4f, %.4f)\n", (long long)step, x[0], x[1]);
 }
 
@@ -38,7 +38,7 @@ int main(int count, char **words) {
   options.method = LOCKSTEP_SGD; /* without this line, L-BFGS */
 
   lockstep_error error;
-  lockstep_progress result = {0};
+  lockstep_progress result = {};
   if (lockstep_check_gradient(MPI_COMM_WORLD, &sum, x, &error) == LOCKSTEP_OK)
     lockstep_minimize(MPI_COMM_WORLD, &sum, &options, x, &result, &error);
 

@@ -5,7 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { STEPS = 60, RUNS = 500, GRID = 120 };
+constexpr int STEPS = 60;
+constexpr int RUNS = 500;
+constexpr int GRID = 120;
 
 /* Returns one term's value, and sets its gradient. */
 typedef double term(int64_t row, const double *x, double *gradient);
@@ -46,7 +48,7 @@ static const char *evaluate(const double *x, const int64_t *rows, int64_t count,
     *value += plane->term(rows[i], x, own);
     for (int j = 0; gradient && j < 2; j++) gradient[j] += own[j];
   }
-  return NULL;
+  return nullptr;
 }
 
 static void record(int64_t step, const double *x, void *context) {
@@ -57,7 +59,7 @@ static void record(int64_t step, const double *x, void *context) {
 static void print_point(const struct plane *plane, const double *x) {
   double n = (double)plane->rows;
   double own[2];
-  double mean[2] = {0};
+  double mean[2] = {};
   double value = 0;
   for (int64_t row = 0; row < plane->rows; row++) {
     value += plane->term(row, x, own) / n;
@@ -98,7 +100,7 @@ static int print_mean_path(struct plane *plane, lockstep_method method, int runs
     double x[] = {plane->start[0], plane->start[1]};
     record(0, x, plane);
     lockstep_error error;
-    if (lockstep_minimize(MPI_COMM_NULL, &sum, &options, x, NULL, &error) == LOCKSTEP_OK) continue;
+    if (lockstep_minimize(MPI_COMM_NULL, &sum, &options, x, nullptr, &error) == LOCKSTEP_OK) continue;
     (void)fprintf(stderr, "%s\n", error.message);
     return 1;
   }

@@ -5,12 +5,12 @@
 
 #include <math.h>
 
-enum { DRAWS = 100 };
+constexpr int DRAWS = 100;
 
 /* One step from zero lands at -step times the batch's gradient. The caller owns the model. */
 static lockstep_model *one_step(lockstep_data *data, const lockstep_options *options,
                                 lockstep_progress *result, lockstep_error *error) {
-  lockstep_model *model = NULL;
+  lockstep_model *model = nullptr;
   if (error->status == LOCKSTEP_OK) lockstep_train(data, options, &model, result, error);
   return model;
 }
@@ -20,7 +20,7 @@ static double measure(lockstep_data *data, lockstep_options options, const locks
   lockstep_model_facts facts = lockstep_model_describe(whole);
   double sum = 0;
   for (options.seed = 1; options.seed <= DRAWS; options.seed++) {
-    lockstep_model *model = one_step(data, &options, NULL, error);
+    lockstep_model *model = one_step(data, &options, nullptr, error);
     for (int j = 0; model && j < (facts.columns + 1) * facts.outputs; j++)
       sum += pow((lockstep_model_layer(model, 0)[j] - lockstep_model_layer(whole, 0)[j]) / options.step, 2);
     lockstep_model_free(model);
@@ -38,10 +38,10 @@ int main(int count, char **words) {
   options.threads = 1;
   options.log_gradient = true;
   lockstep_error error;
-  lockstep_data *data = NULL;
-  lockstep_data_open(MPI_COMM_NULL, (const char *[]){words[1]}, 1, &options, NULL, &data, &error);
-  int64_t rows = options.batch = data ? lockstep_data_rows(data, NULL) : 0;
-  lockstep_progress result = {0};
+  lockstep_data *data = nullptr;
+  lockstep_data_open(MPI_COMM_NULL, (const char *[]){words[1]}, 1, &options, nullptr, &data, &error);
+  int64_t rows = options.batch = data ? lockstep_data_rows(data, nullptr) : 0;
+  lockstep_progress result = {};
   lockstep_model *whole = one_step(data, &options, &result, &error);
 
   options.log_gradient = false;

@@ -7,7 +7,8 @@
 #include "objective/model_file.h"
 
 /* HDF5 input streams through this much memory unless the user says otherwise. */
-enum { DEFAULT_MEMORY = 256 << 20, IDS_AT_ONCE = 1 << 16 };
+constexpr int DEFAULT_MEMORY = 256 << 20;
+constexpr int IDS_AT_ONCE = 1 << 16;
 
 struct conversion {
   struct pool pool, ids;
@@ -15,7 +16,7 @@ struct conversion {
   struct shard_files files;
   struct row_source source;
   lockstep_options options;
-  const struct schema *like; /* that of the model or of the example, or NULL */
+  const struct schema *like; /* that of the model or of the example, or null */
   lockstep_model *model;
   lockstep_data *example, *data;
   struct import *import;
@@ -51,7 +52,7 @@ static bool open_hdf5(struct conversion *job, const char *const *paths, int coun
   if (job->like)
     return refuse(
         error, "--like applies to text, .npy and IDX files; HDF5 files are matched to a model as they are");
-  if (!data_open(MPI_COMM_NULL, paths, count, &job->options, DATA_AS_IS, NULL, &job->data, error))
+  if (!data_open(MPI_COMM_NULL, paths, count, &job->options, DATA_AS_IS, nullptr, &job->data, error))
     return false;
   const struct shard *shard = &job->data->shard;
   job->source = (struct row_source){.rows = shard->total_rows,
@@ -79,7 +80,7 @@ static bool open_like(struct conversion *job, const char *like, lockstep_error *
   if (store_is(like, MODEL_KIND)) {
     job->model = model_load(&job->alone, like, error);
     if (job->model) job->like = &job->model->schema;
-  } else if (data_open(MPI_COMM_NULL, &like, 1, &plain, DATA_AS_IS, NULL, &job->example, error)) {
+  } else if (data_open(MPI_COMM_NULL, &like, 1, &plain, DATA_AS_IS, nullptr, &job->example, error)) {
     job->like = &job->example->shard.schema;
   }
   return job->like;

@@ -8,9 +8,10 @@ lockstep_status lockstep_generate(MPI_Comm comm, const lockstep_synthetic *shape
   error_clear(error);
   struct comm ranks;
   if (!comm_open(&ranks, comm, error)) return error->status;
-  struct shard_files files = {0};
-  struct row_source source = {0};
-  if (options_check(options, error) && shard_files_name(&files, options, shards, ranks.size, NULL, 0, error))
+  struct shard_files files = {};
+  struct row_source source = {};
+  if (options_check(options, error) &&
+      shard_files_name(&files, options, shards, ranks.size, nullptr, 0, error))
     synthetic_open(&source, &files.pool, shape, options, thread_count(&ranks, options), error);
   if (comm_agree(&ranks, error)) shard_files_write(&files, &ranks, &source, options, error);
   pool_free(&files.pool);

@@ -56,7 +56,7 @@ static void minimize(struct comm *comm, const lockstep_sum *sum, const lockstep_
                       .objective = &objective,
                       .job = job,
                       .started = clock_now(),
-                      .stepped = watched ? stepped : NULL,
+                      .stepped = watched ? stepped : nullptr,
                       .context = &(struct watcher){sum, comm->rank}};
   task.point = user_sum_open(&objective, comm, sum, point, options, error);
   if (task.point && check_start(&objective, task.point, options, error)) {
@@ -74,7 +74,7 @@ lockstep_status lockstep_minimize(MPI_Comm comm, const lockstep_sum *sum, const 
   lockstep_options resolved = *options;
   if (resolved.method == LOCKSTEP_METHOD_AUTO) resolved.method = LOCKSTEP_LBFGS;
   (void)check_options(options, error);
-  if (comm_agree(&ranks, error) && run_outputs_check(&ranks, NULL, 0, &resolved, NULL, error))
+  if (comm_agree(&ranks, error) && run_outputs_check(&ranks, nullptr, 0, &resolved, nullptr, error))
     minimize(&ranks, sum, &resolved, point, result, error);
   comm_close(&ranks);
   return error->status;

@@ -10,7 +10,7 @@ lockstep_status lockstep_model_save(const lockstep_model *model, const char *pat
 lockstep_status lockstep_model_load(MPI_Comm comm, const char *path, lockstep_model **model,
                                     lockstep_error *error) {
   error_clear(error);
-  *model = NULL;
+  *model = nullptr;
   struct comm ranks;
   if (comm_open(&ranks, comm, error)) *model = model_load(&ranks, path, error);
   comm_close(&ranks);

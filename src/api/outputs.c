@@ -15,7 +15,7 @@
 
 bool spares_inputs(const char *output, const char *const *paths, int path_count, int ranks,
                    lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   int count = 0;
   char **files = paths_expand(&pool, paths, path_count, &count, error);
   bool clash = false;
@@ -36,7 +36,7 @@ static bool check_locally(const char *const *paths, int path_count, int ranks,
   bool replace_model =
       options->force || (replace && options->output && store_is(options->output, MODEL_KIND));
   /* A launch that was killed before its first checkpoint has left a log, and must not block the next. */
-  const char *log = log_descriptor(options->log) < 0 ? options->log : NULL;
+  const char *log = log_descriptor(options->log) < 0 ? options->log : nullptr;
   bool restart = options->resume && log && !replace && log_is_unfinished(log);
   const struct {
     const char *option, *path;
@@ -76,12 +76,12 @@ bool run_open(MPI_Comm parent, const char *const *paths, int path_count, const l
               const char *path_file, lockstep_options *remaining, lockstep_data **data,
               lockstep_error *error) {
   double start = clock_now();
-  *data = NULL;
+  *data = nullptr;
   *remaining = *options;
   struct comm comm;
   if (!comm_open(&comm, parent, error)) return false;
   if (run_outputs_check(&comm, paths, path_count, options, path_file, error) &&
-      data_open(parent, paths, path_count, options, DATA_TO_TRAIN, NULL, data, error) &&
+      data_open(parent, paths, path_count, options, DATA_TO_TRAIN, nullptr, data, error) &&
       options->time_limit > 0) {
     double spent = clock_now() - start;
     comm_max(&comm, &spent, 1);

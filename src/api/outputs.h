@@ -10,7 +10,7 @@ bool spares_inputs(const char *output, const char *const *paths, int path_count,
                    lockstep_error *error);
 
 /* Collective. Checks the options too. `paths` are the data files, of which there may be none, and `path_file`
- * is a path's further output, or NULL. Once this has passed, the outputs may be replaced if options->force or
+ * is a path's further output, or null. Once this has passed, the outputs may be replaced if options->force or
  * options->resume is set. */
 bool run_outputs_check(struct comm *comm, const char *const *paths, int path_count,
                        const lockstep_options *options, const char *path_file, lockstep_error *error);

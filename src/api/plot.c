@@ -37,8 +37,7 @@ struct survey {
   lockstep_plot_x varies; /* along a path; LOCKSTEP_X_AUTO if there is none */
 };
 
-static bool survey_event(json_t *event, int64_t end, void *context) {
-  (void)end;
+static bool survey_event(json_t *event, int64_t, void *context) {
   struct survey *survey = context;
   survey->least_objective = fmin(survey->least_objective, event_number(event, "objective"));
   const char *varies = json_string_value(json_object_get(event, "varies"));
@@ -47,7 +46,7 @@ static bool survey_event(json_t *event, int64_t end, void *context) {
   return true;
 }
 
-enum { NAMED_COEFFICIENTS = 14 };
+constexpr int NAMED_COEFFICIENTS = 14;
 
 /* One log on its way into one panel. */
 struct tracing {
@@ -75,11 +74,11 @@ static void add_point(struct tracing *tracing, struct series *series, json_t *ev
 static void add_coefficients(struct tracing *tracing, json_t *event) {
   struct series *series = tracing->best->next;
   json_t *coefficients = json_object_get(event, tracing->y->key);
-  const char *name = NULL;
-  json_t *value = NULL;
+  const char *name = nullptr;
+  json_t *value = nullptr;
   int index = 0;
   json_object_foreach(coefficients, name, value) {
-    const char *label = index++ < NAMED_COEFFICIENTS ? name : NULL;
+    const char *label = index++ < NAMED_COEFFICIENTS ? name : nullptr;
     if (!series) series = figure_series(tracing->figure, tracing->panel, label, STROKE_LINE, tracing->error);
     if (!series) return;
     add_point(tracing, series, event, json_number_value(value));
@@ -87,8 +86,7 @@ static void add_coefficients(struct tracing *tracing, json_t *event) {
   }
 }
 
-static bool trace_event(json_t *event, int64_t end, void *context) {
-  (void)end;
+static bool trace_event(json_t *event, int64_t, void *context) {
   struct tracing *tracing = context;
   if (tracing->path ? !event_is(event, "path") : !event_is(event, "progress") && !event_is(event, "end"))
     return true;
@@ -99,18 +97,18 @@ static bool trace_event(json_t *event, int64_t end, void *context) {
   return !failed(tracing->error);
 }
 
-/* The next label in a list, where "\," is a comma within one. Moves *list on, to NULL after the last. */
+/* The next label in a list, where "\," is a comma within one. Moves *list on, to null after the last. */
 static const char *take_label(struct pool *pool, const char **list, lockstep_error *error) {
   const char *from = *list;
   char *label = pool_text(pool, from, error);
-  if (!label) return NULL;
+  if (!label) return nullptr;
   char *to = label;
   for (; *from && *from != ','; from++) {
     if (from[0] == '\\' && from[1] == ',') from++;
     *to++ = *from;
   }
   *to = '\0';
-  *list = *from ? from + 1 : NULL;
+  *list = *from ? from + 1 : nullptr;
   return label;
 }
 
@@ -124,7 +122,7 @@ static bool trace_logs(struct tracing tracing, const char *const *logs, int log_
   const char *rest = labels;
   for (int index = 0; index < log_count; index++) {
     const char *label = labels ? take_label(&figure->pool, &rest, error) : logs[index];
-    if (labels && (rest != NULL) != (index + 1 < log_count))
+    if (labels && (rest != nullptr) != (index + 1 < log_count))
       return refuse(error,
                     "--labels needs one label for each of the %d logs; write a comma within one as \\,",
                     log_count);
@@ -165,7 +163,7 @@ static bool plot_curves(struct figure *figure, const char *const *logs, int log_
   return trace_logs(tracing, logs, log_count, options->labels);
 }
 
-lockstep_plot_options lockstep_default_plot_options(void) { return (lockstep_plot_options){.optimum = NAN}; }
+lockstep_plot_options lockstep_default_plot_options() { return (lockstep_plot_options){.optimum = NAN}; }
 
 static bool check_request(const char *const *logs, int log_count, const lockstep_plot_options *options,
                           lockstep_error *error) {

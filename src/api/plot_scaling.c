@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 static const char *const parts[] = {"loading", "compute", "communication", "waiting"};
-enum { PART_COUNT = COUNT_OF(parts) };
+constexpr int PART_COUNT = COUNT_OF(parts);
 
 struct timing {
   const char *log;
@@ -21,8 +21,7 @@ struct timing {
   double spread, speed_up, efficiency;
 };
 
-static bool read_timing(json_t *event, int64_t end, void *context) {
-  (void)end;
+static bool read_timing(json_t *event, int64_t, void *context) {
   struct timing *timing = context;
   if (event_is(event, "start")) {
     timing->ranks = event_number(event, "ranks");

@@ -3,7 +3,7 @@
 
 #include <lockstep/lockstep.h>
 
-void lockstep_prepare(void) {
+void lockstep_prepare() {
   h5_prepare();
   blas_match_processor();
 }

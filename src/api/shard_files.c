@@ -34,7 +34,7 @@ bool shard_files_name(struct shard_files *files, const lockstep_options *options
         shards ? shard_path(&files->pool, output, index, error) : pool_text(&files->pool, output, error);
     if (path && output_check(path, files->replace, inputs, input_count, error)) files->paths[index] = path;
   }
-  const char *beyond = shards && !failed(error) ? shard_path(&files->pool, output, shards, error) : NULL;
+  const char *beyond = shards && !failed(error) ? shard_path(&files->pool, output, shards, error) : nullptr;
   if (beyond && !access(beyond, F_OK))
     return refuse(error, "%s is left from a larger set of shards and would pass for one of these; remove it",
                   beyond);

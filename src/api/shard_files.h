@@ -6,7 +6,7 @@
 #include "comm/comm.h"
 #include "io/data_file.h"
 
-enum { MOST_SHARDS = 10000 };
+constexpr int MOST_SHARDS = 10000;
 
 struct shard_files {
   struct pool pool;

@@ -60,8 +60,7 @@ static void save(const lockstep_model *model, const lockstep_options *options, l
     model_save(model, options->output, options->force || options->resume, error);
 }
 
-bool training_keep(void *context, const lockstep_progress *result, struct log *log, lockstep_error *error) {
-  (void)log;
+bool training_keep(void *context, const lockstep_progress *result, struct log *, lockstep_error *error) {
   struct training *training = context;
   const lockstep_options *options = &training->options;
   const struct objective *objective = &training->objective;
@@ -117,7 +116,7 @@ bool training_open(struct training *training, lockstep_data *data, const lockste
   plan.key = random_key(options->seed, RANDOM_FOLDS);
   plan.fraction = options->validation_fraction;
   if (plan.fraction > 0) plan.count = 1;
-  struct validation *validation = options->validation || plan.count ? &training->validation : NULL;
+  struct validation *validation = options->validation || plan.count ? &training->validation : nullptr;
   if (validation && !validation_open(validation, &training->objective, data, options, plan, error))
     return false;
   if (!open_objective(training, data, error)) return false;
@@ -136,6 +135,6 @@ bool training_open(struct training *training, lockstep_data *data, const lockste
 void training_close(struct training *training, lockstep_model **model) {
   validation_close(&training->validation);
   objective_close(&training->objective);
-  if (model) *model = training->kept ? training->model : NULL;
+  if (model) *model = training->kept ? training->model : nullptr;
   if (!model || !training->kept) lockstep_model_free(training->model);
 }

@@ -22,7 +22,7 @@ bool training_open(struct training *training, lockstep_data *data, const lockste
 /* Collective. A task's `keep`, whose context is the training. */
 bool training_keep(void *context, const lockstep_progress *result, struct log *log, lockstep_error *error);
 
-/* Collective. Hands over the model if it was kept; `model` may be NULL. Accepts a zeroed struct. */
+/* Collective. Hands over the model if it was kept; `model` may be null. Accepts a zeroed struct. */
 void training_close(struct training *training, lockstep_model **model);
 
 #endif

@@ -11,7 +11,7 @@ struct blas_threads {
 };
 
 /* Returns the caller's settings, for blas_restore. An OpenMP build of OpenBLAS changes both. */
-static inline struct blas_threads blas_alone(void) {
+static inline struct blas_threads blas_alone() {
   struct blas_threads before = {openblas_get_num_threads(), omp_get_max_threads()};
   openblas_set_num_threads(1);
   return before;
@@ -23,6 +23,6 @@ static inline void blas_restore(struct blas_threads before) {
 }
 
 /* For the start of the process, before any thread uses BLAS. */
-void blas_match_processor(void);
+void blas_match_processor();
 
 #endif

@@ -5,8 +5,8 @@
 #include <lockstep/lockstep.h>
 
 /* Records a cause, unless one is already there: the first is the one that explains the rest. */
-void error_record(lockstep_error *error, lockstep_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void error_record(lockstep_error *error, lockstep_status status,
+                                                const char *format, ...);
 
 /* Both are false, for `return refuse(error, ...)`. Refuse bad input; fail for anything else. */
 #define refuse(error, ...) (error_record(error, LOCKSTEP_INVALID, __VA_ARGS__), false)

@@ -4,7 +4,6 @@
 #define BASE_LAPACK_H
 
 #include <cblas.h>
-#include <stdbool.h>
 #include <string.h>
 
 /* The last arguments are the lengths of the strings. */
@@ -26,11 +25,13 @@ static inline bool cholesky_float(char half, blasint order, float *matrix, blasi
   return !fault;
 }
 
-enum { LARGEST_EIGENPROBLEM = 64 };
+constexpr int LARGEST_EIGENPROBLEM = 64;
 
 /* The vectors take the matrix's place, and the values rise. */
 static inline bool eigenvectors(char half, blasint order, double *matrix, double *values) {
-  enum { N = LARGEST_EIGENPROBLEM, REALS = 1 + 6 * N + 2 * N * N, INTEGERS = 3 + 5 * N };
+  constexpr int N = LARGEST_EIGENPROBLEM;
+  constexpr int REALS = 1 + 6 * N + 2 * N * N;
+  constexpr int INTEGERS = 3 + 5 * N;
   double reals[REALS];
   blasint integers[INTEGERS];
   blasint fault = 0;

@@ -1,4 +1,4 @@
-/* The words for the public enums. Each list is indexed by its enum and ended by NULL. */
+/* The words for the public enums. Each list is indexed by its enum and ended by null. */
 #ifndef BASE_NAMES_H
 #define BASE_NAMES_H
 
@@ -23,7 +23,7 @@ extern const char *const index_base_names[];
 /* The enum value that `text` names, or -1. */
 int name_index(const char *const *names, const char *text);
 
-/* The word for a value, or NULL if the list has none. */
+/* The word for a value, or null if the list has none. */
 const char *name_at(const char *const *names, int index);
 
 #endif

@@ -4,6 +4,6 @@
 #include <lockstep/lockstep.h>
 
 /* Tells the user something through options->on_event. Call it on rank 0 only. */
-void note(const lockstep_options *options, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void note(const lockstep_options *options, const char *format, ...);
 
 #endif

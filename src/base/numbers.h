@@ -7,7 +7,7 @@
 #ifdef __CUDACC__
 #define PORTABLE static inline __host__ __device__
 #else
-#define PORTABLE static inline __attribute__((always_inline))
+#define PORTABLE [[gnu::always_inline]] static inline
 #endif
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))

@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-lockstep_options lockstep_default_options(void) {
+lockstep_options lockstep_default_options() {
   return (lockstep_options){.l2 = -1,
                             .delta = 1,
                             .batch_growth = 1,
@@ -41,20 +41,20 @@ static const lockstep_option table[] = {
      .help = "Columns to encode as one indicator per level, as text columns are."},
     {"hash", FIELD(INT, hash), "BITS", DATA, .least = 1, .greatest = 30, .unset = "none",
      .help = "Hash the levels of categorical columns into 2^BITS indicators."},
-    {"missing", FIELD(CHOICE, missing), NULL, DATA, .choices = missing_names,
+    {"missing", FIELD(CHOICE, missing), nullptr, DATA, .choices = missing_names,
      .help = "What to do about an empty cell: refuse the file, drop the row, or fill in the column's mean or "
              "zero."},
     {"encoding", FIELD(TEXT, encoding), "NAME", DATA,
      .help = "The character set of text files, as iconv names it. Without it: UTF-8, or else the model's."},
-    {"header", FIELD(CHOICE, header), NULL, DATA, .choices = header_names,
+    {"header", FIELD(CHOICE, header), nullptr, DATA, .choices = header_names,
      .help = "Whether a table's first row holds the names of its columns."},
     {"skip", FIELD(COUNT, skip), "LINES", DATA,
      .help = "Ignore the first LINES lines of each text file. Without it, a title above a table is found."},
-    {"separator", FIELD(CHOICE, separator), NULL, DATA, .choices = separator_names,
+    {"separator", FIELD(CHOICE, separator), nullptr, DATA, .choices = separator_names,
      .help = "What separates a table's cells."},
-    {"decimal", FIELD(CHOICE, decimal), NULL, DATA, .choices = decimal_names,
+    {"decimal", FIELD(CHOICE, decimal), nullptr, DATA, .choices = decimal_names,
      .help = "The decimal mark of a table's numbers."},
-    {"index-base", FIELD(CHOICE, index_base), NULL, DATA, .choices = index_base_names,
+    {"index-base", FIELD(CHOICE, index_base), nullptr, DATA, .choices = index_base_names,
      .help =
          "The first index of LIBSVM files. auto is the model's; else 0 if that index occurs, and 1 if not."},
     {"divide", FIELD(REAL, divide), "X", DATA, .above = true, .unset = "none",
@@ -63,7 +63,7 @@ static const lockstep_option table[] = {
      .help = "Memory for each rank, such as 512M or 4G; rows that do not fit are streamed. auto is the "
              "rank's share of its node or cgroup."},
 
-    {"loss", FIELD(CHOICE, loss), NULL, PROBLEM, .choices = loss_names,
+    {"loss", FIELD(CHOICE, loss), nullptr, PROBLEM, .choices = loss_names,
      .help = "auto means logistic for two labels, softmax for text and squared for fractions."},
     {"l2", FIELD(REAL, l2), "X", PROBLEM, .unset = "auto", .unset_value = -1,
      .help = "Add (X/2) |w|_2^2 to the objective. auto is 1 / (sum of weights), or 0 with --l1 or --radius."},
@@ -72,15 +72,15 @@ static const lockstep_option table[] = {
      .help = "Keep |w|_2 at or below T."},
     {"delta", FIELD(REAL, delta), "X", PROBLEM, .above = true,
      .help = "The residual at which the huber loss turns linear."},
-    {"no-intercept", FIELD(FLAG, no_intercept), NULL, PROBLEM, .help = "Fit no intercept."},
-    {"standardize", FIELD(FLAG, standardize), NULL, PROBLEM,
+    {"no-intercept", FIELD(FLAG, no_intercept), nullptr, PROBLEM, .help = "Fit no intercept."},
+    {"standardize", FIELD(FLAG, standardize), nullptr, PROBLEM,
      .help = "Penalise the coefficients of unit-variance columns. They are still saved in the data's units."},
-    {"class-weight", FIELD(CHOICE, class_weight), NULL, PROBLEM, .choices = class_weight_names,
+    {"class-weight", FIELD(CHOICE, class_weight), nullptr, PROBLEM, .choices = class_weight_names,
      .help = "balanced gives every class the same total weight."},
     {"hidden", FIELD(WIDTHS, hidden), "WIDTHS", PROBLEM, .least = 1, .greatest = 1 << 20, .unset = "none",
      .help = "Fit a ReLU network with these hidden layers, such as 128,64."},
 
-    {"method", FIELD(CHOICE, method), NULL, METHOD, .choices = method_names,
+    {"method", FIELD(CHOICE, method), nullptr, METHOD, .choices = method_names,
      .help = "auto chooses from the problem's shape and statistics."},
     {"batch", FIELD(COUNT, batch), "ROWS", METHOD, .least = 1, .unset = "auto",
      .help = "Rows in each step, over all ranks."},
@@ -89,20 +89,21 @@ static const lockstep_option table[] = {
     {"step", FIELD(REAL, step), "T", METHOD, .above = true, .unset = "auto",
      .help = "The step length. With a number, a named method is the textbook one; auto may also rescale "
              "columns."},
-    {"schedule", FIELD(CHOICE, schedule), NULL, METHOD, .choices = schedule_names,
+    {"schedule", FIELD(CHOICE, schedule), nullptr, METHOD, .choices = schedule_names,
      .help = "How the step decays: T, T/k, T/sqrt(k), or half a cosine over the budget. auto is constant "
              "with an explicit step."},
     {"warmup", FIELD(COUNT, warmup), "STEPS", METHOD,
      .help = "Raise the step linearly over the first STEPS steps."},
-    {"sampling", FIELD(CHOICE, sampling), NULL, METHOD, .choices = sampling_names,
+    {"sampling", FIELD(CHOICE, sampling), nullptr, METHOD, .choices = sampling_names,
      .help = "Take batches from a new permutation each epoch, with replacement, or in a fixed order."},
     {"momentum", FIELD(REAL, momentum), "X", METHOD, .greatest = 1, .below = true,
      .help = "The momentum of sgd."},
-    {"nesterov", FIELD(FLAG, nesterov), NULL, METHOD, .help = "Use Nesterov's form of momentum."},
-    {"average", FIELD(FLAG, average), NULL, METHOD, .help = "Report and save the average of the iterates."},
-    {"backtrack", FIELD(FLAG, backtrack), NULL, METHOD,
+    {"nesterov", FIELD(FLAG, nesterov), nullptr, METHOD, .help = "Use Nesterov's form of momentum."},
+    {"average", FIELD(FLAG, average), nullptr, METHOD,
+     .help = "Report and save the average of the iterates."},
+    {"backtrack", FIELD(FLAG, backtrack), nullptr, METHOD,
      .help = "Shorten each step of gd until the objective falls enough."},
-    {"norm", FIELD(CHOICE, norm), NULL, METHOD, .choices = norm_names,
+    {"norm", FIELD(CHOICE, norm), nullptr, METHOD, .choices = norm_names,
      .help = "Make gd steepest descent in this norm."},
     {"beta1", FIELD(REAL, beta1), "X", METHOD, .greatest = 1, .below = true,
      .help = "The decay of the first moment in adam and adamax."},
@@ -136,24 +137,24 @@ static const lockstep_option table[] = {
     {"eval-every", FIELD(COUNT, eval_every), "STEPS", RUNNING, .unset = "auto", .unset_value = -1,
      .help =
          "Report progress this often. auto is each epoch or full-gradient iteration; 0 is only at the end."},
-    {"log-gradient", FIELD(FLAG, log_gradient), NULL, RUNNING,
+    {"log-gradient", FIELD(FLAG, log_gradient), nullptr, RUNNING,
      .help = "Also report the gradient's norm and variance, and the batch at which they balance."},
     {"checkpoint", FIELD(TEXT, checkpoint), "FILE", RUNNING,
      .help = "Save the run's state here: periodically, on USR1, TERM or INT, and at the time limit."},
     {"checkpoint-every", FIELD(INTERVAL, checkpoint_seconds), "TIME|STEPS", RUNNING, .above = true,
      .help = "A time with a unit, such as 10m, or a number of steps."},
-    {"resume", FIELD(FLAG, resume), NULL, RUNNING,
+    {"resume", FIELD(FLAG, resume), nullptr, RUNNING,
      .help = "Continue from the checkpoint if it exists, and start afresh if not."},
-    {"force", FIELD(FLAG, force), NULL, RUNNING, .help = "Replace outputs that exist."},
+    {"force", FIELD(FLAG, force), nullptr, RUNNING, .help = "Replace outputs that exist."},
     {"threads", FIELD(INT, threads), "N", RUNNING, .least = 1, .greatest = 1024, .unset = "auto",
      .help = "Threads in each rank. auto is the rank's share of the cores."},
-    {"precision", FIELD(CHOICE, precision), NULL, RUNNING, .choices = precision_names, .alters_path = true,
+    {"precision", FIELD(CHOICE, precision), nullptr, RUNNING, .choices = precision_names, .alters_path = true,
      .help = "The arithmetic on rows. auto follows the data's type."},
-    {"device", FIELD(CHOICE, device), NULL, RUNNING, .choices = device_names,
+    {"device", FIELD(CHOICE, device), nullptr, RUNNING, .choices = device_names,
      .help = "Where rows are kept and computed on."},
-    {0}};
+    {}};
 
-const lockstep_option *lockstep_option_table(void) { return table; }
+const lockstep_option *lockstep_option_table() { return table; }
 
 bool options_check(const lockstep_options *options, lockstep_error *error) {
   for (const lockstep_option *option = table; option->name; option++)
@@ -182,5 +183,5 @@ const struct option_value *options_altering_path(const lockstep_options *options
     lockstep_option_format(option, options, text, sizeof text);
     values[count++] = (struct option_value){option->name, pool_text(pool, text, error)};
   }
-  return failed(error) ? NULL : values;
+  return failed(error) ? nullptr : values;
 }

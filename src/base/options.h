@@ -11,8 +11,8 @@ struct option_value {
   const char *name, *text; /* "step", "0.1" */
 };
 
-/* Every option that alters the path of a run, ended by a NULL name. Equal texts mean equal values. Options
- * that only select data are left out, as the data's fingerprint covers them. NULL if memory runs out. */
+/* Every option that alters the path of a run, ended by a null name. Equal texts mean equal values. Options
+ * that only select data are left out, as the data's fingerprint covers them. Null if memory runs out. */
 const struct option_value *options_altering_path(const lockstep_options *options, struct pool *pool,
                                                  lockstep_error *error);
 

@@ -89,17 +89,17 @@ static bool refuse_value(const lockstep_option *option, const char *given, locks
 
 /* Each reader gives NaN for text that it does not understand. */
 static double read_plain(const char *text) {
-  char *end = NULL;
+  char *end = nullptr;
   double number = strtod(text, &end);
   return end == text || *end ? NAN : number;
 }
 
 static double read_bytes(const char *text) {
   static const char units[] = "KMGT";
-  char *end = NULL;
+  char *end = nullptr;
   double number = strtod(text, &end);
   if (end == text) return NAN;
-  const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+  const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : nullptr;
   if (unit) {
     number = ldexp(number, 10 * (int)(unit - units + 1));
     end += end[1] == 'i' ? 2 : 1;
@@ -112,7 +112,7 @@ static double read_clock(const char *text) {
   double parts[4];
   char marks[4] = "";
   int count = 0;
-  for (char *end = NULL; count == 0 || marks[count - 1]; text = end + 1) {
+  for (char *end = nullptr; count == 0 || marks[count - 1]; text = end + 1) {
     if (count == COUNT_OF(parts) || !isdigit((unsigned char)*text)) return NAN;
     parts[count] = strtod(text, &end);
     marks[count++] = *end;
@@ -125,10 +125,10 @@ static double read_clock(const char *text) {
 }
 
 static double read_seconds(const char *text) {
-  static const char *const units[] = {"", "ms", "s", "m", "min", "h", "d", NULL};
+  static const char *const units[] = {"", "ms", "s", "m", "min", "h", "d", nullptr};
   static const double seconds_in[] = {1, 1e-3, 1, 60, 60, 3600, 86400};
   if (strchr(text, ':')) return read_clock(text);
-  char *end = NULL;
+  char *end = nullptr;
   double number = strtod(text, &end);
   int unit = name_index(units, end);
   return end == text || unit < 0 ? NAN : number * seconds_in[unit];
@@ -149,7 +149,7 @@ static bool parse_widths(const lockstep_option *option, const char *text, int *w
   memset(widths, 0, LOCKSTEP_MAX_HIDDEN * sizeof *widths);
   if (option->unset && strcmp(text, option->unset) == 0) return true;
   for (int layer = 0; layer < LOCKSTEP_MAX_HIDDEN - 1; layer++) {
-    char *end = NULL;
+    char *end = nullptr;
     double width = strtod(text, &end);
     if (!in_range(option, width)) return false;
     widths[layer] = (int)width;
@@ -179,7 +179,7 @@ static bool parse_value(const lockstep_option *option, const char *text, void *s
     return choice >= 0;
   }
   case LOCKSTEP_VALUE_SEED: {
-    char *end = NULL;
+    char *end = nullptr;
     errno = 0;
     *(uint64_t *)field = strtoull(text, &end, 10);
     return isdigit((unsigned char)*text) && !*end && errno == 0;
@@ -203,7 +203,7 @@ static void format_number(double number, const char *unit, char *text, size_t si
   char digits[32];
   for (int precision = 15; precision <= 17; precision++) {
     snprintf(digits, sizeof digits, "%.*g", precision, number);
-    if (strtod(digits, NULL) == number) break;
+    if (strtod(digits, nullptr) == number) break;
   }
   snprintf(text, size, "%s%s", digits, unit);
 }
@@ -227,7 +227,7 @@ static void format_interval(const lockstep_options *options, char *text, size_t 
 
 void lockstep_option_format(const lockstep_option *option, const void *settings, char *text, size_t size) {
   const void *field = (const char *)settings + option->offset;
-  const char *word = NULL;
+  const char *word = nullptr;
   switch (option->kind) {
   case LOCKSTEP_VALUE_FLAG: word = *(const bool *)field ? "yes" : "no"; break;
   case LOCKSTEP_VALUE_TEXT: word = *(const char *const *)field ? *(const char *const *)field : ""; break;

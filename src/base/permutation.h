@@ -5,7 +5,8 @@
 
 #include "base/random.h"
 
-enum { USUAL_ROUNDS = 2, MAX_ROUNDS = 6 };
+constexpr int USUAL_ROUNDS = 2;
+constexpr int MAX_ROUNDS = 6;
 
 struct permutation {
   uint64_t count, highs; /* highs << bits is just above count, or 256 */

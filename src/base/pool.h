@@ -14,11 +14,11 @@ struct pool {
 };
 
 /* Zeroed memory aligned to a cache line, on huge pages when it is large, and not resident until touched.
- * NULL, with the error set, only when memory runs out: take several arrays and then test the error once. */
+ * Null, with the error set, only when memory runs out: take several arrays and then test the error once. */
 void *pool_take(struct pool *pool, int64_t count, size_t size, lockstep_error *error);
 #define pool_array(pool, type, count, error) ((type *)pool_take(pool, count, sizeof(type), error))
 
-/* A copy of the text; NULL for NULL. */
+/* A copy of the text; null for null. */
 char *pool_text(struct pool *pool, const char *text, lockstep_error *error);
 
 /* Leaves the pool empty and usable. The pool may lie inside one of its own allocations. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* The folder for temporary files. */
-static inline const char *temporary_root(void) {
+static inline const char *temporary_root() {
   const char *root = getenv("TMPDIR");
   return root && *root ? root : "/tmp";
 }

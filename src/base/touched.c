@@ -19,10 +19,10 @@ PORTABLE void deal_entries(const struct touched *touched, struct column_list *un
 
 void list_sort(const struct touched *touched, struct column_list *unsorted, struct column_list *list) {
   const int32_t *columns = listed_columns(&(struct touched){.buckets = 1}, unsorted);
-  int32_t places[MOST_BUCKETS] = {0};
+  int32_t places[MOST_BUCKETS] = {};
   for (int32_t entry = 0; entry < unsorted->count; entry++)
     places[bucket_of(columns[entry], touched->buckets)]++;
-  list->next = NULL;
+  list->next = nullptr;
   list->count = unsorted->count;
   list->starts[0] = 0;
   for (int32_t bucket = 0; bucket < touched->buckets; bucket++) {

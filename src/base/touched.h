@@ -5,7 +5,8 @@
 #include "base/numbers.h"
 #include "base/rows.h"
 
-enum { MOST_BUCKETS = 64, MOST_COPIES = 3 };
+constexpr int MOST_BUCKETS = 64;
+constexpr int MOST_COPIES = 3;
 
 /* One thread's entries, in one piece of memory that can be sent as it is. After the starts come the
  * columns[count], the sums of any common columns, and then the values[count][outputs]. */

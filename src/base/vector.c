@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_PIECES = 64, CACHED = 1024 /* elements of several vectors that stay in the nearest cache */ };
+constexpr int MAX_PIECES = 64;
+constexpr int CACHED = 1024 /* elements of several vectors that stay in the nearest cache */;
 
 struct range_job {
   range_task *task;
@@ -41,8 +42,8 @@ struct operands {
 };
 
 static double dot(const double *a, const double *b, int64_t count) {
-  enum { WAYS = 8 };
-  double sums[WAYS] = {0};
+  constexpr int WAYS = 8;
+  double sums[WAYS] = {};
   int64_t i = 0;
   for (; i + WAYS <= count; i += WAYS)
     for (int way = 0; way < WAYS; way++) sums[way] += a[i + way] * b[i + way];
@@ -58,8 +59,7 @@ static void dot_range(const void *context, int64_t begin, int64_t end, double *s
       sums[i] += dot(operands->vectors[i] + begin, operands->other + begin, least(CACHED, end - begin));
 }
 
-static void combine_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void combine_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct operands *operands = context;
   const double *factors = operands->other;
   for (; begin < end; begin += CACHED) {
@@ -83,15 +83,14 @@ static void combine_range(const void *context, int64_t begin, int64_t end, doubl
   }
 }
 
-static void copy_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void copy_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct operands *operands = context;
   memcpy(operands->out + begin, operands->other + begin, (size_t)(end - begin) * sizeof(double));
 }
 
 void vector_dots(int threads, const double *const *vectors, int vector_count, const double *b, int64_t count,
                  double *dots) {
-  over_range(threads, count, vector_count, dot_range, &(struct operands){vectors, vector_count, b, NULL},
+  over_range(threads, count, vector_count, dot_range, &(struct operands){vectors, vector_count, b, nullptr},
              dots, vector_count);
 }
 
@@ -104,7 +103,7 @@ double vector_dot(int threads, const double *a, const double *b, int64_t count) 
 void vector_combine(int threads, const double *const *vectors, const double *factors, int vector_count,
                     int64_t count, double *out) {
   over_range(threads, count, vector_count, combine_range,
-             &(struct operands){vectors, vector_count, factors, out}, NULL, 0);
+             &(struct operands){vectors, vector_count, factors, out}, nullptr, 0);
 }
 
 void vector_mix(int threads, double a, const double *x, double b, const double *y, int64_t count,
@@ -113,7 +112,7 @@ void vector_mix(int threads, double a, const double *x, double b, const double *
 }
 
 void vector_copy(int threads, const double *from, int64_t count, double *to) {
-  over_range(threads, count, 1, copy_range, &(struct operands){.other = from, .out = to}, NULL, 0);
+  over_range(threads, count, 1, copy_range, &(struct operands){.other = from, .out = to}, nullptr, 0);
 }
 
 void vector_zero(double *values, int64_t count) {

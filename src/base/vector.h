@@ -4,9 +4,7 @@
 
 #include "base/parallel.h"
 
-#include <stdbool.h>
-
-enum { MAX_SUMS = 72 };
+constexpr int MAX_SUMS = 72;
 
 /* Works on elements begin .. end, and adds to sums[] if it has anything to add. */
 typedef void range_task(const void *context, int64_t begin, int64_t end, double *sums);

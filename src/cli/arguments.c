@@ -11,7 +11,7 @@
 #define DECLARE(name) extern const struct command name;
 #define ADDRESS(name) &name,
 EACH_COMMAND(DECLARE)
-const struct command *const commands[] = {EACH_COMMAND(ADDRESS) NULL};
+const struct command *const commands[] = {EACH_COMMAND(ADDRESS) nullptr};
 
 lockstep_status usage_error(lockstep_error *error, const char *format, ...) {
   va_list arguments;
@@ -45,13 +45,13 @@ void list_options(const struct command *command, struct option_list *list) {
   list->count = (int)(next - list->entries);
 }
 
-enum { LONGEST_NAME = 32 };
+constexpr int LONGEST_NAME = 32;
 
 /* The fewest insertions, deletions, changes and swaps of neighbours that turn one name into the other. */
 static int edit_distance(const char *a, const char *b) {
   int a_length = (int)strnlen(a, LONGEST_NAME);
   int b_length = (int)strnlen(b, LONGEST_NAME);
-  int cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {{0}};
+  int cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {};
   for (int i = 0; i <= a_length; i++)
     for (int j = 0; j <= b_length; j++) {
       int best = i && j ? cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]) : i + j;
@@ -65,7 +65,7 @@ static int edit_distance(const char *a, const char *b) {
 }
 
 struct guess {
-  const char *name; /* NULL while nothing is near */
+  const char *name; /* Null while nothing is near */
   int distance;
 };
 
@@ -84,7 +84,7 @@ const struct command *find_command(const char *name) {
 }
 
 lockstep_status refuse_command(const char *name, lockstep_error *error) {
-  struct guess guess = {0};
+  struct guess guess = {};
   for (const struct command *const *command = commands; *command; command++)
     consider(&guess, name, (*command)->name);
   if (guess.name) return usage_error(error, "there is no command '%s'; did you mean '%s'?", name, guess.name);
@@ -107,7 +107,7 @@ static lockstep_status refuse_option(const struct command *command, const struct
   snprintf(typed, sizeof typed, "%.*s", length - dashes, word + dashes);
   for (size_t index = 0; index < sizeof synonyms / sizeof *synonyms; index++)
     if (strcmp(typed, synonyms[index][0]) == 0) snprintf(typed, sizeof typed, "%s", synonyms[index][1]);
-  struct guess guess = {0};
+  struct guess guess = {};
   for (int index = 0; index < list->count; index++) consider(&guess, typed, list->entries[index].option.name);
   if (guess.name)
     return usage_error(error, "%s has no option %.*s; did you mean --%s?", command->name, length, word,
@@ -138,27 +138,27 @@ static lockstep_status check_operands(const struct command *command, const struc
 }
 
 /* getopt_long's code for entry 0 of the list, clear of every letter. */
-enum { FIRST_CODE = 256 };
+constexpr int FIRST_CODE = 256;
 
 static const struct listed_option *entry_for(const struct option_list *list, int code) {
   for (int index = 0; index < list->count && code; index++)
     if (code == FIRST_CODE + index || code == list->entries[index].letter) return &list->entries[index];
-  return NULL;
+  return nullptr;
 }
 
 lockstep_status parse_arguments(const struct command *command, int count, char **words, struct call *call,
                                 bool *wants_help, lockstep_error *error) {
   struct option_list list;
   list_options(command, &list);
-  struct option table[MAX_OPTIONS + 1] = {{0}};
+  struct option table[MAX_OPTIONS + 1] = {};
   for (int index = 0; index < list.count; index++) {
     const lockstep_option *option = &list.entries[index].option;
     table[index] =
-        (struct option){option->name, option->kind != LOCKSTEP_VALUE_FLAG, NULL, FIRST_CODE + index};
+        (struct option){option->name, option->kind != LOCKSTEP_VALUE_FLAG, nullptr, FIRST_CODE + index};
   }
   /* The leading "-" returns operands in place, as code 1, so `at` is always the word being read. */
   const char *letters = command->output ? "-:ho:" : "-:h";
-  for (int at = optind, code = 0; (code = getopt_long(count, words, letters, table, NULL)) != -1;
+  for (int at = optind, code = 0; (code = getopt_long(count, words, letters, table, nullptr)) != -1;
        at = optind) {
     if (code == 1) {
       words[call->operand_count++] = optarg;

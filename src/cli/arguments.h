@@ -4,7 +4,7 @@
 
 #include "command.h"
 
-enum { MAX_OPTIONS = 128 };
+constexpr int MAX_OPTIONS = 128;
 
 /* All that one command takes, in the order of its help: -o, its own options, the library's, --help. */
 struct option_list {
@@ -18,7 +18,7 @@ struct option_list {
 
 void list_options(const struct command *command, struct option_list *list);
 
-/* NULL if there is none of that name. */
+/* Null if there is none of that name. */
 const struct command *find_command(const char *name);
 lockstep_status refuse_command(const char *name, lockstep_error *error);
 

@@ -11,14 +11,14 @@ const char *const exit_statuses[][2] = {
     {"1", "It failed, or did not converge."},
     {"2", "Bad usage or bad data."},
     {"75", "A signal or the time limit stopped it with a checkpoint written: run it again."},
-    {NULL, NULL}};
+    {nullptr, nullptr}};
 
 const char *const variables[][2] = {
     {"LOCKSTEP_ISA", "The instruction set of the kernels: baseline, avx2 or avx512. Without it: the best "
                      "that every rank has."},
     {"LOCKSTEP_MPI", "If set, MPI is started even though no known launcher started the process."},
     {"OMP_NUM_THREADS", "An upper bound on the threads that --threads auto takes."},
-    {NULL, NULL}};
+    {nullptr, nullptr}};
 
 static void describe_option(const struct listed_option *entry, const struct call *defaults,
                             struct option_text *text) {
@@ -26,7 +26,7 @@ static void describe_option(const struct listed_option *entry, const struct call
   *text = (struct option_text){.group = option->group ? option->group : "Options", .entry = entry};
   char value[160];
   size_t used = (size_t)snprintf(value, sizeof value, "%s", option->placeholder ? option->placeholder : "");
-  for (const char *const *choice = used ? NULL : option->choices; choice && *choice && used < sizeof value;
+  for (const char *const *choice = used ? nullptr : option->choices; choice && *choice && used < sizeof value;
        choice++)
     used += (size_t)snprintf(value + used, sizeof value - used, "%s%s", used ? "|" : "", *choice);
   char letter[] = {'-', entry->letter, ',', ' ', '\0'};
@@ -49,7 +49,8 @@ lockstep_status describe_command(const struct command *command, struct command_t
   return LOCKSTEP_OK;
 }
 
-enum { WIDTH = 100, HELP_COLUMN = 28 };
+constexpr int WIDTH = 100;
+constexpr int HELP_COLUMN = 28;
 
 /* Prints words from `column` on, breaking lines to `indent`, and returns the column that it ends in. */
 static int print_wrapped(const char *words, int column, int indent) {
@@ -62,7 +63,7 @@ static int print_wrapped(const char *words, int column, int indent) {
   return column;
 }
 
-void print_overview(void) {
+void print_overview() {
   printf("lockstep: %s\n\nUsage: [mpirun -n RANKS] lockstep COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:\n",
          program_summary);
   for (const struct command *const *command = commands; *command; command++)

@@ -22,10 +22,10 @@ lockstep_status describe_command(const struct command *command, struct command_t
                                  lockstep_error *error);
 
 extern const char program_summary[];
-extern const char *const exit_statuses[][2]; /* status and meaning, ended by NULL */
+extern const char *const exit_statuses[][2]; /* status and meaning, ended by null */
 extern const char *const variables[][2];     /* of the environment, likewise */
 
-void print_overview(void);
+void print_overview();
 lockstep_status print_command_help(const struct command *command, lockstep_error *error);
 
 /* Each describes every command. */

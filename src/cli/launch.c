@@ -11,12 +11,12 @@ static volatile sig_atomic_t stop_requested;
 
 static void request_stop(int number) { stop_requested = number; }
 
-const volatile sig_atomic_t *catch_stop_signals(void) {
+const volatile sig_atomic_t *catch_stop_signals() {
   static const int numbers[] = {SIGUSR1, SIGUSR2, SIGTERM, SIGINT};
   for (size_t index = 0; index < sizeof numbers / sizeof *numbers; index++) {
     struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
     if (numbers[index] == SIGINT) action.sa_flags |= (int)SA_RESETHAND;
-    sigaction(numbers[index], &action, NULL);
+    sigaction(numbers[index], &action, nullptr);
   }
   /* A closed pipe under the progress table is no reason to lose the run. */
   (void)signal(SIGPIPE, SIG_IGN);
@@ -37,19 +37,19 @@ static const char *const launcher_signs[] = {"PMIX_RANK", "PMI_PORT", "PALS_RANK
 
 static int number_in(const char *variable) {
   const char *text = getenv(variable);
-  return text ? (int)strtol(text, NULL, 10) : 0;
+  return text ? (int)strtol(text, nullptr, 10) : 0;
 }
 
-static const struct launcher *find_launcher(void) {
+static const struct launcher *find_launcher() {
   for (size_t index = 0; index < sizeof launchers / sizeof *launchers; index++) {
     /* srun --pty starts one shell, however many tasks it announces. */
     bool shell = strcmp(launchers[index].name, "srun") == 0 && getenv("SLURM_PTY_PORT");
     if (getenv(launchers[index].size) && !shell) return &launchers[index];
   }
-  return NULL;
+  return nullptr;
 }
 
-static bool any_launcher_sign(void) {
+static bool any_launcher_sign() {
   for (size_t index = 0; index < sizeof launcher_signs / sizeof *launcher_signs; index++)
     if (getenv(launcher_signs[index])) return true;
   return false;
@@ -78,11 +78,11 @@ static const bool aborts_under_plain_srun = false;
 /* Open MPI ends MPI_Init with the launcher's barrier, and a message that reaches a rank too early crashes it.
  * Slurm's default barrier, a tree, can let each node go alone; its ring is sound, but only srun's caller can
  * ask for that. The ranks have just exchanged addresses, so they are at most some time slices apart. */
-static void wait_for_other_nodes(void) {
+static void wait_for_other_nodes() {
   const char *barrier = getenv("SLURM_PMIX_FENCE");
   if (getenv("PMIX_RANK") && number_in("SLURM_STEP_NUM_NODES") > 1 &&
       !(barrier && strcmp(barrier, "ring") == 0))
-    nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 500'000'000}, nullptr);
 }
 
 lockstep_status launch_begin(struct launch *launch, lockstep_error *error) {
@@ -97,7 +97,7 @@ lockstep_status launch_begin(struct launch *launch, lockstep_error *error) {
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   int provided = 0;
   int size = 0;
-  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   if (srun) wait_for_other_nodes();
   launch->running = true;
   MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -12,7 +12,7 @@ struct launch {
 
 /* From now on USR1, USR2, TERM and INT set the returned flag. Call it before launch_begin, as a launcher may
  * pass a signal on at any moment. A second INT ends the process. */
-const volatile sig_atomic_t *catch_stop_signals(void);
+const volatile sig_atomic_t *catch_stop_signals();
 
 /* Starts MPI if a launcher started several processes: a lone one is spared the third of a second that it
  * takes. Refuses a launcher that cannot connect them. Sets launch->rank in any case. */

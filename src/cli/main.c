@@ -21,7 +21,7 @@ static lockstep_status run_command(const struct command *command, int count, cha
                                    const struct launch *launch, const volatile sig_atomic_t *stop,
                                    lockstep_error *error) {
   struct call call;
-  struct progress_table table = {0};
+  struct progress_table table = {};
   bool wants_help = false;
   char log_name[32];
   lockstep_status status = default_call(command, &call, error);
@@ -52,13 +52,13 @@ static lockstep_status run_without_command(const char *word, lockstep_error *err
 }
 
 int main(int count, char **words) {
-  const struct command *command = count > 1 ? find_command(words[1]) : NULL;
-  const volatile sig_atomic_t *stop = command && command->stoppable ? catch_stop_signals() : NULL;
+  const struct command *command = count > 1 ? find_command(words[1]) : nullptr;
+  const volatile sig_atomic_t *stop = command && command->stoppable ? catch_stop_signals() : nullptr;
   (void)signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is a write error like any other */
 
   lockstep_prepare();
 
-  lockstep_error error = {0};
+  lockstep_error error = {};
   struct launch launch;
   lockstep_status status = launch_begin(&launch, &error);
   if (status == LOCKSTEP_OK && command)

@@ -14,7 +14,7 @@ struct words {
 static struct words grouped(int64_t number) {
   char digits[24];
   int length = snprintf(digits, sizeof digits, "%" PRId64, number);
-  struct words words = {{0}};
+  struct words words = {};
   for (int from = 0, to = 0; from < length; from++) {
     if (from > 0 && (length - from) % 3 == 0) words.text[to++] = ',';
     words.text[to++] = digits[from];
@@ -80,7 +80,8 @@ static const struct column {
                {"valid. acc.", offsetof(lockstep_progress, validation_accuracy), 4, false},
                {"|gradient|", offsetof(lockstep_progress, gradient_norm), 2, true},
                {"variance", offsetof(lockstep_progress, gradient_variance), 2, true}};
-enum { COLUMN_COUNT = sizeof columns / sizeof *columns, ROWS_PER_HEADING = 40 };
+constexpr int COLUMN_COUNT = sizeof columns / sizeof *columns;
+constexpr int ROWS_PER_HEADING = 40;
 
 /* No loss is negative, so a bound on F - F* says nothing until it is below F. */
 static bool gap_informs(const lockstep_progress *progress) {
@@ -118,7 +119,7 @@ static void print_row(struct progress_table *table, const lockstep_progress *pro
   printf(" %8s %8s\n", duration(progress->seconds).text, duration(progress->seconds_left).text);
 }
 
-static double now(void) {
+static double now() {
   struct timespec time;
   (void)clock_gettime(CLOCK_MONOTONIC, &time);
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MESSAGE_LIMIT = 1 << 27, EVERY_RANK = -1 };
+constexpr int MESSAGE_LIMIT = 1 << 27;
+constexpr int EVERY_RANK = -1;
 
 /* A core that k ranks of a host may run on counts 1/k for each of them. */
 static int share_cores(MPI_Comm host) {
@@ -81,14 +82,14 @@ static void reduce_to(struct comm *comm, int root, char *values, int count, MPI_
     length = (int)least(count - done, COUNT_OF(copy));
     char *part = values + (int64_t)done * size;
     if (root == comm->rank) memcpy(copy, part, (size_t)length * (size_t)size);
-    MPI_Reduce(root == comm->rank ? (char *)copy : part, root == comm->rank ? part : NULL, length, type, op,
-               root, comm->mpi);
+    MPI_Reduce(root == comm->rank ? (char *)copy : part, root == comm->rank ? part : nullptr, length, type,
+               op, root, comm->mpi);
   }
 }
 #else
 static void reduce_to(struct comm *comm, int root, char *values, int count, MPI_Datatype type, MPI_Op op) {
-  MPI_Reduce(root == comm->rank ? MPI_IN_PLACE : values, root == comm->rank ? values : NULL, count, type, op,
-             root, comm->mpi);
+  MPI_Reduce(root == comm->rank ? MPI_IN_PLACE : values, root == comm->rank ? values : nullptr, count, type,
+             op, root, comm->mpi);
 }
 #endif
 

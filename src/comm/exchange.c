@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SUMMARY = 1 + TALLY_ROOM };
+constexpr int SUMMARY = 1 + TALLY_ROOM;
 
 void exchange_dense(struct comm *comm, double *values, int64_t count, struct tally *tally) {
   if (comm->size == 1) return;
@@ -17,7 +17,7 @@ void exchange_dense(struct comm *comm, double *values, int64_t count, struct tal
 
 /* The floats take the first half of the doubles' memory, so narrowing goes forwards and widening back. */
 void exchange_narrow(struct comm *comm, double *values, int64_t count, struct tally *tally) {
-  enum { PIECE = 512 };
+  constexpr int PIECE = 512;
   if (comm->size == 1) return;
   memcpy(values + count, tally, sizeof *tally);
   int64_t total = count + TALLY_ROOM;
@@ -88,7 +88,7 @@ static void read_parts(const struct comm *comm, const struct sparse_exchange *ex
       place += list_bytes(touched, (*last)->count);
     }
   }
-  *last = NULL;
+  *last = nullptr;
 }
 
 void exchange_touched(struct comm *comm, struct sparse_exchange *exchange, struct touched *touched,

@@ -14,9 +14,9 @@ struct tally {
   double mark, mark_square; /* of a small hash that should be equal on all ranks */
 };
 
-enum { TALLY_ROOM = sizeof(struct tally) / sizeof(double) };
+constexpr int TALLY_ROOM = sizeof(struct tally) / sizeof(double);
 
-/* `values` has room for TALLY_ROOM more after `count`, so that one Allreduce carries both. It may be NULL. */
+/* `values` has room for TALLY_ROOM more after `count`, so that one Allreduce carries both. It may be null. */
 void exchange_dense(struct comm *comm, double *values, int64_t count, struct tally *tally);
 
 /* The same in float32, at half the bytes. That holds the tally's counts of ranks exactly, but not its sums.

@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 /* The file has no name, so it goes when the process does. */
-static FILE *open_spool(void) {
+static FILE *open_spool() {
   char path[PATH_MAX];
   (void)snprintf(path, sizeof path, "%s/lockstep-XXXXXX", temporary_root());
   int descriptor = mkostemp(path, O_CLOEXEC);
-  return descriptor < 0 || unlink(path) ? NULL : fdopen(descriptor, "w+");
+  return descriptor < 0 || unlink(path) ? nullptr : fdopen(descriptor, "w+");
 }
 
 static void spool_failed(lockstep_error *error) {
@@ -47,7 +47,7 @@ static void send_pieces(struct relay *relay, char *buffer, lockstep_error *error
     comm_send(relay->comm, 0, &count, sizeof count);
     comm_send(relay->comm, 0, buffer, count);
   }
-  comm_send(relay->comm, 0, &(int64_t){0}, sizeof count);
+  comm_send(relay->comm, 0, &(int64_t){}, sizeof count);
 }
 
 static void receive_pieces(struct relay *relay, int rank, char *buffer, lockstep_error *error) {
@@ -66,7 +66,7 @@ bool relay_finish(struct relay *relay, lockstep_error *error) {
   if (relay->spool && fseek(relay->spool, 0, SEEK_SET)) spool_failed(error);
   double largest = (double)relay->largest;
   comm_max(comm, &largest, 1);
-  struct pool pool = {0};
+  struct pool pool = {};
   char *buffer = pool_array(&pool, char, (int64_t)largest, error);
   if (comm_agree(comm, error)) {
     if (comm->rank > 0) send_pieces(relay, buffer, error);
@@ -75,6 +75,6 @@ bool relay_finish(struct relay *relay, lockstep_error *error) {
   }
   pool_free(&pool);
   if (relay->spool) (void)fclose(relay->spool);
-  relay->spool = NULL;
+  relay->spool = nullptr;
   return comm_agree(comm, error);
 }

@@ -5,7 +5,7 @@
 void count_column_values(struct shard *shard, int64_t *counts, lockstep_error *error) {
   for (int32_t column = 0; !shard->sparse && column < shard->schema.columns; column++)
     counts[column] += shard->rows;
-  const row_block *block = NULL;
+  const row_block *block = nullptr;
   for (int index = 0; shard->sparse && (block = shard_block_in_turn(shard, index, error)); index++)
     for (int64_t row = 0; row < block->count; row++)
       for (int64_t at = block->starts[row], end = block->starts[row + 1]; at < end; at++)
@@ -22,7 +22,7 @@ void count_sampled_values(const struct shard *shard, struct selection rows, int3
 
 void find_column_peaks(struct shard *shard, double enough, double *peaks, lockstep_error *error) {
   int32_t short_of_it = shard->schema.columns;
-  const row_block *block = NULL;
+  const row_block *block = nullptr;
   for (int index = 0; short_of_it > 0 && (block = shard_block_in_turn(shard, index, error)); index++)
     for (int64_t row = 0; short_of_it > 0 && row < block->count; row++) {
       int64_t first = row_start(block, row);
@@ -37,7 +37,7 @@ void find_column_peaks(struct shard *shard, double enough, double *peaks, lockst
 }
 
 void sum_row_sizes(const struct shard *shard, bool by_norm, double sums[2]) {
-  enum { SAMPLED = 8 };
+  constexpr int SAMPLED = 8;
   const row_block *block = &shard->resident;
   double total = 0;
   double squares = 0;

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { SLICE = 1 << 16 };
+constexpr int SLICE = 1 << 16;
 
 static bool refuse_value(struct origin origin, const row_block *rows, int64_t place, bool narrowed,
                          lockstep_error *error) {
@@ -64,8 +64,8 @@ static bool repeats(const int32_t *indices, int64_t count, uint64_t *seen) {
 /* Lowers *outside and *repeat to the first row in [first, end) with each fault. */
 static void scan_indices(const row_block *rows, int64_t first, int64_t end, int64_t *outside, int64_t *repeat,
                          lockstep_error *error) {
-  struct pool pool = {0};
-  uint64_t *seen = NULL;
+  struct pool pool = {};
+  uint64_t *seen = nullptr;
   for (int64_t row = first; row < end && row < *outside; row++) {
     const int32_t *indices = rows->indices + rows->starts[row];
     int64_t count = rows->starts[row + 1] - rows->starts[row];
@@ -87,7 +87,7 @@ bool check_indices(struct origin origin, const row_block *rows, int threads, int
   int64_t twice = rows->count;
 #pragma omp parallel for num_threads(threads) reduction(min : outside, twice)
   for (int part = 0; part < threads; part++) {
-    lockstep_error own = {0};
+    lockstep_error own = {};
     scan_indices(rows, share_start(rows->count, threads, part), share_start(rows->count, threads, part + 1),
                  &outside, &twice, &own);
     error_merge(error, &own);

@@ -9,7 +9,7 @@
 struct origin {
   const char *name;
   int64_t row;
-  const char *advice; /* what to say in place of "NaN", or NULL */
+  const char *advice; /* what to say in place of "NaN", or null */
 };
 
 /* Every value is finite. `narrowed`: they were float64 before. */

@@ -16,7 +16,7 @@ static bool match_names(char *const *own, int32_t own_count, char *const *names,
     return true;
   }
   /* For each distinct name, a chain of its unclaimed places, each stored as place + 1. */
-  struct lexicon lexicon = {0};
+  struct lexicon lexicon = {};
   int32_t *heads = pool_array(&lexicon.pool, int32_t, count, error);
   int32_t *links = pool_array(&lexicon.pool, int32_t, count, error);
   for (int32_t place = count - 1; place >= 0 && !failed(error); place--) {
@@ -38,14 +38,14 @@ static bool match_names(char *const *own, int32_t own_count, char *const *names,
     reordered |= match->map[i] < last;
     last = match->map[i];
   }
-  if (!reordered) match->doubtful = NULL;
+  if (!reordered) match->doubtful = nullptr;
   pool_free(&lexicon.pool);
   return !failed(error);
 }
 
 bool columns_match(struct source *source, char *const *names, int32_t count, struct pool *pool,
                    struct column_match *match, lockstep_error *error) {
-  struct pool scratch = {0};
+  struct pool scratch = {};
   int32_t own_count = source_shape(source).columns;
   char **own = source_names(source, false, &scratch, error);
   if (own && match_names(own, own_count, names, count, pool, match, error) && match->shared < count) {

@@ -7,7 +7,7 @@
 struct column_match {
   int32_t *map;         /* [the source's columns]: the place of each among the names, or -1 */
   int32_t shared;       /* how many have a place */
-  const char *doubtful; /* one of the names that both sides repeat, if their orders differ; else NULL */
+  const char *doubtful; /* one of the names that both sides repeat, if their orders differ; else null */
   bool identical;       /* the same names in the same order */
 };
 

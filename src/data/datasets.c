@@ -5,7 +5,7 @@
 #include <string.h>
 
 static json_t *parse(const char *recipe) {
-  json_t *root = recipe ? json_loads(recipe, 0, NULL) : NULL;
+  json_t *root = recipe ? json_loads(recipe, 0, nullptr) : nullptr;
   if (json_is_object(root)) return root;
   json_decref(root);
   return json_object();
@@ -25,7 +25,7 @@ bool datasets_choose(struct source_choice *choice, const lockstep_options *optio
   json_decref(root);
   /* A new offset stands for the old one, in either of its forms. */
   if (options->offset || options->exposure)
-    choice->remembered[ROLE_OFFSET] = choice->remembered[ROLE_EXPOSURE] = NULL;
+    choice->remembered[ROLE_OFFSET] = choice->remembered[ROLE_EXPOSURE] = nullptr;
   /* The labels of train/data say nothing about test/data. */
   const char *x = choice->remembered[ROLE_X];
   choice->other_features = options->x && strcmp(options->x, x ? x : "X") != 0;
@@ -49,10 +49,10 @@ bool datasets_remember(struct schema *schema, const struct source_choice *choice
     if (choice->given[role])
       json_object_set_new(datasets, role_name((enum role)role), json_string(choice->given[role]));
   json_object_update_missing(datasets, json_object_get(root, "datasets"));
-  char *text = json_object_set_new(root, "datasets", datasets) ? NULL : json_dumps(root, JSON_COMPACT);
+  char *text = json_object_set_new(root, "datasets", datasets) ? nullptr : json_dumps(root, JSON_COMPACT);
   json_decref(root);
   if (!text) return fail(error, "out of memory");
   schema->recipe = pool_text(&schema->pool, text, error);
   free(text);
-  return schema->recipe != NULL;
+  return schema->recipe != nullptr;
 }

@@ -11,7 +11,7 @@ struct demands {
   bool genes;  /* its columns are genes, of which a file may lack some */
 };
 
-/* The names in the options, and those that the recipe remembers. The pool owns them. The recipe may be NULL.
+/* The names in the options, and those that the recipe remembers. The pool owns them. The recipe may be null.
  */
 bool datasets_choose(struct source_choice *choice, const lockstep_options *options, const char *recipe,
                      struct pool *pool, lockstep_error *error);

@@ -6,14 +6,14 @@
 
 #include <inttypes.h>
 
-enum { OPEN_LIMIT = 16 };
+constexpr int OPEN_LIMIT = 16;
 
 static void close_part(struct files *files, struct part *part) {
   if (!part->source) return;
   source_close(part->source);
   pool_free(&part->pool);
-  part->source = NULL;
-  part->column_map = NULL;
+  part->source = nullptr;
+  part->column_map = nullptr;
   files->open_count--;
 }
 
@@ -22,7 +22,7 @@ struct source *files_source(struct files *files, struct part *part, bool thoroug
   /* Streaming visits the files in a circle, where closing the oldest would close every one. */
   if (files->open_count == OPEN_LIMIT) close_part(files, files->newest);
   part->source = source_open(part->path, part->name, &files->choice, thorough, error);
-  if (!part->source) return NULL;
+  if (!part->source) return nullptr;
   files->open_count++;
   files->newest = part;
   struct source_shape shape = source_shape(part->source);
@@ -32,7 +32,7 @@ struct source *files_source(struct files *files, struct part *part, bool thoroug
     return part->source;
   close_part(files, part);
   (void)refuse(error, "%s changed while it was being read, or differs between hosts", part->name);
-  return NULL;
+  return nullptr;
 }
 
 void files_close_sources(struct files *files) {

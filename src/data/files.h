@@ -14,7 +14,7 @@ struct part {
   /* While this rank has it open: */
   struct source *source;
   struct pool pool;
-  int32_t *column_map; /* [shape.columns]: the schema's column or -1; NULL if they are the same */
+  int32_t *column_map; /* [shape.columns]: the schema's column or -1; null if they are the same */
 };
 
 struct files {
@@ -41,7 +41,7 @@ bool files_partition(struct shard *shard, struct comm *comm, lockstep_error *err
 
 /* The rest are local, and count rows over the whole data set. */
 
-/* Opens a part unless it is open, and may close another. NULL on failure. */
+/* Opens a part unless it is open, and may close another. Null on failure. */
 struct source *files_source(struct files *files, struct part *part, bool thorough, lockstep_error *error);
 void files_close_sources(struct files *files);
 

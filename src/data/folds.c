@@ -4,7 +4,7 @@
 
 #include "base/permutation.h"
 
-enum { NO_CLASS = -1 };
+constexpr int NO_CLASS = -1;
 
 struct class {
   int64_t start, count; /* in the line */
@@ -18,7 +18,7 @@ struct dealing {
   struct folds *folds;
   /* Until a row has its fold, that byte holds its class plus one: streamed rows leave little room for more.
    */
-  int32_t *high_bits; /* [row]: the rest of it; NULL if there are few classes */
+  int32_t *high_bits; /* [row]: the rest of it; null if there are few classes */
   int64_t *counts;    /* [class]: this rank's rows */
   struct class *classes;
 };
@@ -45,8 +45,7 @@ static int32_t noted_class(const struct dealing *dealing, int32_t row) {
   return (dealing->high_bits ? dealing->high_bits[row] << 8 : 0) + dealing->folds->of_row[row] - 1;
 }
 
-static void weigh_fold(struct dealing *dealing, int32_t row, double label, double weight) {
-  (void)label;
+static void weigh_fold(struct dealing *dealing, int32_t row, double, double weight) {
   dealing->folds->weights[dealing->folds->of_row[row]] += weight;
 }
 
@@ -86,16 +85,16 @@ bool folds_deal(struct folds *folds, lockstep_data *data, struct fold_plan plan,
                 lockstep_error *error) {
   struct shard *shard = &data->shard;
   int64_t class_count = greatest(shard->schema.class_count, 1);
-  struct pool scratch = {0};
+  struct pool scratch = {};
   *folds = (struct folds){.of_row = pool_array(pool, uint8_t, shard->rows, error)};
   struct dealing dealing = {
       .shard = shard,
       .plan = plan,
       .folds = folds,
-      .high_bits = class_count > UINT8_MAX ? pool_array(&scratch, int32_t, shard->rows, error) : NULL,
+      .high_bits = class_count > UINT8_MAX ? pool_array(&scratch, int32_t, shard->rows, error) : nullptr,
       .counts = pool_array(&scratch, int64_t, class_count, error),
       .classes = pool_array(&scratch, struct class, class_count, error)};
-  int64_t *all_counts = pool_array(&scratch, int64_t, data->comm.size * class_count, error);
+  int64_t *all_counts = pool_array(&scratch, int64_t, data->comm.size *class_count, error);
   visit_rows(&dealing, note_class, error);
   if (comm_agree(&data->comm, error)) {
     line_up(&dealing, &data->comm, class_count, all_counts);

@@ -5,7 +5,7 @@
 #include "data/shard.h"
 
 /* The fold of rows that are never held out. */
-enum { FOLD_KEPT = LOCKSTEP_MAX_FOLDS };
+constexpr int FOLD_KEPT = LOCKSTEP_MAX_FOLDS;
 
 struct fold_plan {
   int count;

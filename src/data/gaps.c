@@ -9,7 +9,8 @@
 
 #include <math.h>
 
-enum { SLAB_BYTES = 16 << 20, MOST_REPORTED_COLUMNS = 20 };
+constexpr int SLAB_BYTES = 16 << 20;
+constexpr int MOST_REPORTED_COLUMNS = 20;
 
 /* [columns] each. Sums are kept to twice the precision, so that the means do not depend on how ranks divide
  * the rows: a resumed run must see the same data. */
@@ -56,8 +57,8 @@ static int64_t slab_rows(struct shard *shard, lockstep_error *error) {
 }
 
 static void tally_shard(struct shard *shard, const struct tally *tally, lockstep_error *error) {
-  struct pool pool = {0};
-  struct row_space space = {0};
+  struct pool pool = {};
+  struct row_space space = {};
   int64_t length = slab_rows(shard, error);
   shard->files->gaps.surveying = true;
   for (int64_t done = 0; done < shard->rows && !failed(error); done += length) {
@@ -140,7 +141,7 @@ static bool survey(struct shard *shard, struct comm *comm, const lockstep_option
   int64_t columns = shard->schema.columns;
   double *all = pool_array(pool, double, 3 * columns + 1, error);
   double *means =
-      gaps->policy == LOCKSTEP_MISSING_MEAN ? pool_array(&files->pool, double, columns, error) : NULL;
+      gaps->policy == LOCKSTEP_MISSING_MEAN ? pool_array(&files->pool, double, columns, error) : nullptr;
   if (gaps->policy == LOCKSTEP_MISSING_DROP)
     gaps->dropped = pool_array(&files->pool, uint64_t, divide_up(shard->rows, 64), error);
   if (!comm_agree(comm, error)) return false;
@@ -160,14 +161,13 @@ bool gaps_settle(struct shard *shard, struct comm *comm, const lockstep_options 
                  lockstep_error *error) {
   struct gaps *gaps = &shard->files->gaps;
   bool applying = shard->files->labels.purpose == DATA_TO_APPLY;
-  struct fills known =
-      applying ? recipe_fills(&shard->schema, &shard->files->pool, error) : (struct fills){0};
+  struct fills known = applying ? recipe_fills(&shard->schema, &shard->files->pool, error) : (struct fills){};
   *gaps = (struct gaps){.policy = options->missing ? options->missing : known.policy, .means = known.means};
-  if (gaps->policy != LOCKSTEP_MISSING_MEAN) gaps->means = NULL;
+  if (gaps->policy != LOCKSTEP_MISSING_MEAN) gaps->means = nullptr;
   if ((gaps->policy == LOCKSTEP_MISSING_MEAN && applying && !gaps->means) ||
       (gaps->policy == LOCKSTEP_MISSING_DROP && (every_row || !shard->labelled)))
     gaps->policy = LOCKSTEP_MISSING_ERROR;
-  struct pool pool = {0};
+  struct pool pool = {};
   if (comm_agree(comm, error) && (gaps->policy == LOCKSTEP_MISSING_DROP || (gaps->policy && !applying)))
     survey(shard, comm, options, &pool, error);
   pool_free(&pool);

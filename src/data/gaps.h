@@ -17,7 +17,7 @@ struct gaps {
 bool gaps_settle(struct shard *shard, struct comm *comm, const lockstep_options *options, bool every_row,
                  lockstep_error *error);
 
-/* Replaces NaN in a file's rows. `map` gives the schema's column for each of the file's, or is NULL. */
+/* Replaces NaN in a file's rows. `map` gives the schema's column for each of the file's, or is null. */
 void gaps_fill(const struct shard *shard, const row_block *rows, void *values, const int32_t *map);
 
 /* A row is dropped by losing its label. `first` is a global row. */

@@ -16,7 +16,7 @@ struct import;
 bool import_wanted(const char *path, const lockstep_options *options, const struct schema *like);
 
 /* Reads the files, and describes their encoded rows in `source` until import_close. With a schema in `like`
- * (else NULL), its recipe and columns apply. Temporary files go in the folder of the path `beside`.
+ * (else null), its recipe and columns apply. Temporary files go in the folder of the path `beside`.
  * `lasting` says that the rows will go to one file there, which will be synced. Call import_close even if
  * this fails. */
 bool import_open(struct import **import, const char *const *paths, int count, const lockstep_options *options,

@@ -55,9 +55,11 @@ static bool count_label(struct labels *labels, lockstep_loss loss, double label,
 /* Tallies rows as far as their labels are whole numbers from -1 on that fit a byte, as most are. */
 static int64_t count_small(struct labels *labels, lockstep_loss loss, const row_block *rows,
                            lockstep_error *error) {
-  enum { WAYS = 4, SMALL = 256 }; /* neighbours go to different tallies, so that none waits for the last */
+  /* neighbours go to different tallies, so that none waits for the last */
+  constexpr int WAYS = 4;
+  constexpr int SMALL = 256;
   static const double SHIFT = 0x1.8p52 + 1; /* which leaves a whole number + 1 in the low bits of the sum */
-  int64_t tallies[SMALL][WAYS] = {{0}};
+  int64_t tallies[SMALL][WAYS] = {};
   int64_t row = 0;
   for (; row < rows->count; row++) {
     double shifted = rows->labels[row] + SHIFT;
@@ -192,8 +194,8 @@ static bool check_classes(const struct labels *labels, const struct schema *sche
 
 static void forget_classes(struct schema *schema) {
   schema->class_count = 0;
-  schema->class_values = NULL;
-  schema->class_names = NULL;
+  schema->class_values = nullptr;
+  schema->class_names = nullptr;
 }
 
 static bool find_classes(struct labels *labels, struct comm *comm, struct schema *schema,
@@ -211,7 +213,7 @@ static bool check_kind(const struct labels *labels, const struct schema *schema,
   if (labels->text && schema->loss != LOCKSTEP_LOSS_AUTO && !loss_classifies(schema->loss))
     return refuse(error, "%s: the labels are text, and this loss needs numbers", labels->name);
   if (labels->purpose != DATA_TO_APPLY || schema->class_count == 0) return true;
-  if (labels->text != (schema->class_names != NULL))
+  if (labels->text != (schema->class_names != nullptr))
     return refuse(error, "%s: the labels are %s, but the model's classes are %s", labels->name,
                   labels->text ? "text" : "numbers", labels->text ? "numbers" : "text");
   return !labels->too_many || check_classes(labels, schema, error);

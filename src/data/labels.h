@@ -6,7 +6,7 @@
 #include "data/open.h"
 #include "io/lexicon.h"
 
-enum { CLASS_LIMIT = 100000 };
+constexpr int CLASS_LIMIT = 100000;
 
 /* The rows that have one label. */
 struct label_entry {
@@ -33,7 +33,7 @@ struct labels {
   bool reweighted;       /* once settled: encoding changes some weights */
 };
 
-/* Local. Counts checked labels, in which NaN is a missing one. Labels or weights may be NULL. */
+/* Local. Counts checked labels, in which NaN is a missing one. Labels or weights may be null. */
 bool labels_count(struct labels *labels, lockstep_loss loss, const row_block *rows, lockstep_error *error);
 
 /* Collective. Completes shard->schema, which has the loss if it is known and the classes if a model's apply,
@@ -41,7 +41,7 @@ bool labels_count(struct labels *labels, lockstep_loss loss, const row_block *ro
 bool labels_settle(struct labels *labels, struct comm *comm, const lockstep_options *options,
                    struct shard *shard, lockstep_error *error);
 
-/* Local, in place. `weights` holds the given ones, or ones, if the shard is weighted, and is NULL if not. */
+/* Local, in place. `weights` holds the given ones, or ones, if the shard is weighted, and is null if not. */
 void labels_encode(const struct labels *labels, const struct schema *schema, int64_t count, double *values,
                    double *weights, int threads);
 

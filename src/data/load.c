@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LABEL_SLAB = 1 << 17 };
+constexpr int LABEL_SLAB = 1 << 17;
 
 struct loading {
   struct shard *shard;
@@ -30,21 +30,21 @@ struct loading {
 
 /* Rank 0 alone reads the lists. */
 static bool list_paths(struct loading *loading, const char *const *paths, int count, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   int listed = 0;
-  char **list = loading->comm->rank == 0 ? paths_expand(&pool, paths, count, &listed, error) : NULL;
+  char **list = loading->comm->rank == 0 ? paths_expand(&pool, paths, count, &listed, error) : nullptr;
   loading->paths =
       share_words(loading->comm, &loading->files->pool, list, listed, &loading->path_count, error);
   pool_free(&pool);
-  return loading->paths != NULL;
+  return loading->paths != nullptr;
 }
 
 static bool name_parts(struct loading *loading, lockstep_error *error) {
   struct files *files = loading->files;
   int count = loading->path_count;
-  files->per_rank = strstr(loading->paths[0], "{rank}") != NULL;
+  files->per_rank = strstr(loading->paths[0], "{rank}") != nullptr;
   for (int i = 0; i < count; i++)
-    if ((strstr(loading->paths[i], "{rank}") != NULL) != files->per_rank)
+    if ((strstr(loading->paths[i], "{rank}") != nullptr) != files->per_rank)
       return refuse(error, "either every path has {rank} or none does, but %s and %s differ",
                     loading->paths[0], loading->paths[i]);
   int64_t total = files->per_rank ? (int64_t)count * loading->comm->size : count;
@@ -74,8 +74,8 @@ static bool check_hdf5_options(const lockstep_options *options, const char *name
   const struct {
     bool given;
     const char *option;
-  } for_text[] = {{options->drop != NULL, "--drop"},
-                  {options->categorical != NULL, "--categorical"},
+  } for_text[] = {{options->drop != nullptr, "--drop"},
+                  {options->categorical != nullptr, "--categorical"},
                   {options->hash != 0, "--hash"},
                   {options->divide > 0 && options->divide != 1, "--divide"}};
   for (int i = 0; i < COUNT_OF(for_text); i++)
@@ -96,7 +96,7 @@ static bool survey_hdf5(const struct loading *loading, lockstep_error *error) {
 /* Any other format is converted to one HDF5 file, which has no name once every rank has it open. */
 static bool survey_imported(const struct loading *loading, lockstep_error *error) {
   struct files *files = loading->files;
-  struct spool spool = {0};
+  struct spool spool = {};
   if (spool_import(&spool, loading->comm, (const char *const *)loading->paths, loading->path_count,
                    loading->options, loading->like, files->choice.needs_labels, error)) {
     files->count = 1;
@@ -112,8 +112,8 @@ static bool survey_imported(const struct loading *loading, lockstep_error *error
 
 /* Counts this rank's labels. Those of a resident shard stay in the space. */
 static bool count_labels(struct shard *shard, bool resident, struct row_space *space, lockstep_error *error) {
-  struct pool scratch = {0};
-  struct row_space slab = {0};
+  struct pool scratch = {};
+  struct row_space slab = {};
   int64_t length = resident ? shard->rows : least(shard->rows, LABEL_SLAB);
   if (!resident) space = &slab;
   (void)space_take_labels(space, shard, length, resident ? &shard->pool : &scratch, error);
@@ -204,7 +204,7 @@ static bool read_shard(const struct loading *loading, lockstep_error *error) {
   int64_t room = memory_for_rows(shard->memory);
   int64_t passing = loading->once && bytes <= room ? stream_passing_bytes(shard) : 0;
   bool resident = bytes <= room && !passing;
-  struct row_space space = {0};
+  struct row_space space = {};
   if (!failed(error)) (void)count_labels(shard, resident, &space, error);
   if (labels_settle(&loading->files->labels, loading->comm, loading->options, shard, error) &&
       check_model_fits(loading, error)) {
@@ -237,7 +237,7 @@ bool shard_load(struct shard *shard, struct comm *comm, const char *const *paths
                             .comm = comm,
                             .options = options,
                             .once = once,
-                            .like = purpose == DATA_TO_APPLY ? &shard->schema : NULL};
+                            .like = purpose == DATA_TO_APPLY ? &shard->schema : nullptr};
   if (list_paths(&loading, paths, path_count, error)) (void)name_parts(&loading, error);
   if (!comm_agree(comm, error) || !(is_imported(&loading) ? survey_imported : survey_hdf5)(&loading, error) ||
       !files_partition(shard, comm, error) ||

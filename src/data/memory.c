@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 /* The resident size of a process that has started MPI, HDF5 and BLAS and holds no rows. */
-enum { PROCESS_BYTES = 48 << 20 };
+constexpr int PROCESS_BYTES = 48 << 20;
 
-enum { LEAST_ROW_BYTES = 16 << 20 };
+constexpr int LEAST_ROW_BYTES = 16 << 20;
 
 /* The least limit on the way from a control group up to the root. `group` is consumed. */
 static int64_t hierarchy_limit(const char *mount, char *group, const char *setting) {
@@ -24,14 +24,14 @@ static int64_t hierarchy_limit(const char *mount, char *group, const char *setti
     (void)snprintf(path, sizeof path, "%s%s/%s", mount, group, setting);
     FILE *file = fopen(path, "re");
     if (!file) continue;
-    int64_t bytes = fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) : 0; /* "max" reads as 0 */
+    int64_t bytes = fgets(text, sizeof text, file) ? strtoll(text, nullptr, 10) : 0; /* "max" reads as 0 */
     if (bytes > 0) limit = least(limit, bytes);
     (void)fclose(file);
   }
   return limit;
 }
 
-static int64_t control_group_limit(void) {
+static int64_t control_group_limit() {
   int64_t limit = INT64_MAX;
   FILE *file = fopen("/proc/self/cgroup", "re");
   if (!file) return limit;

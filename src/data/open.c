@@ -7,18 +7,18 @@
 #include "data/memory.h"
 #include "data/wrap.h"
 
-/* NULL on failure, on which the ranks have agreed. */
+/* Null on failure, on which the ranks have agreed. */
 static lockstep_data *begin(MPI_Comm parent, const lockstep_options *options, const struct schema *like,
                             lockstep_error *error) {
   struct comm comm;
-  if (!comm_open(&comm, parent, error)) return NULL;
-  struct pool pool = {0};
+  if (!comm_open(&comm, parent, error)) return nullptr;
+  struct pool pool = {};
   lockstep_data *data = pool_array(&pool, lockstep_data, 1, error);
   int32_t *block_starts = pool_array(&pool, int32_t, 2, error);
   if (!comm_agree(&comm, error)) {
     pool_free(&pool);
     comm_close(&comm);
-    return NULL;
+    return nullptr;
   }
   data->comm = comm;
   data->shard = (struct shard){.schema = {.loss = options->loss},
@@ -39,7 +39,7 @@ static bool finish(lockstep_data **data, lockstep_error *error) {
   shard->load_seconds += clock_now();
   if (comm_agree(&(*data)->comm, error)) return true;
   lockstep_data_free(*data);
-  *data = NULL;
+  *data = nullptr;
   return false;
 }
 

@@ -18,7 +18,7 @@ enum data_purpose {
   DATA_AS_IS
 };
 
-/* Collective. `like` is NULL unless the purpose is to apply. The caller owns *data. */
+/* Collective. `like` is null unless the purpose is to apply. The caller owns *data. */
 bool data_open(MPI_Comm parent, const char *const *paths, int path_count, const lockstep_options *options,
                enum data_purpose purpose, const struct schema *like, lockstep_data **data,
                lockstep_error *error);
@@ -28,11 +28,11 @@ bool data_open(MPI_Comm parent, const char *const *paths, int path_count, const 
 bool data_wrap(MPI_Comm parent, const lockstep_rows *rows, const lockstep_options *options,
                const struct schema *like, bool unscanned, lockstep_data **data, lockstep_error *error);
 
-/* Local. The paths with each @list replaced by its lines; NULL on failure. "{rank}" is left as it is. */
+/* Local. The paths with each @list replaced by its lines; null on failure. "{rank}" is left as it is. */
 char **paths_expand(struct pool *pool, const char *const *paths, int path_count, int *count,
                     lockstep_error *error);
 
-/* Local. A path with each "{rank}" replaced by the number; NULL on failure. */
+/* Local. A path with each "{rank}" replaced by the number; null on failure. */
 char *path_for_rank(struct pool *pool, const char *path, int rank, lockstep_error *error);
 
 #endif

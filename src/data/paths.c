@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PATH_LIMIT = 1 << 20 };
+constexpr int PATH_LIMIT = 1 << 20;
 
 struct path_list {
   struct pool *pool;
@@ -25,7 +25,7 @@ static bool append(struct path_list *list, const char *path, lockstep_error *err
     list->paths = paths;
   }
   list->paths[list->count] = pool_text(list->pool, path, error);
-  return list->paths[list->count++] != NULL;
+  return list->paths[list->count++] != nullptr;
 }
 
 static char *trimmed(char *line) {
@@ -41,7 +41,7 @@ static bool append_listed(struct path_list *list, const char *list_path, const c
                           lockstep_error *error) {
   const char *slash = strrchr(list_path, '/');
   if (!slash || path[0] == '/' || access(path, F_OK) == 0) return append(list, path, error);
-  char *beside = NULL;
+  char *beside = nullptr;
   if (asprintf(&beside, "%.*s/%s", (int)(slash - list_path), list_path, path) < 0)
     return fail(error, "out of memory");
   bool appended = append(list, access(beside, F_OK) == 0 ? beside : path, error);
@@ -53,7 +53,7 @@ static bool append_list(struct path_list *list, const char *path, lockstep_error
   FILE *file = fopen(path, "re");
   if (!file) return refuse(error, "cannot read the list %s: %s", path, strerror(errno));
   int before = list->count;
-  char *line = NULL;
+  char *line = nullptr;
   size_t capacity = 0;
   for (ssize_t length = 0; !failed(error) && (length = getline(&line, &capacity, file)) >= 0;) {
     if (strlen(line) < (size_t)length) (void)refuse(error, "%s is not a list of paths, one a line", path);
@@ -73,7 +73,7 @@ char **paths_expand(struct pool *pool, const char *const *paths, int path_count,
   for (int i = 0; i < path_count && !failed(error); i++)
     (void)(paths[i][0] == '@' ? append_list(&list, paths[i] + 1, error) : append(&list, paths[i], error));
   *count = failed(error) ? 0 : list.count;
-  return failed(error) ? NULL : list.paths;
+  return failed(error) ? nullptr : list.paths;
 }
 
 char *path_for_rank(struct pool *pool, const char *path, int rank, lockstep_error *error) {

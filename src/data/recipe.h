@@ -5,14 +5,14 @@
 
 /* Local. Refuses a converted file whose columns mean something else than under the recipe that came first (a
  * model's, or another file's), where their names cannot show it. Files that train together must also have the
- * same levels. Either recipe may be NULL. */
+ * same levels. Either recipe may be null. */
 bool recipe_agrees(const char *first, const char *recipe, bool training, const char *path,
                    lockstep_error *error);
 
 /* What stands in for a missing value in each of a schema's columns. */
 struct fills {
   lockstep_missing policy;
-  const double *means; /* [columns], or NULL */
+  const double *means; /* [columns], or null */
 };
 
 /* Local. What the recipe says, whichever reader wrote it. The pool owns the means. */

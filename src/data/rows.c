@@ -5,7 +5,7 @@
 #include "data/files.h"
 #include "data/space.h"
 
-enum { SLAB_VALUES = 1 << 18 };
+constexpr int SLAB_VALUES = 1 << 18;
 
 /* Rows of one file, and where they go. */
 struct stretch {
@@ -70,7 +70,7 @@ static void map_sparse(const struct stretch *stretch) {
 /* Entries of a row that name the same column add up, as in SciPy. */
 static bool merge_repeats(const struct stretch *stretch, int64_t first, lockstep_error *error) {
   const struct row_space *space = &stretch->space;
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t *after =
       pool_array(&pool, int64_t, stretch->part->shape.columns, error); /* each column's last entry + 1 */
   if (!after) return false;
@@ -143,7 +143,7 @@ static bool read_rearranged(const struct stretch *stretch, lockstep_error *error
   const struct source_shape *shape = &stretch->part->shape;
   int64_t slab_rows = clamp(shape->chunk_rows, 1, divide_up(16 * (int64_t)SLAB_VALUES, shape->columns));
   slab_rows = least(round_up(divide_up(SLAB_VALUES, shape->columns), slab_rows), stretch->count);
-  struct pool pool = {0};
+  struct pool pool = {};
   struct row_space slab = {.precision = stretch->space.precision};
   slab.values = pool_take(&pool, slab_rows * shape->columns, precision_bytes(slab.precision), error);
   for (int64_t done = 0; done < stretch->count && !failed(error); done += slab_rows) {

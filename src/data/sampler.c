@@ -104,7 +104,7 @@ static bool resize(struct sampler *sampler, int64_t batch, lockstep_error *error
   struct permutation permutation = permutation_of(sampler->rows.total, 0);
   int64_t entries = permutation_table_size(&permutation);
   sampler->tables =
-      entries < sampler->rows.count ? pool_array(&sampler->pool, uint32_t, entries, error) : NULL;
+      entries < sampler->rows.count ? pool_array(&sampler->pool, uint32_t, entries, error) : nullptr;
   sampler->tallies =
       pool_array(&sampler->pool, int32_t, bucket_count(sampler) * sorting_threads(sampler), error);
   return !failed(error);

@@ -10,7 +10,7 @@
 struct holding {
   int64_t total, first;
   int32_t count;
-  const struct shard *streamed; /* NULL unless some rank streams */
+  const struct shard *streamed; /* Null unless some rank streams */
 };
 
 /* Set the first group of fields and zero the rest. Every function is local. */
@@ -27,7 +27,7 @@ struct sampler {
   int32_t *list;
   /* shuffle: bucket b, order[starts[b] .. starts[b + 1]), has the rows of steps b << shift onwards */
   int32_t *order, *starts, *buckets, *tallies;
-  uint32_t *tables; /* of the permutation, or NULL */
+  uint32_t *tables; /* of the permutation, or null */
   int shift;
 };
 

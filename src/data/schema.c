@@ -6,8 +6,8 @@
 
 static char **copy_words(struct pool *pool, char *const *words, int32_t count, lockstep_error *error) {
   int64_t bytes = 0;
-  char *packed = words ? words_pack(pool, words, count, &bytes, error) : NULL;
-  return packed ? words_unpack(pool, packed, bytes, &count, error) : NULL;
+  char *packed = words ? words_pack(pool, words, count, &bytes, error) : nullptr;
+  return packed ? words_unpack(pool, packed, bytes, &count, error) : nullptr;
 }
 
 bool schema_copy(struct schema *to, const struct schema *from, lockstep_error *error) {

@@ -9,10 +9,10 @@ struct schema {
   struct pool pool; /* owns everything below */
   lockstep_loss loss;
   int32_t columns;
-  char **names;         /* [columns], or NULL when columns are known by position */
+  char **names;         /* [columns], or null when columns are known by position */
   int32_t class_count;  /* 0 unless the loss classifies */
-  double *class_values; /* [class_count] ascending, or NULL when the labels are text */
-  char **class_names;   /* [class_count] in byte order, or NULL when the labels are numbers */
+  double *class_values; /* [class_count] ascending, or null when the labels are text */
+  char **class_names;   /* [class_count] in byte order, or null when the labels are numbers */
   char *recipe; /* JSON: how files became rows (chosen datasets, levels, imputed values, index base) */
 };
 

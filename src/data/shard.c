@@ -12,13 +12,13 @@ const row_block *shard_block(struct shard *shard, int index, int next, lockstep_
   const struct escape *escape = &shard->escape;
   if ((escape->flag && *escape->flag) || (escape->time > 0 && clock_now() >= escape->time)) {
     error_record(error, LOCKSTEP_INTERRUPTED, "interrupted in a pass over the rows");
-    return NULL;
+    return nullptr;
   }
   return shard->stream ? stream_block(shard, index, next, error) : &shard->resident;
 }
 
 const row_block *shard_block_in_turn(struct shard *shard, int index, lockstep_error *error) {
-  if (index == shard->block_count || failed(error)) return NULL;
+  if (index == shard->block_count || failed(error)) return nullptr;
   return shard_block(shard, index, shard->block_count > 1 ? (index + 1) % shard->block_count : NO_BLOCK,
                      error);
 }
@@ -49,8 +49,8 @@ char **shard_ids(struct shard *shard, int64_t first, int64_t count, struct pool 
     int64_t row = first + done - part->first_row;
     int64_t length = least(count - done, part->shape.rows - row);
     struct source *source = files_source(shard->files, part, false, error);
-    char **some = source ? source_read_ids(source, row, length, pool, error) : NULL;
-    if (!some) return NULL;
+    char **some = source ? source_read_ids(source, row, length, pool, error) : nullptr;
+    if (!some) return nullptr;
     for (int64_t i = 0; i < length; i++) ids[done++] = some[i];
   }
   return ids;
@@ -82,7 +82,7 @@ static uint64_t hash_schema(const struct schema *schema, uint64_t hash) {
 
 bool shard_fingerprint(struct shard *shard, struct comm *comm, uint64_t *fingerprint, lockstep_error *error) {
   uint64_t sum = 0;
-  const row_block *rows = NULL;
+  const row_block *rows = nullptr;
   for (int block = 0; (rows = shard_block_in_turn(shard, block, error)); block++) {
 #pragma omp parallel for num_threads(shard->threads) reduction(+ : sum)
     for (int32_t row = 0; row < (int32_t)rows->count; row++)

@@ -11,7 +11,8 @@
 #include "comm/comm.h"
 #include "data/schema.h"
 
-enum { NO_BLOCK = -1, ROW_LIMIT = INT32_MAX - 1 /* on one rank */ };
+constexpr int NO_BLOCK = -1;
+constexpr int ROW_LIMIT = INT32_MAX - 1 /* on one rank */;
 
 struct shard {
   /* The whole data set: the same on every rank. */
@@ -41,7 +42,7 @@ struct shard {
   /* Set, and zeroed again, by a caller that can do without the work in hand. Once the flag is raised or this
    * rank's clock passes the time, shard_block fails with LOCKSTEP_INTERRUPTED. */
   struct escape {
-    const volatile sig_atomic_t *flag; /* or NULL */
+    const volatile sig_atomic_t *flag; /* or null */
     double time;                       /* or 0 */
   } escape;
 
@@ -54,15 +55,15 @@ struct shard {
   struct pool pool;
   int threads;
   row_block resident;
-  struct files *files;   /* NULL for rows from the caller's memory */
-  struct stream *stream; /* NULL for a resident shard */
+  struct files *files;   /* Null for rows from the caller's memory */
+  struct stream *stream; /* Null for a resident shard */
 };
 
-/* Local. Block `index`, borrowed until another is asked for; NULL with the error set if reading fails.
+/* Local. Block `index`, borrowed until another is asked for; null with the error set if reading fails.
  * `next` is the block that will probably be wanted after it, or NO_BLOCK. */
 const row_block *shard_block(struct shard *shard, int index, int next, lockstep_error *error);
 
-/* Local. The same for a walk over blocks 0, 1, 2 and so on: NULL after the last, and once the error is set.
+/* Local. The same for a walk over blocks 0, 1, 2 and so on: null after the last, and once the error is set.
  */
 const row_block *shard_block_in_turn(struct shard *shard, int index, lockstep_error *error);
 
@@ -74,7 +75,7 @@ bool shard_scan_block(struct shard *shard, int32_t start, lockstep_error *error)
 int64_t shard_global_row(const struct shard *shard, int32_t row);
 int32_t shard_local_row(const struct shard *shard, int64_t global_row);
 
-/* Local. The names of `count` of this rank's rows from global row `first` on, owned by the pool; NULL on
+/* Local. The names of `count` of this rank's rows from global row `first` on, owned by the pool; null on
  * failure. Only for an `identified` shard. */
 char **shard_ids(struct shard *shard, int64_t first, int64_t count, struct pool *pool, lockstep_error *error);
 

@@ -5,12 +5,12 @@
 void *share_bytes(struct comm *comm, struct pool *pool, const void *mine, int64_t bytes, int64_t *total,
                   lockstep_error *error) {
   int64_t *starts = pool_array(pool, int64_t, comm->size + 1, error);
-  if (!comm_agree(comm, error)) return NULL;
+  if (!comm_agree(comm, error)) return nullptr;
   comm_gather_equal(comm, &bytes, sizeof bytes, starts + 1);
   for (int rank = 0; rank < comm->size; rank++) starts[rank + 1] += starts[rank];
   *total = starts[comm->size];
   char *all = pool_array(pool, char, *total, error);
-  if (!comm_agree(comm, error)) return NULL;
+  if (!comm_agree(comm, error)) return nullptr;
   if (mine) memcpy(all + starts[comm->rank], mine, (size_t)bytes);
   comm_gather(comm, all, starts);
   return all;
@@ -18,13 +18,13 @@ void *share_bytes(struct comm *comm, struct pool *pool, const void *mine, int64_
 
 char **share_words(struct comm *comm, struct pool *pool, char *const *mine, int32_t count, int32_t *total,
                    lockstep_error *error) {
-  struct pool scratch = {0};
+  struct pool scratch = {};
   int64_t bytes = 0;
-  char *packed = failed(error) ? NULL : words_pack(&scratch, mine, count, &bytes, error);
+  char *packed = failed(error) ? nullptr : words_pack(&scratch, mine, count, &bytes, error);
   packed = share_bytes(comm, pool, packed, bytes, &bytes, error);
   pool_free(&scratch);
-  char **words = packed ? words_unpack(pool, packed, bytes, total, error) : NULL;
-  return comm_agree(comm, error) ? words : NULL;
+  char **words = packed ? words_unpack(pool, packed, bytes, total, error) : nullptr;
+  return comm_agree(comm, error) ? words : nullptr;
 }
 
 char *words_pack(struct pool *pool, char *const *words, int32_t count, int64_t *bytes,

@@ -1,4 +1,4 @@
-/* Passing lists of unknown length between ranks. The pool owns every result, and NULL means failure. */
+/* Passing lists of unknown length between ranks. The pool owns every result, and null means failure. */
 #ifndef DATA_SHARE_H
 #define DATA_SHARE_H
 

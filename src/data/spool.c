@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PARCEL = 4 << 20 };
+constexpr int PARCEL = 4 << 20;
 
 /* Folders are named after rank 0's random name and their host, so that hosts never share one. */
 struct address {
@@ -25,7 +25,7 @@ static bool cannot_write(const struct spool *spool, lockstep_error *error) {
 
 static bool make_first_folder(struct spool *spool, struct address *address, lockstep_error *error) {
   (void)snprintf(spool->folder, sizeof spool->folder, "%s/lockstep-XXXXXX", temporary_root());
-  spool->owned = mkdtemp(spool->folder) != NULL;
+  spool->owned = mkdtemp(spool->folder) != nullptr;
   if (!spool->owned) return cannot_write(spool, error);
   (void)snprintf(address->random, sizeof address->random, "%s", strrchr(spool->folder, '-') + 1);
   (void)gethostname(address->host, sizeof address->host - 1);
@@ -50,9 +50,9 @@ static void name_file(struct spool *spool) {
 }
 
 static bool copy_to_hosts(const struct spool *spool, struct comm *comm, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   char *parcel = pool_array(&pool, char, PARCEL, error);
-  FILE *file = spool->owned ? fopen(spool->path, comm->rank == 0 ? "re" : "wxe") : NULL;
+  FILE *file = spool->owned ? fopen(spool->path, comm->rank == 0 ? "re" : "wxe") : nullptr;
   if (spool->owned && !file) (void)cannot_write(spool, error);
   for (size_t bytes = 1; bytes > 0 && comm_agree(comm, error);) {
     if (comm->rank == 0 && file) bytes = fread(parcel, 1, PARCEL, file);
@@ -68,7 +68,7 @@ static bool copy_to_hosts(const struct spool *spool, struct comm *comm, lockstep
 bool spool_import(struct spool *spool, struct comm *comm, const char *const *paths, int count,
                   const lockstep_options *options, const struct schema *like, bool needs_labels,
                   lockstep_error *error) {
-  struct address first = {0};
+  struct address first = {};
   if (comm->rank == 0 && make_first_folder(spool, &first, error)) {
     name_file(spool);
     (void)import_text(paths, count, options, like, needs_labels, spool->path, error);

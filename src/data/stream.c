@@ -6,16 +6,14 @@
 
 #include <pthread.h>
 
-enum {
-  BLOCK_BYTES = 256 << 20, /* larger blocks read no faster */
-  PIECE_BYTES = 256 << 10, /* smaller pieces read slowly */
-  PASSING_BYTES = 4 << 20, /* for each thread */
-  CACHED_BYTES = 6 << 20,  /* two such blocks fit in a processor's last cache */
-  FEWEST_ROWS = 512,       /* in one of them, to repay its work on the coefficients */
-  MOST_PIECES = 256,       /* in a block, which makes it a fair sample */
-  FEWEST_PIECES = 32,
-  FEWEST_CHUNKS = 8
-};
+constexpr int BLOCK_BYTES = 256 << 20; /* larger blocks read no faster */
+constexpr int PIECE_BYTES = 256 << 10; /* smaller pieces read slowly */
+constexpr int PASSING_BYTES = 4 << 20; /* for each thread */
+constexpr int CACHED_BYTES = 6 << 20;  /* two such blocks fit in a processor's last cache */
+constexpr int FEWEST_ROWS = 512;       /* in one of them, to repay its work on the coefficients */
+constexpr int MOST_PIECES = 256;       /* in a block, which makes it a fair sample */
+constexpr int FEWEST_PIECES = 32;
+constexpr int FEWEST_CHUNKS = 8;
 
 struct buffer {
   struct shard *shard;
@@ -56,9 +54,9 @@ struct extent {
 
 /* The most rows and the most values that any block has. */
 static struct extent largest_block(const struct shard *shard, const int64_t *piece_values, int64_t blocks) {
-  struct extent most = {0};
+  struct extent most = {};
   for (int64_t block = 0; block < blocks; block++) {
-    struct extent own = {0};
+    struct extent own = {};
     for (int64_t piece = block; piece < shard->stream->piece_count; piece += blocks) {
       own.rows += piece_start(shard, piece + 1) - piece_start(shard, piece);
       own.values += piece_values[piece];
@@ -76,7 +74,7 @@ static int64_t deal(struct shard *shard, int64_t fewest, int64_t limit, struct e
   stream->phase =
       (shard->first_row - files_part(shard->files, shard->first_row)->first_row) % stream->piece_rows;
   stream->piece_count = divide_up(shard->rows + stream->phase, stream->piece_rows);
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t *values = pool_array(&pool, int64_t, stream->piece_count, error);
   for (int64_t piece = 0; shard->sparse && piece < stream->piece_count && !failed(error); piece++)
     (void)files_count_values(shard->files, shard->first_row + piece_start(shard, piece),
@@ -187,7 +185,7 @@ int64_t stream_cached_bytes(const struct shard *shard) {
 
 bool stream_open(struct shard *shard, int64_t room, bool read_ahead, lockstep_error *error) {
   struct stream *stream = shard->stream = pool_array(&shard->pool, struct stream, 1, error);
-  struct extent most = {0};
+  struct extent most = {};
   if (!stream || !lay_out(shard, least(room / 2, BLOCK_BYTES), &most, error)) return false;
   bool by_column = look_at_files(shard);
   stream->may_read_ahead &= read_ahead;
@@ -206,7 +204,7 @@ bool stream_open(struct shard *shard, int64_t room, bool read_ahead, lockstep_er
 static void share_pieces(struct buffer *buffer) {
   struct shard *shard = buffer->shard;
   const struct stream *stream = shard->stream;
-  lockstep_error error = {0};
+  lockstep_error error = {};
   while (stream->shared && !failed(&error)) {
     int64_t turn = 0;
 #pragma omp atomic capture
@@ -226,7 +224,7 @@ static void *fill(void *context) {
   struct shard *shard = buffer->shard;
   struct stream *stream = shard->stream;
   const struct row_space *space = &buffer->space;
-  lockstep_error error = {0};
+  lockstep_error error = {};
   int64_t place = 0;
   for (int64_t piece = buffer->block; piece < stream->piece_count && !failed(&error);
        piece += shard->block_count) {
@@ -243,7 +241,7 @@ static void *fill(void *context) {
   buffer->rows = space_rows(space, place, shard->schema.columns);
   error_merge(&buffer->error, &error);
   share_pieces(buffer);
-  return NULL;
+  return nullptr;
 }
 
 /* The rank's threads read too, instead of waiting. */
@@ -263,7 +261,7 @@ static void assign(struct buffer *buffer, int block) {
 
 void stream_pause(struct stream *stream) {
   if (!stream || !stream->reading) return;
-  (void)pthread_join(stream->reader, NULL);
+  (void)pthread_join(stream->reader, nullptr);
   stream->reading = false;
 }
 
@@ -295,13 +293,13 @@ const row_block *stream_block(struct shard *shard, int index, int next, lockstep
     (void)fill(current);
   }
   error_merge(error, &current->error);
-  if (failed(&current->error)) return NULL;
+  if (failed(&current->error)) return nullptr;
   stream->checked[index] =
       !shard->files->gaps.policy && !shard->unscanned; /* or each reading has NaN to replace */
   if (stream->may_read_ahead && next != NO_BLOCK && next != index && next != spare->block) {
     stream_pause(stream);
     assign(spare, next);
-    stream->reading = pthread_create(&stream->reader, NULL, fill, spare) == 0;
+    stream->reading = pthread_create(&stream->reader, nullptr, fill, spare) == 0;
     if (!stream->reading) spare->block = NO_BLOCK;
   }
   return &current->rows;

@@ -24,13 +24,13 @@ const row_block *stream_block(struct shard *shard, int index, int next, lockstep
 int64_t stream_global_row(const struct shard *shard, int32_t row);
 int32_t stream_local_row(const struct shard *shard, int64_t global_row);
 
-/* Waits for any reading ahead, after which the files are the caller's. Accepts NULL. */
+/* Waits for any reading ahead, after which the files are the caller's. Accepts null. */
 void stream_pause(struct stream *stream);
 
 /* Whatever block is asked for next is read afresh. */
 void stream_forget(struct stream *stream);
 
-/* Accepts NULL. The shard's pool owns the memory. */
+/* Accepts null. The shard's pool owns the memory. */
 void stream_close(struct stream *stream);
 
 #endif

@@ -86,15 +86,15 @@ static void keep_beside(struct shard *subset, const struct copying *copying, con
 static struct shard outline(const struct shard *shard, const struct subset_plan *plan) {
   struct shard subset = *shard;
   subset.schema.columns = plan->count;
-  subset.schema.names = NULL;
+  subset.schema.names = nullptr;
   subset.total_values = plan->total_values;
   subset.identified = subset.streaming = false;
   subset.block_count = 1;
   subset.held_bytes += subset_bytes(shard, plan);
-  subset.pool = (struct pool){0};
+  subset.pool = (struct pool){};
   subset.resident = (row_block){.count = shard->rows, .columns = plan->count, .precision = shard->precision};
-  subset.files = NULL;
-  subset.stream = NULL;
+  subset.files = nullptr;
+  subset.stream = nullptr;
   return subset;
 }
 
@@ -107,7 +107,7 @@ static void renumber_part(void *context, int part, int parts) {
 
 /* If the columns left out are empty, a resident shard's rows need only new column numbers. */
 static bool keeps_all(const struct shard *shard, const struct subset_plan *plan) {
-  const int64_t *starts = shard->stream ? NULL : shard->resident.starts;
+  const int64_t *starts = shard->stream ? nullptr : shard->resident.starts;
   return starts && starts[0] == 0 && starts[shard->rows] == plan->values;
 }
 

@@ -34,14 +34,14 @@ static bool share_reference(struct survey *survey, lockstep_error *error) {
   struct schema *schema = &survey->shard->schema;
   struct comm *comm = survey->comm;
   struct source *source =
-      comm->rank == 0 ? files_source(survey->files, survey->files->parts, true, error) : NULL;
-  struct source_shape shape = source ? source_shape(source) : (struct source_shape){0};
-  char **names = shape.named ? source_names(source, false, &survey->pool, error) : NULL;
-  char *recipe = source ? pool_text(&survey->pool, source_recipe(source), error) : NULL;
+      comm->rank == 0 ? files_source(survey->files, survey->files->parts, true, error) : nullptr;
+  struct source_shape shape = source ? source_shape(source) : (struct source_shape){};
+  char **names = shape.named ? source_names(source, false, &survey->pool, error) : nullptr;
+  char *recipe = source ? pool_text(&survey->pool, source_recipe(source), error) : nullptr;
   int32_t count = 0;
-  char **recipes = share_words(comm, &schema->pool, &recipe, recipe != NULL, &count, error);
+  char **recipes = share_words(comm, &schema->pool, &recipe, recipe != nullptr, &count, error);
   if (!recipes) return false;
-  schema->recipe = count ? recipes[0] : NULL;
+  schema->recipe = count ? recipes[0] : nullptr;
   comm_broadcast(comm, 0, &shape, sizeof shape);
   schema->columns = shape.columns;
   if (shape.named)
@@ -87,7 +87,7 @@ static bool read_header(struct survey *survey, struct part *part, struct report 
   report->identical = true;
   if (!schema->names || !part->shape.named || (!survey->applying && part == survey->files->parts))
     return true;
-  struct pool pool = {0};
+  struct pool pool = {};
   struct column_match match;
   if (columns_match(source, schema->names, schema->columns, &pool, &match, error)) {
     report->shared = match.shared;
@@ -118,7 +118,7 @@ static bool read_headers(struct survey *survey, lockstep_error *error) {
     (void)read_header(survey, &files->parts[first + i], &mine[i], error);
   int64_t bytes = count * (int64_t)sizeof *mine;
   survey->reports = share_bytes(comm, &survey->pool, mine, bytes, &bytes, error);
-  return survey->reports != NULL;
+  return survey->reports != nullptr;
 }
 
 /* Without a model, the data set has the columns that all of its files have. */
@@ -185,7 +185,7 @@ static bool check_alike(const struct part *part, const struct part *model, locks
 static bool describe(struct survey *survey, lockstep_error *error) {
   struct shard *shard = survey->shard;
   struct files *files = survey->files;
-  const struct part *first = NULL;
+  const struct part *first = nullptr;
   shard->precision = LOCKSTEP_F32;
   shard->identified = true;
   for (int i = 0; i < files->count; i++) {
@@ -226,7 +226,7 @@ bool files_survey(struct shard *shard, struct comm *comm, const lockstep_options
                           .files = shard->files,
                           .comm = comm,
                           .options = options,
-                          .applying = like != NULL,
+                          .applying = like != nullptr,
                           .reference = like ? "the model" : shard->files->parts[0].name,
                           .demands = datasets_demands(shard->schema.recipe)};
   if ((like || share_reference(&survey, error)) && read_headers(&survey, error) &&

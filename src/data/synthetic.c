@@ -6,11 +6,13 @@
 
 #include <omp.h>
 
-enum { BLOCK_VALUES = 1 << 19, MOST_CLASSES = 10000, MOST_ROW_VALUES = 1 << 26 };
+constexpr int BLOCK_VALUES = 1 << 19;
+constexpr int MOST_CLASSES = 10000;
+constexpr int MOST_ROW_VALUES = 1 << 26;
 enum { STREAM_LENGTH, STREAM_COLUMNS, STREAM_VALUES, STREAM_LABEL };
 
 /* Coefficients are cached up to this many, and drawn afresh at each use beyond. */
-enum { MOST_CACHED = 1 << 24 };
+constexpr int MOST_CACHED = 1 << 24;
 
 struct synthetic {
   lockstep_synthetic shape;
@@ -95,7 +97,7 @@ static double draw_label(const struct synthetic *problem, uint64_t key, const do
 static void draw_row(struct synthetic *problem, int64_t row, int64_t slot, double *margins) {
   int64_t start = problem->starts[slot];
   int64_t length = problem->starts[slot + 1] - start;
-  int32_t *indices = problem->shape.nonzeros ? problem->indices + start : NULL;
+  int32_t *indices = problem->shape.nonzeros ? problem->indices + start : nullptr;
   if (indices) draw_columns(problem, row, length, indices);
   for (int output = 0; output < problem->outputs; output++) margins[output] = 0;
   uint64_t key = stream(problem, row, STREAM_VALUES);
@@ -110,8 +112,7 @@ static void draw_row(struct synthetic *problem, int64_t row, int64_t slot, doubl
 }
 
 static bool read_rows(void *context, int64_t first, int64_t limit, struct row_piece *piece,
-                      lockstep_error *error) {
-  (void)error;
+                      lockstep_error *) {
   struct synthetic *problem = context;
   int64_t count = least(limit, problem->block_rows);
   for (int64_t slot = 0; slot < count; slot++)
@@ -123,7 +124,7 @@ static bool read_rows(void *context, int64_t first, int64_t limit, struct row_pi
                             .columns = (int32_t)problem->shape.columns,
                             .precision = problem->precision,
                             .values = problem->values,
-                            .starts = problem->shape.nonzeros ? problem->starts : NULL,
+                            .starts = problem->shape.nonzeros ? problem->starts : nullptr,
                             .indices = problem->indices,
                             .labels = problem->labels};
   return true;
@@ -178,7 +179,7 @@ bool synthetic_open(struct row_source *source, struct pool *pool, const lockstep
   problem->truth = pool_array(pool, double, cached, error);
   problem->margins = pool_array(pool, double, threads * problem->margin_stride, error);
   problem->values = pool_take(pool, capacity, precision_bytes(problem->precision), error);
-  problem->indices = shape->nonzeros ? pool_array(pool, int32_t, capacity, error) : NULL;
+  problem->indices = shape->nonzeros ? pool_array(pool, int32_t, capacity, error) : nullptr;
   problem->starts = pool_array(pool, int64_t, problem->block_rows + 1, error);
   problem->labels = pool_array(pool, double, problem->block_rows, error);
   if (failed(error)) return false;

@@ -39,13 +39,14 @@ static bool check_structure(const char *name, const lockstep_rows *rows, lockste
 static bool agree_on_form(struct comm *comm, const lockstep_rows *rows, struct shard *shard,
                           lockstep_error *error) {
   struct outline mine = {.count = rows->count,
-                         .form = {rows->columns, (int32_t)rows->precision, rows->starts != NULL,
-                                  rows->labels != NULL, rows->weights != NULL, rows->offsets != NULL}};
+                         .form = {rows->columns, (int32_t)rows->precision, rows->starts != nullptr,
+                                  rows->labels != nullptr, rows->weights != nullptr,
+                                  rows->offsets != nullptr}};
   if (!failed(error) && rows->count) mine.values = row_start(rows, rows->count);
   int64_t bytes = 0;
   const struct outline *all = share_bytes(comm, &shard->pool, &mine, sizeof mine, &bytes, error);
   if (!all) return false;
-  const struct outline *first = NULL;
+  const struct outline *first = nullptr;
   for (int rank = 0; rank < comm->size; rank++) {
     if (rank == comm->rank) shard->first_row = shard->total_rows;
     if (all[rank].count == 0) continue;
@@ -78,11 +79,11 @@ static row_block no_rows(const struct shard *shard) {
   return (row_block){.columns = shard->schema.columns,
                      .precision = shard->precision,
                      .values = &number,
-                     .starts = shard->sparse ? &start : NULL,
-                     .indices = shard->sparse ? &index : NULL,
-                     .labels = shard->labelled ? &number : NULL,
-                     .weights = shard->weighted ? &number : NULL,
-                     .offsets = shard->offset ? &number : NULL};
+                     .starts = shard->sparse ? &start : nullptr,
+                     .indices = shard->sparse ? &index : nullptr,
+                     .labels = shard->labelled ? &number : nullptr,
+                     .weights = shard->weighted ? &number : nullptr,
+                     .offsets = shard->offset ? &number : nullptr};
 }
 
 static bool narrow(struct shard *shard, lockstep_error *error) {
@@ -111,7 +112,7 @@ static bool encode(const struct labels *labels, struct shard *shard, int threads
   row_block *rows = &shard->resident;
   if (!shard->labelled) return true;
   double *values = pool_array(&shard->pool, double, rows->count, error);
-  double *weights = labels->reweighted ? pool_array(&shard->pool, double, rows->count, error) : NULL;
+  double *weights = labels->reweighted ? pool_array(&shard->pool, double, rows->count, error) : nullptr;
   if (failed(error)) return false;
   memcpy(values, rows->labels, (size_t)rows->count * sizeof(double));
   for (int64_t row = 0; weights && row < rows->count; row++)

@@ -19,7 +19,7 @@ struct update_task {
 static void update_part(void *context, int part, int parts) {
   /* Cuts fall between vectors, so the bits do not depend on the number of threads, which ranks may differ in.
    */
-  enum { GRAIN = 64 };
+  constexpr int GRAIN = 64;
   const struct update_task *task = context;
   int64_t count = task->update->count;
   int64_t grains = divide_up(count, GRAIN);
@@ -54,12 +54,12 @@ static const struct device_operations operations = {
     .evaluate = cpu_evaluate, .gram = cpu_gram, .update = cpu_update, .close = cpu_close};
 
 struct device *cpu_open(struct device host, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct cpu *cpu = pool_array(&pool, struct cpu, 1, error);
   struct worker *workers = pool_array(&pool, struct worker, host.threads, error);
   if (!cpu || !workers) {
     pool_free(&pool);
-    return NULL;
+    return nullptr;
   }
   *cpu = (struct cpu){.device = host, .pool = pool, .workers = workers};
   cpu->device.operations = &operations;

@@ -31,7 +31,7 @@ enum worker_buffer {
 
 /* One thread's own. */
 struct worker {
-  _Alignas(64) struct sweep sweep;
+  alignas(64) struct sweep sweep;
   struct buffer buffers[WORKER_BUFFERS];
   struct column_list *list; /* from its last sweep of touched columns */
   struct pool later_lists;  /* of a request that spans blocks */
@@ -43,12 +43,12 @@ static inline void *worker_reserve(struct worker *worker, enum worker_buffer whi
   return buffer->memory && bytes <= buffer->bytes ? buffer->memory : buffer_reserve(buffer, bytes, error);
 }
 
-/* Runs the worker's sweep and lists its gradient; NULL on failure. With `again`, its earlier lists are kept.
+/* Runs the worker's sweep and lists its gradient; null on failure. With `again`, its earlier lists are kept.
  */
 struct column_list *sweep_touched(struct worker *worker, const struct row_kernels *kernels,
                                   struct coefficient_copy copy, bool again, lockstep_error *error);
 
-/* The list of one row of the sweep's block, with the sweep's gradient set to its values; NULL on failure. */
+/* The list of one row of the sweep's block, with the sweep's gradient set to its values; null on failure. */
 struct column_list *list_single_row(struct worker *worker, int32_t row, lockstep_error *error);
 
 struct cpu {

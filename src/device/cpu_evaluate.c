@@ -17,7 +17,7 @@ struct job {
 };
 
 static int workers_for(const struct job *job, int64_t rows) {
-  enum { BRIEF = 1 << 17 };
+  constexpr int BRIEF = 1 << 17;
   const struct request *request = job->request;
   int64_t values = rows * job->row_values;
   int64_t columns = greatest(job->packing.columns, 1);
@@ -95,8 +95,7 @@ static struct worker *assign_rows(const struct job *job, int part) {
   return worker;
 }
 
-static void sweep_part(void *context, int part, int parts) {
-  (void)parts;
+static void sweep_part(void *context, int part, int) {
   const struct job *job = context;
   job->kernels->sweep(&assign_rows(job, part)->sweep);
 }
@@ -113,8 +112,8 @@ static bool prepare_workers(struct job *job, lockstep_error *error) {
         .block_start = job->stretch.block_start,
         .classes = job->cpu->classes,
         .coefficients = job->cpu->coefficients.memory,
-        .gradient = request->gradient ? worker_reserve(worker, WORKER_GRADIENT, bytes, error) : NULL,
-        .squares = request->squares ? worker_reserve(worker, WORKER_SQUARES, bytes, error) : NULL,
+        .gradient = request->gradient ? worker_reserve(worker, WORKER_GRADIENT, bytes, error) : nullptr,
+        .squares = request->squares ? worker_reserve(worker, WORKER_SQUARES, bytes, error) : nullptr,
         .intercepts =
             worker_reserve(worker, WORKER_INTERCEPTS, request->outputs * (int64_t)sizeof(double), error),
         .scratch = worker_reserve(worker, WORKER_SCRATCH, sweep_scratch_bytes(request->outputs), error)};
@@ -163,7 +162,7 @@ static void sweep_in_rounds(struct job *job) {
 static void evaluate_all_columns(struct job *job, lockstep_error *error) {
   const struct request *request = job->request;
   int64_t coefficients = (int64_t)job->packing.columns * request->outputs;
-  double *intercepts = request->gradient ? request->gradient + coefficients : NULL;
+  double *intercepts = request->gradient ? request->gradient + coefficients : nullptr;
   job->cpu->column_threads = column_threads_for(job);
   if (intercepts) memset(intercepts, 0, (size_t)request->outputs * sizeof(double));
   if (request->parameters && !(request->same_parameters && !job->cpu->single) &&
@@ -184,15 +183,14 @@ struct touched_job {
   lockstep_error *error;
 };
 
-static void touched_part(void *context, int part, int parts) {
-  (void)parts;
+static void touched_part(void *context, int part, int) {
   const struct touched_job *task = context;
   struct worker *worker = assign_rows(task->job, part);
   lockstep_error error;
   error_clear(&error);
   const struct request *request = task->job->request;
   const struct touched *touched = request->touched;
-  struct coefficient_copy copy = {(double *)request->parameters, NULL};
+  struct coefficient_copy copy = {(double *)request->parameters, nullptr};
   if (touched->copy_count > 0) copy = touched->copies[part < touched->copy_count ? part : 0];
   worker->list = sweep_touched(worker, task->job->kernels, copy, task->job->stretch.begin > 0, &error);
   error_merge(task->error, &error);
@@ -201,7 +199,7 @@ static void touched_part(void *context, int part, int parts) {
 static void evaluate_touched_columns(struct job *job, lockstep_error *error) {
   struct touched *touched = job->request->touched;
   struct column_list **last = &touched->lists;
-  *last = NULL;
+  *last = nullptr;
   touched->precision = job->kernels->precision;
   memset(touched->intercepts, 0, (size_t)touched->outputs * sizeof *touched->intercepts);
   job->rounds = 1;
@@ -227,17 +225,17 @@ static bool is_single_step(const struct request *request) {
   const struct touched *touched = request->touched;
   return request->rows.count == 1 && request->parameters && !request->sums && !request->margins &&
          !request->curvatures && !request->couplings && !request->squares &&
-         (touched ? touched->buckets == 1 && touched->common.count == 0 : request->gradient != NULL);
+         (touched ? touched->buckets == 1 && touched->common.count == 0 : request->gradient != nullptr);
 }
 
 /* Packing the parameters for one row would take longer than the row does. */
 static void evaluate_single_row(struct cpu *cpu, const struct row_kernels *kernels,
                                 const struct request *request, lockstep_error *error) {
-  struct stretch stretch = {0};
+  struct stretch stretch = {};
   struct worker *worker = cpu->workers;
   struct sweep *sweep = &worker->sweep;
   struct touched *touched = request->touched;
-  if (touched) touched->lists = NULL;
+  if (touched) touched->lists = nullptr;
   sweep->scratch = worker_reserve(worker, WORKER_SCRATCH, sweep_scratch_bytes(request->outputs), error);
   if (!next_stretch(cpu->device.shard, &request->rows, &stretch, error)) return;
   sweep->request = request;
@@ -267,7 +265,7 @@ void cpu_evaluate(struct device *device, const struct request *request, lockstep
                     .kernels = kernels,
                     .packing = {shard->schema.columns, request->outputs, shard->sparse},
                     .row_values = greatest(shard->total_values / greatest(shard->total_rows, 1), 1)};
-  if (request->sums) *request->sums = (struct sums){0};
+  if (request->sums) *request->sums = (struct sums){};
   (request->touched ? evaluate_touched_columns : evaluate_all_columns)(&job, error);
   cpu->single = false;
 }

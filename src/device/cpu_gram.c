@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-enum { PANEL_ROWS = 256, LINES = 4 };
+constexpr int PANEL_ROWS = 256;
+constexpr int LINES = 4;
 
 struct job {
   struct cpu *cpu;
@@ -100,8 +101,7 @@ static void multiply_part(void *context, int part, int parts) {
     multiply_panels(job, begin, end, memory_of(job, part, WORKER_ROWS), memory_of(job, part, WORKER_GRAM));
 }
 
-static void clear_part(void *context, int part, int parts) {
-  (void)parts;
+static void clear_part(void *context, int part, int) {
   const struct job *job = context;
   memset(memory_of(job, part, WORKER_GRAM), 0,
          (size_t)job->size * (size_t)job->size * precision_bytes(job->precision));
@@ -129,7 +129,7 @@ static const int32_t *place_columns(struct cpu *cpu, const struct gram_request *
                                     lockstep_error *error) {
   int32_t columns = cpu->device.shard->schema.columns;
   int32_t *places = buffer_reserve(&cpu->places, columns * (int64_t)sizeof *places, error);
-  if (!places) return NULL;
+  if (!places) return nullptr;
   memset(places, -1, (size_t)columns * sizeof *places);
   for (int32_t j = 0; j < request->column_count; j++) places[request->columns ? request->columns[j] : j] = j;
   return places;

@@ -38,7 +38,7 @@ static void number_row(struct numbering *numbering, const int32_t *indices, int6
  * They are few, so a first loop only marks them, in the bits of a word. */
 static void number_row_beside(struct common_columns common, struct numbering *numbering,
                               const int32_t *indices, int64_t length, int32_t *restrict slots) {
-  enum { WORD = 64 };
+  constexpr int WORD = 64;
   int32_t *restrict columns = numbering->columns;
   uint64_t count = numbering->count;
   for (int64_t first = 0; first < length; first += WORD, indices += WORD, slots += WORD) {
@@ -61,7 +61,7 @@ struct row_span {
   int64_t start, length;
 };
 
-enum { ROWS_AHEAD = 8 };
+constexpr int ROWS_AHEAD = 8;
 
 /* Sets spans[rows + ROWS_AHEAD], and returns the entries in them. A loop this short overlaps its cache
  * misses. */
@@ -79,7 +79,7 @@ static int64_t find_rows(const struct sweep *sweep, struct row_span *spans) {
 
 static void number_rows(struct numbering *numbering, const struct sweep *sweep, const struct row_span *spans,
                         int32_t *slots) {
-  enum { LINE = 16 };
+  constexpr int LINE = 16;
   const int32_t *indices = sweep->block->indices;
   struct common_columns common = sweep->request->touched->common;
   if (common.count == 0) memset(numbering->cache, 0xff, sizeof *numbering->cache << numbering->bits);
@@ -105,7 +105,7 @@ static struct column_list *take_list(struct worker *worker, int64_t bytes, bool 
 }
 
 static void set_count(struct column_list *list, int64_t count) {
-  list->next = NULL;
+  list->next = nullptr;
   list->starts[0] = 0;
   list->starts[1] = list->count = (int32_t)count;
 }
@@ -139,7 +139,7 @@ static bool sweep_into(struct worker *worker, const struct row_kernels *kernels,
   kernels->pack_listed(&request, listed_columns(shape, list), list->count,
                        coefficients + common_bytes(shape));
   request.parameters = copy.common;
-  kernels->pack_listed(&request, NULL, shape->common.count, coefficients);
+  kernels->pack_listed(&request, nullptr, shape->common.count, coefficients);
   sweep->coefficients = coefficients;
   sweep->gradient = memset(listed_common_sums(shape, list), 0, (size_t)bytes);
   kernels->sweep(sweep);
@@ -152,11 +152,11 @@ struct column_list *sweep_touched(struct worker *worker, const struct row_kernel
   int64_t rows = worker->sweep.end - worker->sweep.begin;
   struct row_span *spans =
       worker_reserve(worker, WORKER_SPANS, (rows + ROWS_AHEAD) * (int64_t)sizeof *spans, error);
-  if (!spans) return NULL;
+  if (!spans) return nullptr;
   int64_t entries = find_rows(&worker->sweep, spans);
   int64_t slots = touched->common.count + entries;
   if (slots > INT32_MAX) (void)fail(error, "a batch has too many non-zeros for one thread: lower --batch");
-  if (failed(error)) return NULL;
+  if (failed(error)) return nullptr;
   struct touched shape = *touched;
   shape.buckets = 1;
   int64_t room = list_index_bytes(&shape, entries) +
@@ -165,7 +165,7 @@ struct column_list *sweep_touched(struct worker *worker, const struct row_kernel
                                                    : worker_reserve(worker, WORKER_UNSORTED, room, error);
   if (!list || !number_columns(worker, spans, entries, list, error) ||
       !sweep_into(worker, kernels, copy, &shape, list, error))
-    return NULL;
+    return nullptr;
   if (touched->buckets == 1) return list;
   struct column_list *sorted = take_list(worker, list_bytes(touched, list->count), again, error);
   if (sorted) list_sort(touched, list, sorted);
@@ -177,7 +177,7 @@ struct column_list *list_single_row(struct worker *worker, int32_t row, lockstep
   const row_block *block = worker->sweep.block;
   int64_t entries = block->starts[row + 1] - block->starts[row];
   struct column_list *list = worker_reserve(worker, WORKER_LIST, list_bytes(touched, entries), error);
-  if (!list) return NULL;
+  if (!list) return nullptr;
   set_count(list, entries);
   if (entries > 0)
     memcpy(listed_columns(touched, list), block->indices + block->starts[row],

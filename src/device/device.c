@@ -9,7 +9,7 @@ struct device *device_open(struct comm *comm, struct shard *shard, const lockste
   /* Ranks on unlike nodes take the instruction set that all have, or their parameters would drift apart. */
   int threads = thread_count(comm, options);
   double greatest_of[] = {-kernels_level(error), threads};
-  if (!comm_agree(comm, error)) return NULL;
+  if (!comm_agree(comm, error)) return nullptr;
   comm_max(comm, greatest_of, COUNT_OF(greatest_of));
   struct device host = {.shard = shard,
                         .kernels = kernels_at((int)-greatest_of[0]),
@@ -20,7 +20,7 @@ struct device *device_open(struct comm *comm, struct shard *shard, const lockste
                               : cpu_open(host, error);
   if (comm_agree(comm, error)) return device;
   device_close(device);
-  return NULL;
+  return nullptr;
 }
 
 static int block_of(const struct shard *shard, int32_t row) {
@@ -50,7 +50,7 @@ bool next_stretch(struct shard *shard, const struct selection *rows, struct stre
    */
   int next = shard->block_count > 1 ? (index + 1) % shard->block_count : NO_BLOCK;
   stretch->block = shard_block(shard, index, next, error);
-  return stretch->block != NULL;
+  return stretch->block != nullptr;
 }
 
 /* The lines of the constant come last, so each line reads them before they change. */

@@ -26,14 +26,14 @@ struct device_operations {
 
 struct device {
   const struct device_operations *operations;
-  struct shard *shard;           /* borrowed; NULL if the device only runs updates */
+  struct shard *shard;           /* borrowed; null if the device only runs updates */
   const struct kernels *kernels; /* the host's: the same set on every rank */
   int threads;
   bool lazy;        /* it answers requests for touched columns */
   int most_threads; /* of any rank */
 };
 
-/* Collective. The device that the options name. NULL on every rank if any fails. */
+/* Collective. The device that the options name. Null on every rank if any fails. */
 struct device *device_open(struct comm *comm, struct shard *shard, const lockstep_options *options,
                            lockstep_error *error);
 

@@ -6,8 +6,9 @@
 #include <math.h>
 
 enum { VALUES, INDICES, STARTS, INDICATORS, LABELS, WEIGHTS, OFFSETS, IDS, ARRAY_COUNT };
-enum { PAGE_BYTES = 4096, STARTS_AT_ONCE = 8192 };
-enum { CONVERSION_BYTES = 256 << 10 }; /* HDF5 clears as many for each write that changes the type */
+constexpr int PAGE_BYTES = 4096;
+constexpr int STARTS_AT_ONCE = 8192;
+constexpr int CONVERSION_BYTES = 256 << 10; /* HDF5 clears as many for each write that changes the type */
 
 /* After a failure every step does nothing, so a sequence of them needs one test at its end. */
 struct writer {
@@ -28,7 +29,7 @@ static hid_t checked(struct writer *writer, hid_t result) {
 static void put_attribute(struct writer *writer, hid_t object, const char *name, hid_t type, hsize_t count,
                           const void *values) {
   if (failed(writer->error)) return;
-  hid_t space = count ? H5Screate_simple(1, &count, NULL) : H5Screate(H5S_SCALAR);
+  hid_t space = count ? H5Screate_simple(1, &count, nullptr) : H5Screate(H5S_SCALAR);
   hid_t attribute = checked(writer, H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
   checked(writer, H5Awrite(attribute, type, values));
   H5Aclose(attribute);
@@ -43,7 +44,7 @@ static void put_text(struct writer *writer, hid_t object, const char *name, cons
 static hid_t create_array(struct writer *writer, const char *path, hid_t type, int64_t length,
                           int64_t width) {
   if (failed(writer->error)) return 0;
-  hid_t space = H5Screate_simple(width ? 2 : 1, (hsize_t[]){(hsize_t)length, (hsize_t)width}, NULL);
+  hid_t space = H5Screate_simple(width ? 2 : 1, (hsize_t[]){(hsize_t)length, (hsize_t)width}, nullptr);
   hid_t array = checked(
       writer, H5Dcreate2(writer->file, path, type, space, H5P_DEFAULT, writer->creation, H5P_DEFAULT));
   H5Sclose(space);
@@ -59,11 +60,11 @@ static void put_range(struct writer *writer, hid_t array, hid_t type, int64_t fi
                       const void *values) {
   if (!array || !count || failed(writer->error)) return;
   hid_t space = H5Dget_space(array);
-  hsize_t shape[2] = {0};
-  int dimensions = H5Sget_simple_extent_dims(space, shape, NULL);
+  hsize_t shape[2] = {};
+  int dimensions = H5Sget_simple_extent_dims(space, shape, nullptr);
   shape[0] = (hsize_t)count;
-  hid_t memory = H5Screate_simple(dimensions, shape, NULL);
-  H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first, 0}, NULL, shape, NULL);
+  hid_t memory = H5Screate_simple(dimensions, shape, nullptr);
+  H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first, 0}, nullptr, shape, nullptr);
   checked(writer, H5Dwrite(array, type, memory, space, writer->transfer, values));
   H5Sclose(memory);
   H5Sclose(space);
@@ -75,7 +76,7 @@ static void put_names(struct writer *writer, const char *path, char *const *name
   close_array(writer, array);
 }
 
-/* A group as AnnData marks it; `kind` and `shape` may be NULL. */
+/* A group as AnnData marks it; `kind` and `shape` may be null. */
 static void put_group(struct writer *writer, const char *name, const char *kind, const int64_t *shape) {
   if (failed(writer->error)) return;
   hid_t creation = H5Pcreate(H5P_GROUP_CREATE);
@@ -118,22 +119,22 @@ static void lay_out_sparse(struct writer *writer, const struct row_source *sourc
     arrays[INDICES] = create_array(writer, "X/indices", index_type(source), part->nonzeros, 0);
   }
   arrays[STARTS] = create_array(writer, "X/indptr", H5T_NATIVE_INT64, part->rows + 1, 0);
-  put_range(writer, arrays[STARTS], H5T_NATIVE_INT64, 0, 1, &(int64_t){0});
+  put_range(writer, arrays[STARTS], H5T_NATIVE_INT64, 0, 1, &(int64_t){});
 }
 
 /* Gives a block its columns of the virtual dataset. */
 static void map_block(struct writer *writer, hid_t creation, const struct row_source *source, hsize_t rows,
                       bool indicators) {
-  hid_t places = H5Screate_simple(2, (hsize_t[]){rows, (hsize_t)source->columns}, NULL);
+  hid_t places = H5Screate_simple(2, (hsize_t[]){rows, (hsize_t)source->columns}, nullptr);
   hsize_t width = 0;
   for (int32_t column = 0, end = 0; column < source->columns; column = end) {
     end = run_end(source->is_indicator, column, source->columns);
     if (source->is_indicator[column] != indicators) continue;
-    H5Sselect_hyperslab(places, width ? H5S_SELECT_OR : H5S_SELECT_SET, (hsize_t[]){0, (hsize_t)column}, NULL,
-                        (hsize_t[]){1, 1}, (hsize_t[]){rows, (hsize_t)(end - column)});
+    H5Sselect_hyperslab(places, width ? H5S_SELECT_OR : H5S_SELECT_SET, (hsize_t[]){0, (hsize_t)column},
+                        nullptr, (hsize_t[]){1, 1}, (hsize_t[]){rows, (hsize_t)(end - column)});
     width += (hsize_t)(end - column);
   }
-  hid_t block = H5Screate_simple(2, (hsize_t[]){rows, width}, NULL);
+  hid_t block = H5Screate_simple(2, (hsize_t[]){rows, width}, nullptr);
   checked(writer,
           H5Pset_virtual(creation, places, ".", indicators ? BLOCK_OF_INDICATORS : BLOCK_OF_NUMBERS, block));
   H5Sclose(block);
@@ -141,7 +142,7 @@ static void map_block(struct writer *writer, hid_t creation, const struct row_so
 }
 
 static void lay_out_blocks(struct writer *writer, const struct row_source *source, int64_t rows) {
-  put_group(writer, "blocks", NULL, NULL);
+  put_group(writer, "blocks", nullptr, nullptr);
   writer->arrays[VALUES] = create_taped(writer, BLOCK_OF_NUMBERS, element_type(source->stored), rows,
                                         source->columns - source->indicator_count);
   writer->arrays[INDICATORS] =
@@ -175,11 +176,11 @@ static void lay_out(struct writer *writer, const struct row_source *source, cons
     arrays[VALUES] = create_taped(writer, "X", element_type(source->stored), part->rows, source->columns);
   put_attribute(writer, writer->file, "lockstep_data", H5T_NATIVE_INT, 0, &(int){DATA_FILE_VERSION});
   put_text(writer, writer->file, "recipe", source->recipe);
-  put_text(writer, writer->file, "loss", source->loss ? lockstep_loss_name(source->loss) : NULL);
+  put_text(writer, writer->file, "loss", source->loss ? lockstep_loss_name(source->loss) : nullptr);
   put_text(writer, writer->file, "precision", lockstep_precision_name(source->precision));
   if (source->names) put_names(writer, "columns", source->names, source->columns);
   if (source->label_names) {
-    put_group(writer, "y", "categorical", NULL);
+    put_group(writer, "y", "categorical", nullptr);
     put_names(writer, "y/categories", source->label_names, source->label_count);
     arrays[LABELS] = create_array(writer, "y/codes", H5T_NATIVE_INT32, part->rows, 0);
   } else if (source->labelled) {
@@ -210,8 +211,8 @@ static void put_sparse(struct writer *writer, const row_block *rows, hid_t type,
 
 static void put_ids(struct writer *writer, size_t bytes, int64_t row, int64_t count, char *const *ids) {
   if (!writer->arrays[IDS]) return;
-  struct pool pool = {0};
-  char *padded = bytes ? pool_take(&pool, count, bytes, writer->error) : NULL;
+  struct pool pool = {};
+  char *padded = bytes ? pool_take(&pool, count, bytes, writer->error) : nullptr;
   for (int64_t index = 0; padded && index < count; index++)
     memcpy(padded + (size_t)index * bytes, ids[index], strlen(ids[index]));
   put_range(writer, writer->arrays[IDS], writer->id_type, row, count, bytes ? padded : (const void *)ids);
@@ -239,7 +240,7 @@ static void put_rows(struct writer *writer, const struct row_source *source, con
   }
 }
 
-static hid_t file_access(void) {
+static hid_t file_access() {
   hid_t access = h5_access();
   H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
   H5Pset_alignment(access, (hsize_t)16 * PAGE_BYTES, PAGE_BYTES);
@@ -259,7 +260,7 @@ static hid_t create_file(struct writer *writer, const char *path) {
 
 /* Done while the other arrays have no room yet, so that there is next to nothing to move. */
 static void graft_tape(struct writer *writer, struct tape *tape, const char *path) {
-  char names[ARRAY_COUNT][32] = {{0}};
+  char names[ARRAY_COUNT][32] = {};
   for (int index = 0; index < ARRAY_COUNT; index++) {
     if (writer->arrays[index] > 0) H5Iget_name(writer->arrays[index], names[index], sizeof names[index]);
     close_array(writer, writer->arrays[index]);
@@ -283,13 +284,14 @@ bool data_file_write(const struct row_source *source, const struct data_part *pa
   writer.text = h5_text_type(0);
   writer.id_type = h5_text_type(source->id_bytes);
   writer.transfer = H5Pcreate(H5P_DATASET_XFER);
-  H5Pset_buffer(writer.transfer, CONVERSION_BYTES, NULL, NULL);
+  H5Pset_buffer(writer.transfer, CONVERSION_BYTES, nullptr, nullptr);
   writer.creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_obj_track_times(writer.creation, false);
 
   lay_out(&writer, source, part);
   if (writer.gap) graft_tape(&writer, source->tape, part->path);
-  struct flusher *flusher = part->lasting && !writer.gap ? flusher_start(h5_descriptor(writer.file)) : NULL;
+  struct flusher *flusher =
+      part->lasting && !writer.gap ? flusher_start(h5_descriptor(writer.file)) : nullptr;
   put_rows(&writer, source, part);
   if (!flusher_stop(writer.gap ? &source->tape->flusher : &flusher))
     (void)fail(error, "cannot write %s: %m", part->name);
@@ -310,7 +312,7 @@ bool data_file_measure(const struct row_source *source, struct data_part *parts,
   }
   for (struct data_part *part = parts; source->sparse && part < parts + count; part++) {
     part->nonzeros = source->nonzeros ? source->nonzeros(source->context, part->first, part->rows) : 0;
-    struct row_piece piece = {0};
+    struct row_piece piece = {};
     for (int64_t row = 0; !source->nonzeros && row < part->rows; row += piece.rows.count) {
       if (!source->read(source->context, part->first + row, part->rows - row, &piece, error)) return false;
       part->nonzeros += nonzeros_in(&piece.rows);

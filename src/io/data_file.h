@@ -7,7 +7,7 @@
 #include "io/element.h"
 #include "io/tape.h"
 
-enum { DATA_FILE_VERSION = 1 };
+constexpr int DATA_FILE_VERSION = 1;
 
 /* Where dense rows keep their indicators apart, as bytes, /X is a virtual dataset that joins the two blocks.
  * It has the attribute BLOCKS_MARK. */
@@ -44,19 +44,19 @@ struct row_source {
   const uint8_t *is_indicator; /* [columns], if there are any */
   int32_t id_bytes;            /* to pad every identifier to; 0 if each keeps its own length */
   bool sparse, labelled, weighted, offset, identified;
-  char *const *names; /* [columns], or NULL */
+  char *const *names; /* [columns], or null */
   int32_t label_count;
-  char *const *label_names; /* [label_count], or NULL when the labels are numbers */
-  const char *recipe;       /* JSON, or NULL */
+  char *const *label_names; /* [label_count], or null when the labels are numbers */
+  const char *recipe;       /* JSON, or null */
   lockstep_loss loss;       /* the one that the rows call for, or LOCKSTEP_LOSS_AUTO */
 
   /* Gives from 1 to `limit` rows. Where one process writes every part, `first` is 0 or follows the last
    * read. */
   bool (*read)(void *context, int64_t first, int64_t limit, struct row_piece *piece, lockstep_error *error);
-  /* Sparse sources: the non-zeros in `count` rows. NULL: count by reading. */
+  /* Sparse sources: the non-zeros in `count` rows. Null: count by reading. */
   int64_t (*nonzeros)(void *context, int64_t first, int64_t count);
   void *context;
-  struct tape *tape;     /* one that holds just the stored values, or NULL */
+  struct tape *tape;     /* one that holds just the stored values, or null */
   bool tape_has_indices; /* in their place */
 };
 

@@ -17,7 +17,7 @@
 struct series *figure_series(struct figure *figure, struct panel *panel, const char *label,
                              enum stroke stroke, lockstep_error *error) {
   struct series *series = pool_array(&figure->pool, struct series, 1, error);
-  if (!series) return NULL;
+  if (!series) return nullptr;
   *series = (struct series){.label = pool_text(&figure->pool, label, error), .stroke = stroke};
   *(panel->last ? &panel->last->next : &panel->first) = series;
   return panel->last = series;
@@ -165,7 +165,7 @@ static bool run_gnuplot(FILE *const streams[3], lockstep_error *error) {
   for (int stream = 0; stream < 3; stream++)
     posix_spawn_file_actions_adddup2(&actions, fileno(streams[stream]), stream);
   pid_t child = 0;
-  errno = posix_spawnp(&child, "gnuplot", &actions, NULL, (char *[]){"gnuplot", "-d", NULL}, environ);
+  errno = posix_spawnp(&child, "gnuplot", &actions, nullptr, (char *[]){"gnuplot", "-d", nullptr}, environ);
   posix_spawn_file_actions_destroy(&actions);
   if (errno != 0) return fail(error, "cannot run gnuplot, which draws the figures: %m");
   int status = 0;

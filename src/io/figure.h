@@ -10,7 +10,7 @@ enum stroke { STROKE_LINE, STROKE_GUIDE /* dashed and grey */, STROKE_MARKS /* r
 
 struct series {
   struct series *next;
-  const char *label; /* any bytes; NULL keeps it out of the legend */
+  const char *label; /* any bytes; null keeps it out of the legend */
   enum stroke stroke;
   int64_t count, capacity;
   double (*points)[2]; /* [count] of (x, y) */
@@ -27,21 +27,21 @@ struct panel {
   struct series *first, *last;
 };
 
-enum { MAX_PANELS = 4 };
+constexpr int MAX_PANELS = 4;
 
 /* Starts zeroed; the owner frees the pool. */
 struct figure {
   struct pool pool;
-  const char *title; /* may be NULL */
+  const char *title; /* may be null */
   int panel_count;
   struct panel panels[MAX_PANELS];
 };
 
-/* NULL if memory runs out. The label is copied. */
+/* Null if memory runs out. The label is copied. */
 struct series *figure_series(struct figure *figure, struct panel *panel, const char *label,
                              enum stroke stroke, lockstep_error *error);
 
-/* Leaves out a point that is not finite, or that a logarithmic axis has no place for. Accepts a NULL series.
+/* Leaves out a point that is not finite, or that a logarithmic axis has no place for. Accepts a null series.
  */
 void figure_point(struct figure *figure, const struct panel *panel, struct series *series, double x, double y,
                   lockstep_error *error);
@@ -49,7 +49,7 @@ void figure_point(struct figure *figure, const struct panel *panel, struct serie
 /* Refuses a name that ends in neither .svg nor .png. */
 bool figure_name_check(const char *path, lockstep_error *error);
 
-/* Writes `path` atomically or, if that is NULL, draws with characters on `text`. */
+/* Writes `path` atomically or, if that is null, draws with characters on `text`. */
 bool figure_draw(const struct figure *figure, const char *path, bool replace, FILE *text,
                  lockstep_error *error);
 

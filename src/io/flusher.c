@@ -9,7 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PAUSE_NANOSECONDS = 2000000, SECOND = 1000000000, LEAST_BLOCKS = (2 << 20) / 512 };
+constexpr int PAUSE_NANOSECONDS = 2'000'000;
+constexpr int SECOND = 1'000'000'000;
+constexpr int LEAST_BLOCKS = (2 << 20) / 512;
 
 struct flusher {
   int descriptor, fault;
@@ -34,30 +36,30 @@ static void *keep_flushing(void *context) {
     flushed = status.st_blocks;
     if (fdatasync(flusher->descriptor)) flusher->fault = errno;
   }
-  return NULL;
+  return nullptr;
 }
 
 struct flusher *flusher_start(int descriptor) {
   struct flusher *flusher = malloc(sizeof *flusher);
-  if (!flusher) return NULL;
+  if (!flusher) return nullptr;
   *flusher = (struct flusher){.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0)};
   if (flusher->descriptor >= 0 && !sem_init(&flusher->stop, 0, 0) &&
-      !pthread_create(&flusher->thread, NULL, keep_flushing, flusher))
+      !pthread_create(&flusher->thread, nullptr, keep_flushing, flusher))
     return flusher;
   (void)close(flusher->descriptor);
   free(flusher);
-  return NULL;
+  return nullptr;
 }
 
 bool flusher_stop(struct flusher **flusher) {
   if (!*flusher) return true;
   (void)sem_post(&(*flusher)->stop);
-  (void)pthread_join((*flusher)->thread, NULL);
+  (void)pthread_join((*flusher)->thread, nullptr);
   (void)sem_destroy(&(*flusher)->stop);
   (void)close((*flusher)->descriptor);
   int fault = (*flusher)->fault;
   free(*flusher);
-  *flusher = NULL;
+  *flusher = nullptr;
   if (fault) errno = fault;
   return !fault;
 }

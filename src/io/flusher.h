@@ -3,14 +3,12 @@
 #ifndef IO_FLUSHER_H
 #define IO_FLUSHER_H
 
-#include <stdbool.h>
-
 struct flusher;
 
-/* It takes a duplicate of the descriptor. NULL if there is no thread to be had, which costs only time. */
+/* It takes a duplicate of the descriptor. Null if there is no thread to be had, which costs only time. */
 struct flusher *flusher_start(int descriptor);
 
-/* Leaves *flusher NULL, and accepts that. False, with errno set, if a sync failed: the kernel says so only
+/* Leaves *flusher null, and accepts that. False, with errno set, if a sync failed: the kernel says so only
  * once.
  */
 bool flusher_stop(struct flusher **flusher);

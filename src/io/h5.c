@@ -4,13 +4,13 @@
 #include <string.h>
 
 /* Parallel HDF5 that is opened after MPI_Init would run the same clean-up in MPI_Finalize. */
-void h5_prepare(void) {
+void h5_prepare() {
   H5dont_atexit();
   H5open();
 }
 
-hid_t h5_access(void) {
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+hid_t h5_access() {
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   hid_t access = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_file_locking(access, false, true);
   return access;
@@ -27,7 +27,7 @@ static herr_t take_innermost(unsigned depth, const H5E_error2_t *entry, void *co
   return 0;
 }
 
-struct h5_cause h5_cause(void) {
+struct h5_cause h5_cause() {
   struct h5_cause cause = {"HDF5 gave no reason"};
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
   return cause;
@@ -49,7 +49,7 @@ hid_t h5_text_type(int64_t bytes) {
 }
 
 int h5_descriptor(hid_t file) {
-  int *descriptor = NULL;
+  int *descriptor = nullptr;
   return H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) >= 0 ? *descriptor : -1;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/pool.h"
 
-enum { NO_WORD = -1 };
+constexpr int NO_WORD = -1;
 
 struct lexicon {
   struct pool pool; /* owns everything below */

@@ -53,14 +53,14 @@ int log_descriptor(const char *path) {
   static const char prefix[] = "/dev/fd/";
   if (!path || strncmp(path, prefix, sizeof prefix - 1) != 0) return -1;
   const char *digits = path + sizeof prefix - 1;
-  char *end = NULL;
+  char *end = nullptr;
   long number = strtol(digits, &end, 10);
   return end > digits && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
 }
 
 static bool join_stream(struct log *log, lockstep_error *error) {
   int copy = fcntl(log_descriptor(log->path), F_DUPFD_CLOEXEC, 0);
-  log->file = copy < 0 ? NULL : fdopen(copy, "w");
+  log->file = copy < 0 ? nullptr : fdopen(copy, "w");
   if (log->file) return true;
   (void)refuse(error, "cannot write %s: %m", log->path);
   if (copy >= 0) (void)close(copy);
@@ -69,8 +69,8 @@ static bool join_stream(struct log *log, lockstep_error *error) {
 
 bool log_open(const char *path, int64_t resumed_step, bool force, struct log **opened,
               lockstep_error *error) {
-  *opened = NULL;
-  struct pool pool = {0};
+  *opened = nullptr;
+  struct pool pool = {};
   const char *copy = pool_text(&pool, path, error);
   struct log *log = pool_array(&pool, struct log, 1, error);
   if (!copy || !log) {
@@ -94,8 +94,7 @@ bool log_close(struct log *log, lockstep_error *error) {
   return closed;
 }
 
-static bool note_result(json_t *event, int64_t end, void *context) {
-  (void)end;
+static bool note_result(json_t *event, int64_t, void *context) {
   const char *stop = json_string_value(json_object_get(event, "stop"));
   *(bool *)context = stop && strcmp(stop, lockstep_stop_name(LOCKSTEP_STOP_SIGNAL)) != 0 &&
                      strcmp(stop, lockstep_stop_name(LOCKSTEP_STOP_TIME_LIMIT)) != 0;
@@ -104,11 +103,11 @@ static bool note_result(json_t *event, int64_t end, void *context) {
 
 bool log_is_unfinished(const char *path) {
   bool finished = false;
-  lockstep_error error = {0};
+  lockstep_error error = {};
   return log_read(path, note_result, &finished, &error) && !finished;
 }
 
-/* A NULL value adds nothing. json_real gives one for NaN, so a figure that was not measured is left out. */
+/* A null value adds nothing. json_real gives one for NaN, so a figure that was not measured is left out. */
 static void put(json_t *object, const char *key, json_t *value) {
   (void)json_object_set_new(object, key, value);
 }
@@ -116,7 +115,7 @@ static void put(json_t *object, const char *key, json_t *value) {
 static json_t *start_object(const lockstep_setup *setup) {
   char date[32];
   struct tm parts;
-  time_t now = time(NULL);
+  time_t now = time(nullptr);
   (void)strftime(date, sizeof date, "%FT%TZ", gmtime_r(&now, &parts));
   json_t *line = json_pack("{ss ss ss}", "event", "start", "version", lockstep_version(), "date", date);
   put(line, "rows", json_integer(setup->rows));

@@ -1,4 +1,4 @@
-/* The JSON Lines log. Only rank 0 has one; the functions that take a log accept NULL and do nothing. */
+/* The JSON Lines log. Only rank 0 has one; the functions that take a log accept null and do nothing. */
 #ifndef IO_LOG_H
 #define IO_LOG_H
 
@@ -18,7 +18,7 @@ bool log_open(const char *path, int64_t resumed_step, bool force, struct log **l
 /* Appends one whole line. Notes are not logged, nor is progress that a continued log already has. */
 bool log_write(struct log *log, const lockstep_event *event, lockstep_error *error);
 
-/* The same for an object whose first key is "event". Takes over the reference, which may be NULL. */
+/* The same for an object whose first key is "event". Takes over the reference, which may be null. */
 bool log_write_object(struct log *log, json_t *object, lockstep_error *error);
 
 bool log_close(struct log *log, lockstep_error *error);

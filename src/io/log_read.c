@@ -23,7 +23,7 @@ static bool is_torn(const char *line, ssize_t length) {
 bool log_read(const char *path, log_visitor *visit, void *context, lockstep_error *error) {
   FILE *file = fopen(path, "re");
   if (!file) return refuse(error, "cannot read %s: %m", path);
-  char *line = NULL;
+  char *line = nullptr;
   size_t capacity = 0;
   int64_t end = 0;
   bool going = true;
@@ -31,7 +31,7 @@ bool log_read(const char *path, log_visitor *visit, void *context, lockstep_erro
   for (long number = 1; going && (length = getline(&line, &capacity, file)) > 0; number++) {
     end += length;
     if (line[strspn(line, " \t\r")] == '\n') continue;
-    json_t *event = json_loadb(line, (size_t)length, 0, NULL);
+    json_t *event = json_loadb(line, (size_t)length, 0, nullptr);
     if (json_is_string(json_object_get(event, "event")))
       going = visit(event, end, context);
     else if (!is_torn(line, length))

@@ -16,7 +16,7 @@
 #define TEMPORARY_MARK ".partial-"
 
 /* Leaves room under NAME_MAX for a dot and a suffix. */
-enum { LONGEST_STEM = 220 };
+constexpr int LONGEST_STEM = 220;
 
 /* Links are followed, so that an output linked to a scratch disk is replaced there. Sets errno on failure. */
 static bool resolve(const char *path, char resolved[PATH_MAX]) {
@@ -129,7 +129,7 @@ bool output_end(struct output *output, lockstep_error *error) {
 
 void output_sweep(const char *path) {
   char start[PATH_MAX];
-  lockstep_error ignored = {0};
+  lockstep_error ignored = {};
   if (!hidden_companion(start, path, TEMPORARY_MARK, &ignored)) return;
   char *name = strrchr(start, '/') + 1;
   *name = '\0';
@@ -142,7 +142,8 @@ void output_sweep(const char *path) {
 }
 
 /* The ranks of a killed job can outlive its launcher by a second or two. */
-enum { CLAIM_TRIES = 60, CLAIM_PAUSE_MICROSECONDS = 50000 };
+constexpr int CLAIM_TRIES = 60;
+constexpr int CLAIM_PAUSE_MICROSECONDS = 50000;
 
 /* False if the file's last holder removed it between our opening it and locking it. */
 static bool still_named(int descriptor, const char *path) {
@@ -152,7 +153,7 @@ static bool still_named(int descriptor, const char *path) {
 }
 
 bool claim_take(struct claim *claim, const char *path, lockstep_error *error) {
-  *claim = (struct claim){0};
+  *claim = (struct claim){};
   struct claim wanted;
   if (!hidden_companion(wanted.lock, path, ".lock", error)) return false;
   for (int attempt = 0; attempt < CLAIM_TRIES; attempt++) {

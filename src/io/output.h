@@ -8,11 +8,11 @@
 #include <limits.h>
 
 /* For before the work starts. Refuses a path that is one of the inputs, that is not a plain file, that exists
- * when it may not be replaced, or whose folder takes no new file. NULL inputs are skipped. */
+ * when it may not be replaced, or whose folder takes no new file. Null inputs are skipped. */
 bool output_check(const char *path, bool replace, const char *const *inputs, int input_count,
                   lockstep_error *error);
 
-/* True if both paths lead to one file, which need not exist yet. False if either is NULL. */
+/* True if both paths lead to one file, which need not exist yet. False if either is null. */
 bool same_file(const char *first, const char *second);
 
 /* A zeroed struct is an output that has not begun. */

@@ -8,7 +8,7 @@ static bool is_formula(const char *text) {
   text += strspn(text, " \t\r\n");
   if (*text == '=' || *text == '@') return true;
   if ((*text != '+' && *text != '-') || !text[1]) return false;
-  char *end = NULL;
+  char *end = nullptr;
   (void)strtod(text, &end);
   return *end || !strchr("0123456789.", text[1]);
 }
@@ -30,7 +30,7 @@ struct number_text number_text(double number) {
   struct number_text digits;
   for (int precision = 15; precision <= 17; precision++) {
     (void)snprintf(digits.text, sizeof digits.text, "%.*g", precision, number);
-    if (strtod(digits.text, NULL) == number) break;
+    if (strtod(digits.text, nullptr) == number) break;
   }
   return digits;
 }
@@ -51,7 +51,7 @@ bool printout_begin(struct printout *printout, const char *path, bool replace, F
 
 bool printout_end(struct printout *printout, lockstep_error *error) {
   FILE *file = printout->file;
-  printout->file = NULL;
+  printout->file = nullptr;
   if (file && (fflush(file) || ferror(file))) (void)fail(error, "cannot write %s: %m", printout->name);
   if (file && printout->output.temporary[0] && fclose(file))
     (void)fail(error, "cannot write %s: %m", printout->name);
@@ -59,6 +59,6 @@ bool printout_end(struct printout *printout, lockstep_error *error) {
 }
 
 bool has_extension(const char *path, const char *extension) {
-  const char *dot = path ? strrchr(path, '.') : NULL;
+  const char *dot = path ? strrchr(path, '.') : nullptr;
   return dot && !strcasecmp(dot, extension);
 }

@@ -18,9 +18,7 @@ struct number_text {
 struct number_text number_text(double number);
 
 /* Until the end, this thread writes a decimal point whatever locale the caller's program has set. */
-static inline locale_t plain_numbers_begin(void) {
-  return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
+static inline locale_t plain_numbers_begin() { return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); }
 static inline void plain_numbers_end(locale_t before) {
   locale_t plain = uselocale(before);
   if (plain != before) freelocale(plain);
@@ -33,7 +31,7 @@ struct printout {
   struct output output;
 };
 
-/* True for the paths that mean the stream: NULL and "-". */
+/* True for the paths that mean the stream: null and "-". */
 bool names_stream(const char *path);
 
 bool printout_begin(struct printout *printout, const char *path, bool replace, FILE *stream,
@@ -42,7 +40,7 @@ bool printout_begin(struct printout *printout, const char *path, bool replace, F
 /* As output_end. */
 bool printout_end(struct printout *printout, lockstep_error *error);
 
-/* Whether the path ends in this, in either case. False for NULL. */
+/* Whether the path ends in this, in either case. False for null. */
 bool has_extension(const char *path, const char *extension);
 
 #endif

@@ -20,7 +20,7 @@ struct source {
   bool wide; /* converted from float64 values, though they may be stored narrower */
   struct matrix matrix;
   struct column columns[ROLE_COUNT]; /* all but ROLE_X */
-  const char *names[2];              /* the datasets that name the columns, or NULL */
+  const char *names[2];              /* the datasets that name the columns, or null */
 };
 
 const char *role_name(enum role role) {
@@ -37,7 +37,7 @@ static bool read_provenance(struct source *source, lockstep_error *error) {
     return refuse(error, "%s is in data format version %g, and this Lockstep reads up to version %d",
                   file->name, version, DATA_FILE_VERSION);
   const char *recipe = attribute_text(file, ".", "recipe", error);
-  source->recipe = *recipe ? recipe : NULL;
+  source->recipe = *recipe ? recipe : nullptr;
   source->wide = name_index(precision_names, attribute_text(file, ".", "precision", error)) == LOCKSTEP_F64;
   source->loss = (lockstep_loss)greatest(name_index(loss_names, attribute_text(file, ".", "loss", error)), 0);
   return !failed(error);
@@ -46,13 +46,13 @@ static bool read_provenance(struct source *source, lockstep_error *error) {
 static const char *existing(struct h5_file *file, const char *group, const char *member,
                             lockstep_error *error) {
   const char *name = object_member(file, group, member, error);
-  return object_exists(file, name) ? name : NULL;
+  return object_exists(file, name) ? name : nullptr;
 }
 
 /* The dataset that names the rows of an AnnData table. */
 static const char *index_of(struct h5_file *file, const char *table, lockstep_error *error) {
   const char *index = attribute_text(file, table, "_index", error);
-  return *index ? existing(file, table, index, error) : NULL;
+  return *index ? existing(file, table, index, error) : nullptr;
 }
 
 /* Cell Ranger 3 and later call the group "matrix"; earlier versions named it after the genome. */
@@ -61,7 +61,7 @@ static const char *find_10x(struct h5_file *file, lockstep_error *error) {
   char name[256] = "matrix";
   if (H5Gget_info(file->id, &root) >= 0 && root.nlinks == 1)
     H5Lget_name_by_idx(file->id, ".", H5_INDEX_NAME, H5_ITER_INC, 0, name, sizeof name, H5P_DEFAULT);
-  return existing(file, name, "barcodes", error) ? existing(file, ".", name, error) : NULL;
+  return existing(file, name, "barcodes", error) ? existing(file, ".", name, error) : nullptr;
 }
 
 static bool open_features(struct source *source, const struct source_choice *choice, lockstep_error *error) {
@@ -78,7 +78,7 @@ static bool open_features(struct source *source, const struct source_choice *cho
 static void find_names(struct source *source, lockstep_error *error) {
   struct h5_file *file = &source->file;
   const char *x = source->matrix.name + (source->matrix.name[0] == '/');
-  const char *table = strcmp(x, "raw/X") == 0 ? "raw/var" : NULL;
+  const char *table = strcmp(x, "raw/X") == 0 ? "raw/var" : nullptr;
   if (strcmp(x, "X") == 0 || strncmp(x, "layers/", strlen("layers/")) == 0) table = "var";
   if (source->converted && table) {
     source->names[0] = existing(file, ".", "columns", error);
@@ -86,7 +86,7 @@ static void find_names(struct source *source, lockstep_error *error) {
     source->names[0] = index_of(file, table, error);
     source->names[1] = existing(file, table, "gene_ids", error);
   } else {
-    bool recent = existing(file, x, "features", error) != NULL;
+    bool recent = existing(file, x, "features", error) != nullptr;
     source->names[0] = existing(file, x, recent ? "features/id" : "genes", error);
     source->names[1] = existing(file, x, recent ? "features/name" : "gene_names", error);
   }
@@ -95,7 +95,7 @@ static void find_names(struct source *source, lockstep_error *error) {
 static const char *conventional_name(struct source *source, enum role role, lockstep_error *error) {
   struct h5_file *file = &source->file;
   if (role == ROLE_Y || source->converted) return existing(file, ".", role_name(role), error);
-  if (role != ROLE_ID) return NULL;
+  if (role != ROLE_ID) return nullptr;
   const char *barcodes = existing(file, source->matrix.name, "barcodes", error);
   return barcodes ? barcodes : index_of(file, "obs", error);
 }
@@ -123,7 +123,7 @@ static bool open_role(struct source *source, const struct source_choice *choice,
   const char *wanted = choice->given[role];
   /* AnnData's obs describes the cells of all its matrices alike. */
   if (!wanted && (!choice->other_features || object_exists(file, "obs"))) wanted = choice->remembered[role];
-  const char *name = wanted ? object_find(file, wanted, error) : NULL;
+  const char *name = wanted ? object_find(file, wanted, error) : nullptr;
   /* A model's labels stay apart from any other dataset that happens to be called "y". */
   if (!name && !choice->given[role] && (!wanted || source->converted))
     name = conventional_name(source, role, error);
@@ -137,9 +137,9 @@ static bool open_role(struct source *source, const struct source_choice *choice,
 
 struct source *source_open(const char *path, const char *name, const struct source_choice *choice,
                            bool thorough, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct source *source = pool_array(&pool, struct source, 1, error);
-  if (!source) return NULL;
+  if (!source) return nullptr;
   source->pool = pool;
   source->file = (struct h5_file){.path = path, .name = name, .thorough = thorough};
   bool open = h5_file_open(&source->file, error) && read_provenance(source, error) &&
@@ -149,7 +149,7 @@ struct source *source_open(const char *path, const char *name, const struct sour
   if (open) find_names(source, error);
   if (!failed(error)) return source;
   source_close(source);
-  return NULL;
+  return nullptr;
 }
 
 void source_close(struct source *source) {
@@ -209,7 +209,7 @@ static char **own_text(struct column *column, int64_t first, int64_t count, stru
   char **words = column_read_text(column, first, count, pool, error);
   for (int64_t i = 0; words && column_is_coded(column) && i < count; i++)
     words[i] = pool_text(pool, words[i], error);
-  return failed(error) ? NULL : words;
+  return failed(error) ? nullptr : words;
 }
 
 static char **table_names(const struct matrix *matrix, struct pool *pool, lockstep_error *error) {
@@ -218,15 +218,15 @@ static char **table_names(const struct matrix *matrix, struct pool *pool, lockst
     const char *slash = strrchr(matrix->table[i].name, '/'); /* train/age and test/age are one column */
     names[i] = pool_text(pool, slash ? slash + 1 : matrix->table[i].name, error);
   }
-  return failed(error) ? NULL : names;
+  return failed(error) ? nullptr : names;
 }
 
 char **source_names(struct source *source, bool second, struct pool *pool, lockstep_error *error) {
   const struct matrix *matrix = &source->matrix;
-  if (matrix->layout == LAYOUT_TABLE) return second ? NULL : table_names(matrix, pool, error);
-  if (!source->names[second]) return NULL;
+  if (matrix->layout == LAYOUT_TABLE) return second ? nullptr : table_names(matrix, pool, error);
+  if (!source->names[second]) return nullptr;
   struct column column;
-  char **names = NULL;
+  char **names = nullptr;
   if (column_open(&column, &source->file, source->names[second], error)) {
     if (column.values.rows == matrix->columns && column.values.width == 1)
       names = own_text(&column, 0, matrix->columns, pool, error);
@@ -259,9 +259,9 @@ static bool read_or_fill(struct column *column, double fallback, int64_t first, 
 
 static bool add_exposure(struct column *column, int64_t first, int64_t count, double *offsets, int threads,
                          lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   double *exposures = pool_array(&pool, double, count, error);
-  if (exposures) (void)column_read(column, first, count, exposures, NULL, threads, error);
+  if (exposures) (void)column_read(column, first, count, exposures, nullptr, threads, error);
   for (int64_t row = 0; row < count && !failed(error); row++)
     if (exposures[row] > 0)
       offsets[row] += log(exposures[row]);
@@ -276,8 +276,8 @@ bool source_read_labels(struct source *source, int64_t first, int64_t count, con
                         struct lexicon *words, int threads, lockstep_error *error) {
   struct column *columns = source->columns;
   return read_or_fill(&columns[ROLE_Y], NAN, first, count, space->labels, words, threads, error) &&
-         read_or_fill(&columns[ROLE_WEIGHTS], 1, first, count, space->weights, NULL, threads, error) &&
-         read_or_fill(&columns[ROLE_OFFSET], 0, first, count, space->offsets, NULL, threads, error) &&
+         read_or_fill(&columns[ROLE_WEIGHTS], 1, first, count, space->weights, nullptr, threads, error) &&
+         read_or_fill(&columns[ROLE_OFFSET], 0, first, count, space->offsets, nullptr, threads, error) &&
          (!space->offsets || !column_present(&columns[ROLE_EXPOSURE]) ||
           add_exposure(&columns[ROLE_EXPOSURE], first, count, space->offsets, threads, error));
 }
@@ -287,7 +287,7 @@ char **source_read_ids(struct source *source, int64_t first, int64_t count, stru
   return own_text(&source->columns[ROLE_ID], first, count, pool, error);
 }
 
-bool sources_allow_threads(void) {
+bool sources_allow_threads() {
   hbool_t safe = false;
   return H5is_library_threadsafe(&safe) >= 0 && safe;
 }

@@ -5,14 +5,14 @@
 #include "base/rows.h"
 #include "io/lexicon.h"
 
-enum { COLUMN_LIMIT = 1 << 30 };
+constexpr int COLUMN_LIMIT = 1 << 30;
 
 enum role { ROLE_X, ROLE_Y, ROLE_WEIGHTS, ROLE_OFFSET, ROLE_EXPOSURE, ROLE_ID, ROLE_COUNT };
 
 /* The command-line option that names each role, without its dashes. */
 const char *role_name(enum role role);
 
-/* Which datasets to read. Where both names are NULL, the layout's own convention decides. */
+/* Which datasets to read. Where both names are null, the layout's own convention decides. */
 struct source_choice {
   const char *given[ROLE_COUNT];      /* must be there */
   const char *remembered[ROLE_COUNT]; /* from a model; only its features must be there */
@@ -48,19 +48,19 @@ struct row_space {
 struct source;
 
 /* `name` stands for the file in messages. Both are borrowed until source_close. `thorough` also refuses a
- * file with unwritten or missing parts. NULL on failure. */
+ * file with unwritten or missing parts. Null on failure. */
 struct source *source_open(const char *path, const char *name, const struct source_choice *choice,
                            bool thorough, lockstep_error *error);
-/* Accepts NULL. */
+/* Accepts null. */
 void source_close(struct source *source);
 
 struct source_shape source_shape(const struct source *source);
 
-/* How `convert` made the file, as JSON, borrowed until source_close; or NULL. */
+/* How `convert` made the file, as JSON, borrowed until source_close; or null. */
 const char *source_recipe(const struct source *source);
 
 /* [columns] names of a `named` source, owned by the pool. Genes may have a second set, symbols for
- * identifiers or the reverse; without one that is NULL, with no error. */
+ * identifiers or the reverse; without one that is null, with no error. */
 char **source_names(struct source *source, bool second, struct pool *pool, lockstep_error *error);
 
 /* How many values the rows before this one store. */
@@ -76,11 +76,11 @@ bool source_read_rows(struct source *source, int64_t first, int64_t count, struc
 bool source_read_labels(struct source *source, int64_t first, int64_t count, const struct row_space *space,
                         struct lexicon *words, int threads, lockstep_error *error);
 
-/* The rows' names, owned by the pool. NULL on failure. */
+/* The rows' names, owned by the pool. Null on failure. */
 char **source_read_ids(struct source *source, int64_t first, int64_t count, struct pool *pool,
                        lockstep_error *error);
 
 /* Whether one thread may read sources while another uses HDF5. */
-bool sources_allow_threads(void);
+bool sources_allow_threads();
 
 #endif

@@ -135,7 +135,7 @@ bool store_close(struct store *store) {
 
 bool store_is(const char *path, const char *kind) {
   struct store store;
-  lockstep_error ignored = {0};
+  lockstep_error ignored = {};
   open_kind(&store, path, kind, &ignored);
   return store_close(&store);
 }

@@ -1,7 +1,7 @@
 /* An HDF5 file of named facts (root attributes) and named arrays, in which every byte that is read has passed
  * a checksum. The same calls write the same bytes. Every function is local.
  *
- * Once the store's error holds a cause, calls do nothing and return false, zero or NULL. So make several and
+ * Once the store's error holds a cause, calls do nothing and return false, zero or null. So make several and
  * test once, and always end with store_close. */
 #ifndef IO_STORE_H
 #define IO_STORE_H

@@ -5,7 +5,8 @@
 #include <string.h>
 
 /* A chunk stays in the processor's cache while the filters pass over it. */
-enum { CHUNK_BYTES = 256 << 10, SLAB_BYTES = 4 << 20 };
+constexpr int CHUNK_BYTES = 256 << 10;
+constexpr int SLAB_BYTES = 4 << 20;
 
 /* The caller closes it. Text has a fixed length, as any other lies in a heap with no checksum. */
 static hid_t entry_type(struct store_shape shape) {
@@ -59,7 +60,7 @@ bool store_define(struct store *store, const char *name, struct store_shape shap
     H5Pset_fletcher32(creation);
   }
   hid_t type = entry_type(shape);
-  hid_t space = H5Screate_simple(rank, (hsize_t[]){(hsize_t)shape.rows, (hsize_t)shape.width}, NULL);
+  hid_t space = H5Screate_simple(rank, (hsize_t[]){(hsize_t)shape.rows, (hsize_t)shape.width}, nullptr);
   hid_t array = store_checked(store, name,
                               H5Dcreate2(store->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
   if (array >= 0) store_checked(store, name, H5Dclose(array));
@@ -75,14 +76,14 @@ bool store_has(struct store *store, const char *name) {
 
 /* Negative on failure. */
 static hid_t open_array(struct store *store, const char *name, struct store_shape *shape) {
-  *shape = (struct store_shape){0};
+  *shape = (struct store_shape){};
   if (failed(store->error)) return H5I_INVALID_HID;
   hid_t array = store_checked(store, name, H5Dopen2(store->file, name, H5P_DEFAULT));
   if (array < 0) return array;
   hid_t type = H5Dget_type(array);
   hid_t space = H5Dget_space(array);
-  hsize_t extent[H5S_MAX_RANK] = {0};
-  int rank = H5Sget_simple_extent_dims(space, extent, NULL);
+  hsize_t extent[H5S_MAX_RANK] = {};
+  int rank = H5Sget_simple_extent_dims(space, extent, nullptr);
   size_t bytes = H5Tget_size(type);
   *shape = (struct store_shape){.rows = (int64_t)extent[0], .width = (int64_t)extent[1]};
   if (H5Tget_class(type) == H5T_STRING) {
@@ -124,9 +125,9 @@ static bool transfer(struct store *store, const char *name, int64_t first_row, i
   if (array < 0) return false;
   hsize_t count[] = {(hsize_t)rows, (hsize_t)shape.width};
   hid_t type = entry_type(shape);
-  hid_t memory = H5Screate_simple(shape.width ? 2 : 1, count, NULL);
+  hid_t memory = H5Screate_simple(shape.width ? 2 : 1, count, nullptr);
   hid_t slab = H5Dget_space(array);
-  H5Sselect_hyperslab(slab, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first_row, 0}, NULL, count, NULL);
+  H5Sselect_hyperslab(slab, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first_row, 0}, nullptr, count, nullptr);
   store_checked(store, name,
                 source ? H5Dwrite(array, type, memory, slab, H5P_DEFAULT, source)
                        : H5Dread(array, type, memory, slab, H5P_DEFAULT, target));
@@ -138,11 +139,11 @@ static bool transfer(struct store *store, const char *name, int64_t first_row, i
 }
 
 bool store_write(struct store *store, const char *name, int64_t first_row, int64_t rows, const void *values) {
-  return transfer(store, name, first_row, rows, values, NULL);
+  return transfer(store, name, first_row, rows, values, nullptr);
 }
 
 bool store_read(struct store *store, const char *name, int64_t first_row, int64_t rows, void *values) {
-  return transfer(store, name, first_row, rows, NULL, values);
+  return transfer(store, name, first_row, rows, nullptr, values);
 }
 
 bool store_put(struct store *store, const char *name, struct store_shape shape, const void *values) {
@@ -206,7 +207,7 @@ static void unpad(const struct buffer *buffer, int64_t rows, char **texts, struc
 }
 
 char **store_texts(struct store *store, const char *name, int64_t count, struct pool *pool) {
-  if (!store_expect(store, name, (struct store_shape){.type = STORE_TEXT, .rows = count})) return NULL;
+  if (!store_expect(store, name, (struct store_shape){.type = STORE_TEXT, .rows = count})) return nullptr;
   char **texts = pool_array(pool, char *, count, store->error);
   struct buffer buffer = buffer_for(store, name);
   for (int64_t done = 0; done < count && !failed(store->error); done += buffer.rows) {
@@ -215,11 +216,10 @@ char **store_texts(struct store *store, const char *name, int64_t count, struct 
       unpad(&buffer, rows, texts + done, pool, store->error);
   }
   pool_free(&buffer.pool);
-  return failed(store->error) ? NULL : texts;
+  return failed(store->error) ? nullptr : texts;
 }
 
-static herr_t verify_link(hid_t root, const char *name, const H5L_info_t *link, void *context) {
-  (void)link;
+static herr_t verify_link(hid_t root, const char *name, const H5L_info_t *, void *context) {
   struct store *store = context;
   hid_t object = store_checked(store, name, H5Oopen(root, name, H5P_DEFAULT));
   if (object < 0) return 1;

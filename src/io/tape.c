@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 256 * KILOBYTE };
+constexpr int BUFFER_BYTES = 256 * KILOBYTE;
 
 static bool broken(const struct tape *tape, lockstep_error *error) {
   return fail(error, "cannot use a temporary file beside %s: %m", tape->beside);
@@ -41,7 +41,7 @@ void tape_close(struct tape *tape) {
   (void)flusher_stop(&tape->flusher);
   if (tape->buffer && tape->descriptor >= 0) (void)close(tape->descriptor);
   pool_free(&tape->pool);
-  tape->buffer = NULL;
+  tape->buffer = nullptr;
 }
 
 /* These two set errno on failure. */

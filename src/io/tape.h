@@ -16,7 +16,7 @@ struct tape {
   bool lasting;     /* it may be grafted into a file that will be synced, so the disk starts now */
   int64_t position; /* of the next byte to write or read */
 
-  char *buffer;       /* NULL while closed */
+  char *buffer;       /* Null while closed */
   int64_t start, end; /* the positions that the buffer stands for */
   bool reading;
   struct flusher *flusher;
@@ -45,7 +45,7 @@ bool tape_read_at(struct tape *tape, int64_t offset, void *bytes, size_t count, 
 /* Puts the first `count` bytes of a tape into a gap in the file at `path`. Where the gap starts at
  * TAPE_LEAD, the rest of the file moves to the tape instead, which then takes its name. Its flusher runs on.
  */
-enum { TAPE_LEAD = 4096 };
+constexpr int TAPE_LEAD = 4096;
 bool tape_graft(struct tape *tape, int64_t count, const char *path, int64_t gap, lockstep_error *error);
 
 #endif

@@ -21,6 +21,6 @@ foreach(set ${sets})
     target_sources(lockstep_core PRIVATE $<TARGET_OBJECTS:kernels_${variant}>)
   endforeach()
 endforeach()
-target_sources(lockstep_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/dispatch.c)
+target_sources(lockstep_core PRIVATE dispatch.c)
 # Compilers would vectorise these loops with emulated gathers, which are slower than plain loads.
 set_source_files_properties(cpu/single.c cpu/sparse.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)

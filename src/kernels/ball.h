@@ -31,7 +31,7 @@ PORTABLE struct ball_sums ball_terms(double multiplier, double w, double penalty
 /* Newton's method on 1 / norm, which is concave in the multiplier, and straight if the a_j are equal.
  * True if it wants the sums at its new multiplier. */
 PORTABLE bool ball_advance(struct ball_search *search, struct ball_sums sums, double radius) {
-  enum { MOST_ITERATIONS = 60 };
+  constexpr int MOST_ITERATIONS = 60;
   search->excess = sqrt(sums.square) / radius;
   search->iterations++;
   if (!(search->excess > 1 + 1e-13 && isfinite(search->excess)) || search->iterations == MOST_ITERATIONS)

@@ -7,8 +7,7 @@
 #define DECLARE(set)                                                                                         \
   extern const struct row_kernels set##_narrow_rows, set##_mixed_rows, set##_wide_rows;                      \
   extern const struct step_kernels set##_wide_steps
-#define ENTRY(set)                                                                                           \
-  { #set, &set##_narrow_rows, &set##_mixed_rows, &set##_wide_rows, &set##_wide_steps }
+#define ENTRY(set) {#set, &set##_narrow_rows, &set##_mixed_rows, &set##_wide_rows, &set##_wide_steps}
 
 DECLARE(baseline);
 
@@ -17,7 +16,7 @@ DECLARE(avx2);
 DECLARE(avx512);
 static const struct kernels sets[] = {ENTRY(baseline), ENTRY(avx2), ENTRY(avx512)};
 
-static int best_level(void) {
+static int best_level() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
   bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                 __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
@@ -25,7 +24,7 @@ static int best_level(void) {
 }
 #else
 static const struct kernels sets[] = {ENTRY(baseline)};
-static int best_level(void) { return 0; }
+static int best_level() { return 0; }
 #endif
 
 const struct kernels *kernels_at(int level) { return &sets[level]; }

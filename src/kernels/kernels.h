@@ -8,10 +8,8 @@
 #include "kernels/lazy.h"
 #include "kernels/request.h"
 
-enum {
-  TILE_ROWS = 64, /* rows whose margins are held at once */
-  MAX_LANES = 16
-};
+constexpr int TILE_ROWS = 64; /* rows whose margins are held at once */
+constexpr int MAX_LANES = 16;
 
 /* How the kernels hold coefficients and gradients, in the arithmetic's precision and without the intercepts:
  * [outputs][columns, padded to MAX_LANES] for dense rows, and [columns][outputs] for sparse ones. */
@@ -39,7 +37,7 @@ struct sweep {
   const uint8_t *classes;   /* optional: the block's labels again, in an eighth of the cache lines */
   const int32_t *slots;     /* sparse, optional: stand in for the column numbers of these rows, in order */
   const void *coefficients; /* packed */
-  void *gradient, *squares; /* packed and added to, or NULL */
+  void *gradient, *squares; /* packed and added to, or null */
   double *intercepts;       /* [outputs]: their gradient, added to */
   void *scratch;
   struct sums sums; /* added to */
@@ -60,7 +58,7 @@ struct factors {
 /* A network's arrays, in the arithmetic's precision. A layer's inputs are [rows][width + 1], ending in a 1.
  */
 struct layer_kernels {
-  /* Inputs begin .. end of dense rows, less the centre unless it is NULL. */
+  /* Inputs begin .. end of dense rows, less the centre unless it is null. */
   void (*gather)(const row_block *block, const struct selection *rows, int32_t block_start,
                  const double *centre, int64_t begin, int64_t end, void *inputs);
   void (*add)(const void *terms, int64_t count, void *sums);
@@ -88,7 +86,7 @@ struct row_kernels {
   /* Both work on columns begin .. end. `collect` adds to the sums, or sets them, and zeroes `packed`. */
   void (*pack)(struct packing packing, int32_t begin, int32_t end, const double *parameters, void *packed);
   void (*collect)(struct packing packing, int32_t begin, int32_t end, void *packed, bool add, double *sums);
-  /* Packs the present coefficients of the listed columns, by slot. NULL lists the first `count`. */
+  /* Packs the present coefficients of the listed columns, by slot. Null lists the first `count`. */
   void (*pack_listed)(const struct request *request, const int32_t *columns, int32_t count, void *packed);
   /* Writes the rows of Z at positions begin .. end. places[column] is its place among the chosen, or -1. */
   void (*expand)(const struct gram_request *request, const row_block *block, int32_t block_start,
@@ -117,7 +115,7 @@ static inline int64_t packed_bytes(const struct row_kernels *kernels, struct pac
 
 struct step_kernels {
   void (*update)(const struct update *update, int64_t begin, int64_t end);
-  /* Kicks the columns in one bucket, and adds what that changes to `norm` unless it is NULL. */
+  /* Kicks the columns in one bucket, and adds what that changes to `norm` unless it is null. */
   void (*kick_bucket)(const struct kick *kick, int bucket, struct lazy_norm *norm);
 };
 

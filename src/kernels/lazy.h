@@ -24,11 +24,11 @@ struct lazy_tick {
 struct lazy {
   const struct lazy_tick *ticks; /* [now + 1] */
   int32_t now;
-  int32_t *stamps;     /* [columns]: the tick that each column has reached; NULL if only decay acts */
-  const double *drift; /* [columns][outputs], or NULL */
-  const double *scale; /* [columns][outputs], each 1 / penalty; NULL for ones */
+  int32_t *stamps;     /* [columns]: the tick that each column has reached; null if only decay acts */
+  const double *drift; /* [columns][outputs], or null */
+  const double *scale; /* [columns][outputs], each 1 / penalty; null for ones */
   double l1;
-  const double *squares; /* [columns][outputs]: Adagrad's, which slow the shrinking; or NULL */
+  const double *squares; /* [columns][outputs]: Adagrad's, which slow the shrinking; or null */
   double epsilon;
 };
 
@@ -59,7 +59,8 @@ static inline double lazy_norm_glide(struct lazy_norm *norm, double duration) {
 
 /* Starts on a column's first coefficients; the hardware follows more by itself. */
 PORTABLE void fetch_column(const double *parameters, int32_t column, int64_t outputs) {
-  enum { LINE = 8, MOST = 64 };
+  constexpr int LINE = 8;
+  constexpr int MOST = 64;
   for (int64_t k = 0; k < least(outputs, MOST); k += LINE)
     __builtin_prefetch(parameters + column * outputs + k);
 }
@@ -74,7 +75,7 @@ PORTABLE void lazy_fetch(const struct lazy *lazy, const double *parameters, int3
 }
 
 /* Moves u at `speed` from tick `from` to `to`, adding the iterates that it passes to *total unless that is
- * NULL. The last is added apart: its decay may have fallen so far that the running sums lose it. */
+ * Null. The last is added apart: its decay may have fallen so far that the running sums lose it. */
 PORTABLE double lazy_glide(const struct lazy_tick *from, const struct lazy_tick *to, double u, double speed,
                            double *total) {
   double moved = u + speed * (to->time - from->time);
@@ -121,7 +122,7 @@ PORTABLE double lazy_catch_up(const struct lazy *lazy, int32_t column, int64_t j
 
 /* The present value of a coefficient. */
 static inline double lazy_value(const struct lazy *lazy, int32_t column, int64_t j, double u) {
-  return lazy->ticks[lazy->now].decay * lazy_catch_up(lazy, column, j, u, NULL);
+  return lazy->ticks[lazy->now].decay * lazy_catch_up(lazy, column, j, u, nullptr);
 }
 
 #endif

@@ -10,7 +10,7 @@ struct touched;
 
 /* Rows by their numbers in the shard. A row's "position" is its place in the selection. */
 struct selection {
-  const int32_t *list; /* [count], with the rows of one block together; NULL for a range */
+  const int32_t *list; /* [count], with the rows of one block together; null for a range */
   int32_t first;       /* of a range */
   int32_t count;
 };
@@ -31,7 +31,7 @@ struct loss {
 
 /* Rows outside the chosen folds count with weight 0. */
 struct fold_mask {
-  const uint8_t *folds; /* by row, each below 64; NULL: every row counts */
+  const uint8_t *folds; /* by row, each below 64; null: every row counts */
   uint64_t chosen;      /* bit f: fold f counts */
 };
 
@@ -88,7 +88,7 @@ struct gram_request {
   struct selection rows;
   const double *multipliers; /* [position][outputs] */
   int32_t outputs;
-  const int32_t *columns; /* [column_count], ascending; NULL: all */
+  const int32_t *columns; /* [column_count], ascending; null: all */
   int32_t column_count;
   const double *centre; /* [column_count] */
   lockstep_precision precision;

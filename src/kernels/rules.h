@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 enum rule { RULE_PLAIN, RULE_MOMENTUM, RULE_REDUCED, RULE_ADAGRAD, RULE_ADAM, RULE_ADAMAX };
 
@@ -18,7 +17,7 @@ struct update {
   const double *penalty;  /* coordinate j pays l2 (penalty_j w_j)^2 / 2 + l1 |penalty_j w_j| */
   const double *scale;
   double *first, *second; /* the rule's memory */
-  double *total;          /* the sum of the iterates, or NULL */
+  double *total;          /* the sum of the iterates, or null */
 
   double length;
   double gradient_factor; /* makes the batch's sum an estimate of the mean over all rows */
@@ -32,14 +31,14 @@ struct update {
 
 /* What an update of a linear model stays within. */
 struct frame {
-  const double *centre; /* [columns]: the steps are about these, as in solve/centring.h; NULL for none */
+  const double *centre; /* [columns]: the steps are about these, as in solve/centring.h; null for none */
   int64_t outputs;
   double radius; /* of the ball on which each iterate is projected; 0 for none */
 };
 
 /* From w = 0 a batch's terms can cancel exactly. What rounding leaves of them depends on the order of the
  * sum, and so on the ranks, and a first adaptive step would divide it by nothing but epsilon. */
-#define FIRST_ROUNDING 1e-12
+constexpr double FIRST_ROUNDING = 1e-12;
 
 /* The coordinate moves by -rate * direction. */
 struct move {

@@ -5,7 +5,8 @@
 
 #include <inttypes.h>
 
-enum { MOST_GROUPS = 64, SCALES = 3 };
+constexpr int MOST_GROUPS = 64;
+constexpr int SCALES = 3;
 
 struct check {
   struct objective *objective;
@@ -24,7 +25,7 @@ static double nudge(const struct check *check, int64_t j) {
 static bool value_along(struct check *check, int64_t begin, int64_t end, double length, double *value,
                         lockstep_error *error) {
   for (int64_t j = begin; j < end; j++) check->moved[j] = check->point[j] + length * nudge(check, j);
-  bool evaluated = objective_at(check->objective, check->moved, NULL, value, error);
+  bool evaluated = objective_at(check->objective, check->moved, nullptr, value, error);
   vector_copy(1, check->point + begin, end - begin, check->moved + begin);
   return evaluated;
 }
@@ -70,7 +71,7 @@ static bool check_group(struct check *check, int64_t begin, int64_t end, lockste
 static bool check_halves(struct check *check, double *part, double *whole, lockstep_error *error) {
   struct objective *objective = check->objective;
   int64_t size = objective->size;
-  struct sums sums = {0};
+  struct sums sums = {};
   struct request request = objective_request(objective, check->point);
   request.gradient = part;
   request.sums = &sums;
@@ -95,7 +96,7 @@ static bool check_halves(struct check *check, double *part, double *whole, locks
 }
 
 bool check_gradient(struct objective *objective, const double *point, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t size = objective->size;
   struct check check = {.objective = objective,
                         .point = point,

@@ -8,7 +8,7 @@ static void evaluate(struct objective *objective, const struct request *request,
 
 /* A coefficient of a unit-variance column is w times the column's deviation. */
 static bool standardize(struct objective *objective, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct moments moments;
   objective->standardized = plain_column_moments(
       objective, (struct selection){.count = objective->rows.count}, &pool, &moments, error);
@@ -25,7 +25,7 @@ static bool standardize(struct objective *objective, lockstep_error *error) {
 static bool mind_tiny_columns(struct objective *objective, lockstep_error *error) {
   const double least_narrow = 1e-12;
   const double least_wide = 1e-120;
-  struct pool pool = {0};
+  struct pool pool = {};
   double *peaks = pool_array(&pool, double, objective->columns, error);
   find_column_peaks(objective->shard, least_narrow, peaks, error);
   bool found = comm_agree(objective->comm, error);
@@ -60,7 +60,7 @@ bool linear_open_subset(struct objective *objective, const struct objective *who
   *objective = (struct objective){.evaluate = evaluate,
                                   .comm = whole->comm,
                                   .shard = subset,
-                                  .rows = {subset->total_rows, subset->first_row, subset->rows, NULL},
+                                  .rows = {subset->total_rows, subset->first_row, subset->rows, nullptr},
                                   .total_weight = whole->total_weight,
 
                                   .loss = whole->loss,

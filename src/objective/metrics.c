@@ -4,7 +4,8 @@
 
 /* Up to EXACT_ROWS, every score is kept apart. Larger data keeps as many as sort in cache: the ties among the
  * rest move the area far less than drawing the rows again would. */
-enum { EXACT_ROWS = 1 << 20, SCORES_IN_CACHE = 1 << 16 };
+constexpr int EXACT_ROWS = 1 << 20;
+constexpr int SCORES_IN_CACHE = 1 << 16;
 
 bool metrics_begin(struct metrics *metrics, const struct shard *shard, const lockstep_options *options,
                    lockstep_error *error) {
@@ -23,7 +24,7 @@ static void add_scores(struct metrics *metrics, const double *labels, const doub
   }
   for (int64_t row = 0; row < count; row++)
     ranking_add(&metrics->ranking, &(double){margins[2 * row + 1] - margins[2 * row]}, labels + row,
-                weights ? weights + row : NULL, 1);
+                weights ? weights + row : nullptr, 1);
 }
 
 /* West's update, which keeps its digits when labels lie far from zero. */
@@ -45,7 +46,7 @@ static void add_residuals(struct metrics *metrics, const double *labels, const d
 void metrics_add(struct metrics *metrics, const row_block *block, int64_t first, int64_t count,
                  const double *margins, const struct sums *sums) {
   sums_add(&metrics->sums, *sums);
-  const double *weights = block->weights ? block->weights + first : NULL;
+  const double *weights = block->weights ? block->weights + first : nullptr;
   int32_t classes = metrics->shard->schema.class_count;
   if (classes == 2) add_scores(metrics, block->labels + first, weights, count, margins);
   if (classes == 0) add_residuals(metrics, block->labels + first, weights, count, margins);

@@ -9,16 +9,16 @@ struct layers model_layers(const struct schema *schema, const int *hidden) {
 }
 
 lockstep_model *model_create(const struct schema *schema, const int *hidden, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   lockstep_model *model = pool_array(&pool, lockstep_model, 1, error);
-  if (!model) return NULL;
+  if (!model) return nullptr;
   model->pool = pool;
   model->layers = model_layers(schema, hidden);
   const struct layers *layers = &model->layers;
   model->parameters = pool_array(&model->pool, double, layer_start(layers, layers->count), error);
   if (model->parameters && schema_copy(&model->schema, schema, error)) return model;
   lockstep_model_free(model);
-  return NULL;
+  return nullptr;
 }
 
 void lockstep_model_free(lockstep_model *model) {
@@ -47,5 +47,5 @@ lockstep_model_facts lockstep_model_describe(const lockstep_model *model) {
 
 const double *lockstep_model_layer(const lockstep_model *model, int layer) {
   bool exists = layer >= 0 && layer < model->layers.count;
-  return exists ? model->parameters + layer_start(&model->layers, layer) : NULL;
+  return exists ? model->parameters + layer_start(&model->layers, layer) : nullptr;
 }

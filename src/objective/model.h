@@ -37,7 +37,7 @@ struct lockstep_model {
 /* Local. The layers of a model for this data; `hidden` ends with 0. */
 struct layers model_layers(const struct schema *schema, const int *hidden);
 
-/* Local. A model of zeros with its own copy of the schema; `hidden` ends with 0. NULL on failure. */
+/* Local. A model of zeros with its own copy of the schema; `hidden` ends with 0. Null on failure. */
 lockstep_model *model_create(const struct schema *schema, const int *hidden, lockstep_error *error);
 
 #endif

@@ -45,7 +45,7 @@ static void save_layer(struct store *store, const lockstep_model *model, int lay
   int64_t outputs = model->layers.widths[layer + 1];
   const double *values = lockstep_model_layer(model, layer);
   struct array_name coef = array_name(layer, model->layers.count, "coef");
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t height = band_height(inputs, outputs);
   double *band = pool_array(&pool, double, height *inputs, store->error);
   store_define(store, coef.text, (struct store_shape){.rows = outputs, .width = inputs});
@@ -133,7 +133,7 @@ static void load_schema(struct store *store, int layer_count, struct schema *sch
   if (loss_classifies(schema->loss)) load_classes(store, schema);
   if (store_has(store, "columns"))
     schema->names = store_texts(store, "columns", schema->columns, &schema->pool);
-  char **recipe = store_has(store, "recipe") ? store_texts(store, "recipe", 1, &schema->pool) : NULL;
+  char **recipe = store_has(store, "recipe") ? store_texts(store, "recipe", 1, &schema->pool) : nullptr;
   if (recipe) schema->recipe = *recipe;
 }
 
@@ -143,7 +143,7 @@ static void load_layer(struct store *store, lockstep_model *model, int layer) {
   double *values = model->parameters + layer_start(&model->layers, layer);
   struct array_name coef = array_name(layer, model->layers.count, "coef");
   if (!store_expect(store, coef.text, (struct store_shape){.rows = outputs, .width = inputs})) return;
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t height = band_height(inputs, outputs);
   double *band = pool_array(&pool, double, height *inputs, store->error);
   for (int64_t first = 0; first < outputs; first += height) {
@@ -158,18 +158,18 @@ static void load_layer(struct store *store, lockstep_model *model, int layer) {
             (struct store_shape){.rows = outputs}, values + inputs * outputs);
 }
 
-/* A model of zeros in the file's shape; NULL on failure. */
+/* A model of zeros in the file's shape; null on failure. */
 static lockstep_model *load_shape(struct store *store) {
   int hidden_count =
       checked_count(store, "layers", store_integer(store, "hidden_layers"), 0, LOCKSTEP_MAX_HIDDEN);
-  int hidden[LOCKSTEP_MAX_HIDDEN] = {0};
+  int hidden[LOCKSTEP_MAX_HIDDEN] = {};
   for (int layer = 0; layer < hidden_count; layer++) {
     int64_t width = store_shape(store, array_name(layer, hidden_count + 1, "coef").text).rows;
     hidden[layer] = checked_count(store, "hidden units", width, 1, INT32_MAX);
   }
-  struct schema schema = {0};
+  struct schema schema = {};
   load_schema(store, hidden_count + 1, &schema);
-  lockstep_model *model = failed(store->error) ? NULL : model_create(&schema, hidden, store->error);
+  lockstep_model *model = failed(store->error) ? nullptr : model_create(&schema, hidden, store->error);
   pool_free(&schema.pool);
   return model;
 }
@@ -198,33 +198,33 @@ static lockstep_model *load_alone(const char *path, lockstep_error *error) {
   return model;
 }
 
-/* Rank 0's list, on every rank; NULL if it has none. */
+/* Rank 0's list, on every rank; null if it has none. */
 static char **root_words(struct comm *comm, struct pool *pool, char *const *words, int32_t count,
                          lockstep_error *error) {
   int32_t total = 0;
   char **shared = share_words(comm, pool, words, comm->rank == 0 && words ? count : 0, &total, error);
-  return total ? shared : NULL;
+  return total ? shared : nullptr;
 }
 
 /* Replaces the arrays of a schema whose pointers are rank 0's with copies in the pool. */
 static void share_schema(struct comm *comm, struct schema *schema, struct pool *pool, lockstep_error *error) {
   schema->names = root_words(comm, pool, schema->names, schema->columns, error);
   schema->class_names = root_words(comm, pool, schema->class_names, schema->class_count, error);
-  char **recipe = root_words(comm, pool, schema->recipe ? &schema->recipe : NULL, 1, error);
-  schema->recipe = recipe ? *recipe : NULL;
+  char **recipe = root_words(comm, pool, schema->recipe ? &schema->recipe : nullptr, 1, error);
+  schema->recipe = recipe ? *recipe : nullptr;
   int64_t bytes = comm->rank == 0 ? schema->class_count * (int64_t)sizeof(double) : 0;
   if (schema->class_values)
     schema->class_values = share_bytes(comm, pool, schema->class_values, bytes, &bytes, error);
 }
 
-/* The other ranks pass NULL, and are given a copy of rank 0's model. */
+/* The other ranks pass null, and are given a copy of rank 0's model. */
 static bool share(struct comm *comm, lockstep_model **model, lockstep_error *error) {
   if (comm->size == 1) return true;
-  lockstep_model root = *model ? **model : (lockstep_model){0};
+  lockstep_model root = *model ? **model : (lockstep_model){};
   comm_broadcast(comm, 0, &root, sizeof root);
-  struct pool pool = {0};
+  struct pool pool = {};
   share_schema(comm, &root.schema, &pool, error);
-  int hidden[LOCKSTEP_MAX_HIDDEN] = {0};
+  int hidden[LOCKSTEP_MAX_HIDDEN] = {};
   for (int layer = 1; layer < root.layers.count; layer++) hidden[layer - 1] = root.layers.widths[layer];
   if (!*model && !failed(error)) *model = model_create(&root.schema, hidden, error);
   pool_free(&pool);
@@ -239,8 +239,8 @@ static bool share(struct comm *comm, lockstep_model **model, lockstep_error *err
 }
 
 lockstep_model *model_load(struct comm *comm, const char *path, lockstep_error *error) {
-  lockstep_model *model = comm->rank == 0 ? load_alone(path, error) : NULL;
+  lockstep_model *model = comm->rank == 0 ? load_alone(path, error) : nullptr;
   if (comm_agree(comm, error) && share(comm, &model, error)) return model;
   lockstep_model_free(model);
-  return NULL;
+  return nullptr;
 }

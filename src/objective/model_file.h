@@ -11,7 +11,7 @@
 /* Local. */
 bool model_save(const lockstep_model *model, const char *path, bool replace, lockstep_error *error);
 
-/* Collective. Rank 0 reads the file and shares it. The caller owns the model; NULL on failure. */
+/* Collective. Rank 0 reads the file and shares it. The caller owns the model; null on failure. */
 lockstep_model *model_load(struct comm *comm, const char *path, lockstep_error *error);
 
 /* Writes /classes, if there are any. */

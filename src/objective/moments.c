@@ -2,7 +2,7 @@
 
 #include "base/vector.h"
 
-enum { GROUP = 15 };
+constexpr int GROUP = 15;
 
 /* The mean square less the squared mean has lost four digits or more. */
 static bool cancelled(const struct moments *moments, int64_t column) {
@@ -14,8 +14,8 @@ static void remeasure(struct weighing *rows, struct gram_request request, double
                       struct moments *moments, lockstep_error *error) {
   struct objective *objective = rows->objective;
   double centre[GROUP];
-  double part[(GROUP + 1) * (GROUP + 1)] = {0};
-  double gram[(GROUP + 1) * (GROUP + 1)] = {0};
+  double part[(GROUP + 1) * (GROUP + 1)] = {};
+  double gram[(GROUP + 1) * (GROUP + 1)] = {};
   int64_t count = request.column_count;
   for (int j = 0; j < count; j++) centre[j] = moments->mean[request.columns[j]];
   request.centre = centre;
@@ -43,7 +43,7 @@ static bool remeasure_cancelled(struct weighing *rows, struct pool *pool, struct
   struct objective *objective = rows->objective;
   int32_t columns[GROUP];
   struct gram_request request = {.outputs = 1, .columns = columns, .precision = LOCKSTEP_F64};
-  double *roots = NULL;
+  double *roots = nullptr;
   for (int32_t column = 0; column < objective->columns; column++) {
     if (cancelled(moments, column)) columns[request.column_count++] = column;
     if (request.column_count < (column + 1 < objective->columns ? GROUP : 1)) continue;
@@ -57,8 +57,7 @@ static bool remeasure_cancelled(struct weighing *rows, struct pool *pool, struct
   return !roots || comm_agree(objective->comm, error);
 }
 
-static void normalise_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void normalise_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct moments *moments = context;
   double share = moments->weight > 0 ? 1 / moments->weight : 0;
   for (int64_t j = begin; j < end; j++) {
@@ -83,7 +82,7 @@ static void sum_columns(struct weighing *rows, lockstep_precision precision, dou
                         lockstep_error *error) {
   struct objective *objective = rows->objective;
   int64_t columns = objective->columns;
-  struct pool pool = {0};
+  struct pool pool = {};
   double *part = sums;
   for (int piece = 0; weigh_piece(rows, piece, error); piece++) {
     if (piece == 1 && !(part = pool_array(&pool, double, 2 * columns + 1, error))) break;
@@ -114,7 +113,7 @@ bool column_moments(struct objective *objective, struct weighing *rows, lockstep
   if (overflows && precision == LOCKSTEP_F32)
     return column_moments(objective, rows, LOCKSTEP_F64, pool, moments, error);
   if (overflows && isfinite(moments->weight)) return refuse_overflow(objective, moments, error);
-  over_range(objective_threads(objective), columns, 2, normalise_range, moments, NULL, 0);
+  over_range(objective_threads(objective), columns, 2, normalise_range, moments, nullptr, 0);
   return remeasure_cancelled(rows, pool, moments, error);
 }
 

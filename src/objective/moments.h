@@ -10,7 +10,7 @@ struct moments {
   bool offset;             /* some column's mean dwarfs its spread, which float32 arithmetic cannot resolve */
 };
 
-/* Collective. Walks through the weighed rows, which may be NULL after a failure. The pool owns the arrays. */
+/* Collective. Walks through the weighed rows, which may be null after a failure. The pool owns the arrays. */
 bool column_moments(struct objective *objective, struct weighing *rows, lockstep_precision precision,
                     struct pool *pool, struct moments *moments, lockstep_error *error);
 

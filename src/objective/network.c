@@ -67,7 +67,7 @@ static bool take_census(struct census *census, struct objective *objective, lock
   census->units = pool_array(&census->pool, double, objective->columns, error);
   if (!comm_agree(objective->comm, error)) return false;
   census->shares = census->totals + TOTALS;
-  struct stretch stretch = {0};
+  struct stretch stretch = {};
   while (next_stretch(objective->shard, &rows, &stretch, error))
     for (int32_t row = stretch.begin; row < stretch.end; row++)
       if (mask_admits(objective->mask, row)) count_row(census, stretch.block, row - stretch.block_start);
@@ -168,7 +168,7 @@ static void build(struct objective *objective, struct census *census, const lock
   network->layers = model->layers;
   network->centre = centre;
   network->propagation =
-      propagation_create(objective->device, &model->layers, own_units ? centre : NULL, pool, error);
+      propagation_create(objective->device, &model->layers, own_units ? centre : nullptr, pool, error);
   if (!network->propagation) return;
   objective->standardized = options->standardize;
   for (int64_t j = 0; j < objective->columns; j++) census->shares[j] /= census->totals[ROWS];
@@ -189,7 +189,7 @@ bool network_open(struct objective *objective, lockstep_data *data, const lockst
                   lockstep_model *model, lockstep_error *error) {
   if (options->device != LOCKSTEP_CPU) return refuse(error, "--hidden runs only on --device cpu");
   objective->evaluate = evaluate;
-  struct census census = {0};
+  struct census census = {};
   if (objective_open_data(objective, data, options, layer_start(&model->layers, model->layers.count),
                           error) &&
       take_census(&census, objective, error))

@@ -30,7 +30,7 @@ bool objective_open_data(struct objective *objective, lockstep_data *data, const
   objective->comm = &data->comm;
   objective->shard = shard;
   objective->rows =
-      (struct holding){shard->total_rows, shard->first_row, shard->rows, shard->streaming ? shard : NULL};
+      (struct holding){shard->total_rows, shard->first_row, shard->rows, shard->streaming ? shard : nullptr};
   if (!objective->mask.folds) objective->total_weight = shard->total_weight;
   objective->loss = (struct loss){.kind = shard->schema.loss, .delta = options->delta};
   objective->columns = shard->schema.columns;
@@ -44,7 +44,7 @@ bool objective_open_data(struct objective *objective, lockstep_data *data, const
 
 void objective_close(struct objective *objective) {
   device_close(objective->device);
-  objective->device = NULL;
+  objective->device = nullptr;
   pool_free(&objective->pool);
 }
 
@@ -73,8 +73,8 @@ static void evaluate_row_by_row(struct objective *objective, const struct reques
                                 lockstep_error *error) {
   int64_t size = objective->size;
   if (!objective->spare) objective->spare = pool_array(&objective->pool, double, size, error);
-  struct sums total = {0};
-  struct sums sums = {0};
+  struct sums total = {};
+  struct sums sums = {};
   struct request single = *request;
   single.gradient = objective->spare;
   single.sums = &sums;
@@ -105,7 +105,7 @@ void objective_evaluate(struct objective *objective, const struct request *reque
 static bool exchange(struct objective *objective, const struct request *request, double mark, bool narrow,
                      lockstep_error *error) {
   struct comm *comm = objective->comm;
-  struct sums sums = request->sums && !failed(error) ? *request->sums : (struct sums){0};
+  struct sums sums = request->sums && !failed(error) ? *request->sums : (struct sums){};
   bool calls = (objective->stop && *objective->stop) ||
                (objective->alarm < INFINITY && clock_now() >= objective->alarm);
   struct tally tally = {sums.loss, sums.correct, sums.weight, failed(error), calls, mark, mark * mark};
@@ -169,13 +169,13 @@ static double penalise(const struct objective *objective, const double *point, d
 
 bool objective_full(struct objective *objective, struct request request, double *value,
                     lockstep_error *error) {
-  struct sums sums = {0};
+  struct sums sums = {};
   if (!request.sums) request.sums = &sums;
   /* Rows that are left out need not be read, unless something is written for each. */
   bool by_row = request.derivatives || request.margins || request.curvatures || request.couplings;
   if (request.mask.folds && objective->admitted.list && !by_row && !device_is_apart(objective->device)) {
     request.rows = objective->admitted;
-    request.mask = (struct fold_mask){0};
+    request.mask = (struct fold_mask){};
   }
   /* Small enough that the sums of the marks and of their squares are exact on 16,384 ranks. */
   uint64_t mark = objective->comm->size == 1
@@ -197,11 +197,11 @@ bool objective_at(struct objective *objective, const double *point, double *grad
 
 bool objective_estimate(struct objective *objective, const double *point, struct selection rows,
                         double *value, lockstep_error *error) {
-  struct sums sums = {0};
+  struct sums sums = {};
   struct request request = objective_request(objective, point);
   request.rows = rows;
   request.sums = &sums;
   if (!objective_sum(objective, &request, error)) return false;
-  *value = (sums.weight > 0 ? sums.loss / sums.weight : 0) + penalise(objective, point, NULL);
+  *value = (sums.weight > 0 ? sums.loss / sums.weight : 0) + penalise(objective, point, nullptr);
   return true;
 }

@@ -21,7 +21,7 @@ struct objective {
   objective_evaluator *evaluate;
   void *context;         /* the evaluator's */
   struct comm *comm;     /* borrowed */
-  struct shard *shard;   /* borrowed; NULL for a user's sum */
+  struct shard *shard;   /* borrowed; null for a user's sum */
   struct device *device; /* owned */
   struct holding rows;
   double total_weight; /* of the rows that the mask lets through */
@@ -105,7 +105,7 @@ bool objective_sum(struct objective *objective, const struct request *request, l
 bool objective_full(struct objective *objective, struct request request, double *value,
                     lockstep_error *error);
 
-/* Collective. objective_full with nothing else in the request; `gradient` may be NULL. */
+/* Collective. objective_full with nothing else in the request; `gradient` may be null. */
 bool objective_at(struct objective *objective, const double *point, double *gradient, double *value,
                   lockstep_error *error);
 

@@ -28,7 +28,7 @@ static struct range l2_range(const struct objective *objective, const struct mom
 /* Leaves the gradient at the best model that has only an intercept, which is found by bisection. */
 static bool fit_intercept(struct objective *objective, double *point, double *gradient,
                           lockstep_error *error) {
-  enum { MOST_PASSES = 200 };
+  constexpr int MOST_PASSES = 200;
   double *intercept = &point[objective->columns];
   double low = -INFINITY;
   double high = INFINITY;
@@ -90,9 +90,9 @@ static bool l1_range(struct objective *objective, const struct moments *moments,
 
 bool penalty_range(struct objective *objective, bool l1, int count, double *penalties,
                    lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct moments moments;
-  struct range range = {0};
+  struct range range = {};
   bool found = plain_column_moments(objective, (struct selection){.count = objective->rows.count}, &pool,
                                     &moments, error) &&
                (!l1 || l1_range(objective, &moments, &pool, &range, error));

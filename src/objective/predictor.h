@@ -6,13 +6,13 @@
 
 struct predictor {
   struct device *device;       /* borrowed */
-  struct propagation *network; /* owned by the pool; NULL for a linear model */
+  struct propagation *network; /* owned by the pool; null for a linear model */
 };
 
 static inline struct predictor predictor_create(struct device *device, const struct layers *layers,
                                                 struct pool *pool, lockstep_error *error) {
-  return (struct predictor){device,
-                            layers->count > 1 ? propagation_create(device, layers, NULL, pool, error) : NULL};
+  return (struct predictor){
+      device, layers->count > 1 ? propagation_create(device, layers, nullptr, pool, error) : nullptr};
 }
 
 /* Answers a request for margins or sums. */

@@ -3,7 +3,7 @@
 #include <cblas.h>
 
 /* Skipping must promise to take less than this share of BLAS's time. */
-static const double worthwhile = 0.8;
+constexpr double worthwhile = 0.8;
 
 /* A factor of one column, or of one row, may have two strides of 1. */
 static bool is_transposed(struct factor factor, int64_t columns) {

@@ -9,12 +9,10 @@
 #include "objective/products.h"
 #include "objective/sparse_layer.h"
 
-enum {
-  MOST_LAYERS = LOCKSTEP_MAX_HIDDEN + 1,
-  THREAD_ROWS = 256,
-  THREAD_INPUTS = 64,
-  PIECE_NUMBERS = 1 << 23
-};
+constexpr int MOST_LAYERS = LOCKSTEP_MAX_HIDDEN + 1;
+constexpr int THREAD_ROWS = 256;
+constexpr int THREAD_INPUTS = 64;
+constexpr int PIECE_NUMBERS = 1 << 23;
 
 /* An untyped array holds numbers in the request's precision. */
 struct layer {
@@ -97,7 +95,7 @@ static void prepare_loss(struct propagation *self, struct pool *pool, lockstep_e
 struct propagation *propagation_create(struct device *device, const struct layers *layers,
                                        const double *centre, struct pool *pool, lockstep_error *error) {
   struct propagation *self = pool_array(pool, struct propagation, 1, error);
-  if (!self) return NULL;
+  if (!self) return nullptr;
   *self = (struct propagation){.device = device,
                                .shape = *layers,
                                .first = device->shard->sparse,
@@ -122,8 +120,8 @@ struct propagation *propagation_create(struct device *device, const struct layer
     self->sparse = sparse_layer_create(device, layers->widths[1], centre, rows, pool, error);
   self->work_before = pool_array(pool, double, self->first ? 0 : inputs + 1, error);
   prepare_loss(self, pool, error);
-  if (failed(error)) return NULL;
-  propagation_expect(self, NULL);
+  if (failed(error)) return nullptr;
+  propagation_expect(self, nullptr);
   return self;
 }
 
@@ -165,7 +163,7 @@ struct span {
 static struct selection selection_of(const struct propagation *self, struct span span) {
   const struct selection *rows = &self->request->rows;
   int32_t position = self->position + span.begin;
-  return (struct selection){rows->list ? rows->list + position : NULL, rows->first + position, span.count};
+  return (struct selection){rows->list ? rows->list + position : nullptr, rows->first + position, span.count};
 }
 
 static void *inputs_of(const struct propagation *self, const struct layer *layer, struct span span) {
@@ -247,9 +245,9 @@ static void apply_loss(const struct propagation *self, struct span span, struct 
                             .loss = asked->loss,
                             .outputs = (int32_t)layer->outputs,
                             .parameters = self->no_intercepts,
-                            .derivatives = asked->gradient ? self->derivatives : NULL,
+                            .derivatives = asked->gradient ? self->derivatives : nullptr,
                             .margins =
-                                asked->margins ? asked->margins + self->position * layer->outputs : NULL,
+                                asked->margins ? asked->margins + self->position * layer->outputs : nullptr,
                             .sums = asked->sums};
   struct sweep mine = {.request = &request,
                        .block = &block,
@@ -320,7 +318,7 @@ static void propagate_piece(struct propagation *self, lockstep_error *error) {
   if (!request->gradient) return;
   in_parallel(threads, gradient_part, self);
   if (self->first > 0)
-    sparse_layer_gradient(&self->sparse, rows, precision, self->add ? self->piece_gradient : NULL,
+    sparse_layer_gradient(&self->sparse, rows, precision, self->add ? self->piece_gradient : nullptr,
                           request->gradient, error);
   self->add = true;
 }
@@ -348,12 +346,12 @@ static void take_request(struct propagation *self, const struct request *request
   self->kernels->pack(packing, 0, packing.columns, request->parameters + self->layers[self->last].start,
                       self->packed);
   if (self->first > 0) sparse_layer_begin(&self->sparse, request->parameters);
-  self->stretch = (struct stretch){0};
+  self->stretch = (struct stretch){};
   self->add = false;
 }
 
 void propagate(struct propagation *self, const struct request *request, lockstep_error *error) {
-  if (request->sums) *request->sums = (struct sums){0};
+  if (request->sums) *request->sums = (struct sums){};
   take_request(self, request);
   struct blas_threads before = blas_alone();
   while (next_stretch(self->device->shard, &request->rows, &self->stretch, error))

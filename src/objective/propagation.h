@@ -7,7 +7,7 @@
 
 struct propagation;
 
-/* The pool owns the result, which is NULL on failure. The device stays borrowed, and so does `centre`: NULL,
+/* The pool owns the result, which is null on failure. The device stays borrowed, and so does `centre`: null,
  * or [columns] numbers that are taken from each row before the first layer. */
 struct propagation *propagation_create(struct device *device, const struct layers *layers,
                                        const double *centre, struct pool *pool, lockstep_error *error);

@@ -35,7 +35,8 @@ static void insertion_sort(struct ranked *entries, int64_t count) {
  * stay in cache. */
 // NOLINTNEXTLINE(misc-no-recursion): each level takes at least 5 of the 64 bits
 static void sort(struct ranked *entries, struct ranked *spare, int64_t count, int threads) {
-  enum { FEW = 32, MOST_BITS = 11 };
+  constexpr int FEW = 32;
+  constexpr int MOST_BITS = 11;
   uint64_t low = UINT64_MAX;
   uint64_t high = 0;
   for (int64_t index = 0; index < count; index++) {
@@ -73,7 +74,7 @@ static void sort(struct ranked *entries, struct ranked *spare, int64_t count, in
 
 /* Two sorted neighbours become one score once the highest bit in which they differ is lost. */
 static void lose_bits(struct ranking *ranking) {
-  int64_t parted_at[64] = {0};
+  int64_t parted_at[64] = {};
   for (int64_t index = 1; index < ranking->count; index++)
     parted_at[63 - __builtin_clzll((ranking->entries[index].key ^ ranking->entries[index - 1].key) | 1)]++;
   int64_t scores = 1;
@@ -161,7 +162,7 @@ static void make_room(struct ranking *ranking) {
 
 void ranking_add(struct ranking *ranking, const double *scores, const double *labels, const double *weights,
                  int64_t count) {
-  enum { AHEAD = 16 };
+  constexpr int AHEAD = 16;
   for (int64_t row = 0; row < count; row++) {
     if (weights && weights[row] == 0) continue;
     if (is_full(ranking)) make_room(ranking);

@@ -20,11 +20,12 @@ struct ranking {
 };
 
 /* Local. The pool owns the arrays, which take up to RANKING_BYTES for each score of the limit. */
-enum { RANKING_ENTRIES = 6, RANKING_BYTES = 32 * RANKING_ENTRIES };
+constexpr int RANKING_ENTRIES = 6;
+constexpr int RANKING_BYTES = 32 * RANKING_ENTRIES;
 bool ranking_create(struct ranking *ranking, int64_t limit, int threads, struct pool *pool,
                     lockstep_error *error);
 
-/* Local. A label above 0 is positive. NULL weights are 1. */
+/* Local. A label above 0 is positive. Null weights are 1. */
 void ranking_add(struct ranking *ranking, const double *scores, const double *labels, const double *weights,
                  int64_t count);
 

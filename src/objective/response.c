@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { AT_ONCE = 1024 }; /* margins */
+constexpr int AT_ONCE = 1024; /* margins */
 
 int32_t response_class(const struct schema *schema, const double *margins) {
   if (schema->loss != LOCKSTEP_SOFTMAX) return margins[0] > 0;

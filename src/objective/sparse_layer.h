@@ -9,7 +9,7 @@
 struct sparse_layer {
   struct device *device; /* borrowed */
   int64_t columns, outputs;
-  const double *centre; /* [columns], borrowed; or NULL */
+  const double *centre; /* [columns], borrowed; or null */
   double *margins;      /* [row][outputs] of a piece, which the caller replaces by their derivatives */
   double *shift;        /* [outputs]: what the centre takes from each margin */
 };

@@ -24,7 +24,7 @@ static void evaluate(struct objective *objective, const struct request *request,
   double value = 0;
   const char *complaint =
       count ? sum->evaluate(request->parameters, user->rows, count, &value, request->gradient, sum->context)
-            : NULL;
+            : nullptr;
   if (complaint) (void)fail(error, "the objective failed on rank %d: %s", objective->comm->rank, complaint);
   if (request->sums) *request->sums = (struct sums){.loss = value, .weight = count};
 }
@@ -69,12 +69,13 @@ double *user_sum_open(struct objective *objective, struct comm *comm, const lock
   *objective =
       (struct objective){.evaluate = evaluate, .comm = comm, .size = sum->parameters, .convex = true};
   struct user_sum *user = objective->context = pool_array(&objective->pool, struct user_sum, 1, error);
-  double *start =
-      check_locally(sum, point, error) ? pool_array(&objective->pool, double, sum->parameters, error) : NULL;
-  if (!deal_rows(objective, sum, error) || !user || !start) return NULL;
+  double *start = check_locally(sum, point, error)
+                      ? pool_array(&objective->pool, double, sum->parameters, error)
+                      : nullptr;
+  if (!deal_rows(objective, sum, error) || !user || !start) return nullptr;
   user->sum = sum;
   if (comm->rank == 0) vector_copy(1, point, objective->size, start);
   comm_broadcast(comm, 0, start, objective->size * (int64_t)sizeof *start);
   if (!vector_is_finite(start, objective->size)) (void)refuse(error, "the point is not finite");
-  return !failed(error) && objective_open(objective, options, error) ? start : NULL;
+  return !failed(error) && objective_open(objective, options, error) ? start : nullptr;
 }

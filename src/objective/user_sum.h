@@ -5,7 +5,7 @@
 #include "objective/objective.h"
 
 /* Collective. Fills a zeroed objective, which borrows the communicator and the sum. Returns rank 0's `point`
- * as a vector that the objective owns, or NULL on failure. */
+ * as a vector that the objective owns, or null on failure. */
 double *user_sum_open(struct objective *objective, struct comm *comm, const lockstep_sum *sum,
                       const double *point, const lockstep_options *options, lockstep_error *error);
 

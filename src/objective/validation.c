@@ -47,7 +47,7 @@ void validation_hold_out(struct validation *validation, int fold) {
   const struct folds *folds = &validation->folds;
   if (validation->data) return;
   if (fold == NO_FOLD) {
-    objective->mask = (struct fold_mask){0};
+    objective->mask = (struct fold_mask){};
     objective->total_weight = objective->shard->total_weight;
     return;
   }
@@ -67,7 +67,7 @@ void validation_hold_out(struct validation *validation, int fold) {
 bool validation_score(struct validation *validation, const double *point, struct score *score,
                       lockstep_error *error) {
   struct objective *objective = validation->objective;
-  struct sums sums = {0};
+  struct sums sums = {};
   struct request request = {.rows = validation->rows,
                             .loss = objective->loss,
                             .outputs = objective->outputs,

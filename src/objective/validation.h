@@ -6,12 +6,12 @@
 #include "objective/objective.h"
 #include "objective/predictor.h"
 
-enum { NO_FOLD = -1 };
+constexpr int NO_FOLD = -1;
 
 struct validation {
   struct pool pool;
   struct objective *objective; /* borrowed */
-  lockstep_data *data;         /* owned, with its device; NULL if folds are used */
+  lockstep_data *data;         /* owned, with its device; null if folds are used */
   struct predictor predictor;
   int fold_count;
   struct folds folds;

@@ -2,12 +2,12 @@
 
 #include "base/vector.h"
 
-enum { PIECE_ENTRIES = 1 << 16 };
+constexpr int PIECE_ENTRIES = 1 << 16;
 
 struct weighing *weighing_create(struct objective *objective, struct request request, bool couplings,
                                  struct pool *pool, lockstep_error *error) {
   struct weighing *self = pool_array(pool, struct weighing, 1, error);
-  if (!self) return NULL;
+  if (!self) return nullptr;
   int64_t longest = request.rows.count;
   int64_t first_block = objective->shard->block_starts[1];
   if (!request.rows.list && longest > first_block)
@@ -21,11 +21,11 @@ struct weighing *weighing_create(struct objective *objective, struct request req
                             .weights = request.outputs == 1 ? request.curvatures
                                                             : pool_array(pool, double, longest, error),
                             .totals = pool_array(pool, double, request.outputs, error)};
-  return failed(error) ? NULL : self;
+  return failed(error) ? nullptr : self;
 }
 
 static void weigh(struct weighing *self, lockstep_error *error) {
-  struct sums sums = {0};
+  struct sums sums = {};
   struct request request = self->request;
   request.sums = &sums;
   self->objective->rows_read += request.rows.count;
@@ -49,7 +49,7 @@ static bool cut_piece(struct weighing *self, int piece, lockstep_error *error) {
   int32_t first = piece == 0 ? self->rows.first : rows->first + rows->count;
   int64_t left = self->rows.first + self->rows.count - first;
   *rows = (struct selection){.first = first, .count = (int32_t)least(left, self->longest)};
-  struct stretch stretch = {0};
+  struct stretch stretch = {};
   bool found = next_stretch(self->objective->shard, rows, &stretch, error);
   rows->count = stretch.end;
   return found;
@@ -61,7 +61,7 @@ bool weigh_piece(struct weighing *self, int piece, lockstep_error *error) {
   if (single && self->weighed) return piece == 0;
   if (!single && !cut_piece(self, piece, error)) return false;
   if (piece == 0) {
-    self->sums = (struct sums){0};
+    self->sums = (struct sums){};
     vector_zero(self->totals, self->request.outputs);
   }
   weigh(self, error);

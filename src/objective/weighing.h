@@ -9,7 +9,7 @@
 struct weighing {
   struct objective *objective;
   struct selection rows;
-  const bool *omitted; /* [the rank's rows], or NULL: those whose weight is to be 0 */
+  const bool *omitted; /* [the rank's rows], or null: those whose weight is to be 0 */
 
   int32_t longest; /* piece */
   bool weighed;
@@ -23,7 +23,7 @@ struct weighing {
   double *totals; /* [outputs]: of the curvatures */
 };
 
-/* Of the request's rows, under its linear model. The pool owns the result, which is NULL on failure. */
+/* Of the request's rows, under its linear model. The pool owns the result, which is null on failure. */
 struct weighing *weighing_create(struct objective *objective, struct request request, bool couplings,
                                  struct pool *pool, lockstep_error *error);
 

@@ -6,7 +6,7 @@
 #include "solve/methods.h"
 #include "solve/proximal.h"
 
-enum { MOST_EPOCHS = 20 };
+constexpr int MOST_EPOCHS = 20;
 
 /* As many pairs as cost a small part of a pass, or as fit in a cache. */
 static int history_length(const struct objective *objective) {
@@ -17,7 +17,7 @@ static int history_length(const struct objective *objective) {
 static void *create(struct run *run, lockstep_error *error) {
   const struct objective *objective = run->objective;
   struct automatic *self = pool_array(&run->pool, struct automatic, 1, error);
-  if (!self) return NULL;
+  if (!self) return nullptr;
   self->run = run;
   self->plain = run->options->method == LOCKSTEP_LBFGS || !objective->linear;
 
@@ -148,10 +148,10 @@ static bool aim(struct automatic *self, struct search *search, double *decrease,
   const struct objective *objective = self->run->objective;
   struct purchase purchase = {.shape = SHAPE_DIAGONAL};
   if (objective->l1 > 0 && !self->plain)
-    purchase = planner_choose_hessian(&self->planner, working_set(descent, NULL));
+    purchase = planner_choose_hessian(&self->planner, working_set(descent, nullptr));
   if (purchase.shape == SHAPE_FULL) {
     struct survey survey;
-    struct proximal_step step = {0};
+    struct proximal_step step = {};
     if (purchase.survey.whole) widen(self);
     bool settled = self->planner.value_at_build - descent->value < 1e-3 * descent->value;
     bool aimed = buy(self, &purchase, SHAPE_DIAGONAL, &survey, error) && evaluate(self, error) &&
@@ -239,7 +239,7 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   struct run *run = self->run;
   struct descent *descent = &self->descent;
   struct objective *objective = run->objective;
-  struct search search = {0};
+  struct search search = {};
   double decrease = 0;
   if (!evaluate(self, error)) return false;
   if (!isfinite(descent->value)) widen(self);
@@ -270,8 +270,7 @@ static bool finish_step(struct automatic *self, bool *moved, lockstep_error *err
   return (*moved && self->idle < (narrow ? 3 : 30)) || recover(self, error);
 }
 
-static bool advance(void *context, int64_t limit, lockstep_error *error) {
-  (void)limit;
+static bool advance(void *context, int64_t, lockstep_error *error) {
   struct automatic *self = context;
   struct run *run = self->run;
   bool moved = self->sprinting;

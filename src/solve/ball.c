@@ -22,15 +22,14 @@ static void measure_range(const void *context, int64_t begin, int64_t end, doubl
   sums[1] += slope;
 }
 
-static void shrink_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void shrink_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct projection p = *(const struct projection *)context;
   for (int64_t j = begin; j < end; j++)
     p.point[j] = ball_nearest(&p.search, p.point[j], p.penalty[j], p.scale[j]);
 }
 
 static struct ball_sums measure(const struct objective *objective, const struct projection *projection) {
-  double sums[2] = {0};
+  double sums[2] = {};
   over_range(objective_threads(objective), objective->size, 4, measure_range, projection, sums, 2);
   return (struct ball_sums){sums[0], sums[1]};
 }
@@ -40,5 +39,5 @@ void project_to_ball(const struct objective *objective, const double *scale, dou
   struct projection projection = {.penalty = objective->penalty, .scale = scale, .point = point};
   while (ball_advance(&projection.search, measure(objective, &projection), objective->radius)) continue;
   if (!ball_held(&projection.search))
-    over_range(objective_threads(objective), objective->size, 4, shrink_range, &projection, NULL, 0);
+    over_range(objective_threads(objective), objective->size, 4, shrink_range, &projection, nullptr, 0);
 }

@@ -39,7 +39,7 @@ void centring_gradient(const struct centring *self, double *gradient) {
 /* c.w for one output, in four running sums so that no addition waits for the last. */
 static double mean_margin(const struct centring *self, const double *coefficients) {
   int64_t outputs = self->objective->outputs;
-  double sums[4] = {0};
+  double sums[4] = {};
   int64_t i = 0;
   for (; i + 4 <= self->count; i += 4)
     for (int lane = 0; lane < 4; lane++)
@@ -58,7 +58,7 @@ static void shift_intercepts(const struct centring *self, double sign, double *p
   }
 }
 
-void centring_enter(const struct centring *self, double *point) { shift_intercepts(self, 1, point, NULL); }
+void centring_enter(const struct centring *self, double *point) { shift_intercepts(self, 1, point, nullptr); }
 
 void centring_leave(const struct centring *self, double *point, double *total) {
   shift_intercepts(self, -1, point, total);

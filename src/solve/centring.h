@@ -28,7 +28,7 @@ void centring_gradient(const struct centring *self, double *gradient);
 /* b <- b + c.w */
 void centring_enter(const struct centring *self, double *point);
 
-/* b <- b - c.w. `total`, unless it is NULL, is a sum that the centred point has just been added to. */
+/* b <- b - c.w. `total`, unless it is null, is a sum that the centred point has just been added to. */
 void centring_leave(const struct centring *self, double *point, double *total);
 
 #endif

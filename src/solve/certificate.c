@@ -19,7 +19,7 @@ static bool measure_user_sum(struct certifier *self, struct selection rows, doub
                              lockstep_error *error) {
   const double nudge = 1e-4;
   const struct run *run = self->run;
-  double values[3] = {0};
+  double values[3] = {};
   for (int side = 0; side < 3; side++) {
     vector_combine(run->threads, (const double *[]){run->point}, &(double){1 + (side - 1) * nudge}, 1,
                    run->objective->size, point);
@@ -33,7 +33,7 @@ static bool measure_user_sum(struct certifier *self, struct selection rows, doub
 bool certifier_start(struct certifier *self, lockstep_error *error) {
   struct run *run = self->run;
   struct objective *objective = run->objective;
-  struct pool pool = {0};
+  struct pool pool = {};
   self->wanted = INFINITY;
   self->origin = 1;
   if (loss_classifies(objective->loss.kind)) return true;
@@ -236,7 +236,7 @@ bool certify_by_solving(struct certifier *self, struct candidate candidate, doub
   double target = certifier_target(self, *candidate.value);
   if (run->stop != LOCKSTEP_RUNNING || !worth_solving(self, target, estimate)) return true;
   if (!in_float64(self, candidate, error)) return false;
-  struct pool pool = {0};
+  struct pool pool = {};
   double *step = objective_vector(objective, &pool, error);
   double *probe = objective_vector(objective, &pool, error);
   struct lagrangian at = lagrangian_at(self, candidate);
@@ -262,7 +262,7 @@ bool certify_by_solving(struct certifier *self, struct candidate candidate, doub
 
 bool certify_epoch(struct certifier *self, struct preconditioner *preconditioner, double *gradient,
                    double estimate, lockstep_error *error) {
-  enum { SURVEY_ROWS = 16384 };
+  constexpr int SURVEY_ROWS = 16384;
   struct run *run = self->run;
   bool renew = (run->epochs & (run->epochs - 1)) == 0 || !preconditioner->in_use[SHAPE_DIAGONAL];
   struct candidate candidate = {run->point, &run->value, gradient};

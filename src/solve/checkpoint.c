@@ -169,7 +169,7 @@ static bool prepare(struct checkpoint *checkpoint, bool *found, lockstep_error *
 
 bool checkpoint_open(const struct checkpoint_owner *owner, struct checkpoint **checkpoint, bool *found,
                      lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   *found = false;
   *checkpoint = pool_array(&pool, struct checkpoint, 1, error);
   if (*checkpoint) {
@@ -178,7 +178,7 @@ bool checkpoint_open(const struct checkpoint_owner *owner, struct checkpoint **c
   }
   if (comm_agree(owner->comm, error) && *checkpoint && prepare(*checkpoint, found, error)) return true;
   checkpoint_close(*checkpoint);
-  *checkpoint = NULL;
+  *checkpoint = nullptr;
   return false;
 }
 
@@ -196,7 +196,7 @@ bool checkpoint_restore(struct checkpoint *checkpoint, const struct state *state
 bool checkpoint_write(struct checkpoint *checkpoint, const struct state *state,
                       const lockstep_progress *progress, lockstep_error *error) {
   const struct checkpoint_owner *owner = &checkpoint->owner;
-  struct store store = {0};
+  struct store store = {};
   if (owner->comm->rank == 0) {
     store_create(&store, owner->options->checkpoint, checkpoint_format, true, error);
     output_hasten(&store.output);

@@ -14,10 +14,10 @@ struct checkpoint;
 struct checkpoint_owner {
   struct comm *comm;
   const lockstep_options *options; /* with options->checkpoint set */
-  struct shard *shard;             /* NULL for a user's sum, whose rows are these instead: */
+  struct shard *shard;             /* Null for a user's sum, whose rows are these instead: */
   int64_t first_row, rows, total_rows;
   const char *job;      /* what else fixes the run, such as "train", or a path's penalties */
-  struct shard *judges; /* the --validation data, if --patience goes by it; else NULL */
+  struct shard *judges; /* the --validation data, if --patience goes by it; else null */
 };
 
 /* Claims the file for this run. Refuses an existing one without `resume`, one in use by a live job, a damaged
@@ -34,7 +34,7 @@ bool checkpoint_restore(struct checkpoint *checkpoint, const struct state *state
 bool checkpoint_write(struct checkpoint *checkpoint, const struct state *state,
                       const lockstep_progress *progress, lockstep_error *error);
 
-/* Accepts NULL. */
+/* Accepts null. */
 void checkpoint_close(struct checkpoint *checkpoint);
 
 #endif

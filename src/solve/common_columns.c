@@ -5,10 +5,12 @@
 #include "data/census.h"
 #include "solve/sorting.h"
 
-enum { LEAST_LIST_VALUES = 1 << 13, SAMPLE_VALUES = 1 << 20, MOST_COUNT = 1 << 20 };
+constexpr int LEAST_LIST_VALUES = 1 << 13;
+constexpr int SAMPLE_VALUES = 1 << 20;
+constexpr int MOST_COUNT = 1 << 20;
 
 /* A fixed slot takes half the bytes of an entry, and less than a tenth of the time. */
-static const double worthwhile_share = 0.3;
+constexpr double worthwhile_share = 0.3;
 
 /* A claim is count 2^32 + column, which a double holds exactly. */
 static void lodge_claims(const int32_t *counts, int32_t columns, double enough, int32_t mask,
@@ -41,11 +43,11 @@ bool find_common_columns(struct objective *objective, int64_t list_rows, struct 
   const struct shard *shard = objective->shard;
   double row_values = (double)shard->total_values / (double)shard->total_rows;
   double list_values = row_values * (double)list_rows;
-  *common = (struct common_columns){0};
+  *common = (struct common_columns){};
   if (shard->streaming || list_values < LEAST_LIST_VALUES) return true;
   int32_t places = (int32_t)fmin(exp2(logb(list_values) - 1), MOST_COMMON);
   int64_t sample_size = clamp((int64_t)(SAMPLE_VALUES / row_values), 1, 16 * list_rows);
-  struct pool scratch = {0};
+  struct pool scratch = {};
   struct selection sample =
       sample_rows(objective->rows, sample_size * objective->comm->size, 0, &scratch, error);
   int32_t *counts = pool_array(&scratch, int32_t, objective->columns, error);

@@ -3,7 +3,7 @@
 
 #include "objective/objective.h"
 
-enum { MOST_COMMON = 1 << 15 };
+constexpr int MOST_COMMON = 1 << 15;
 
 /* Collective. The columns that are worth a fixed slot when each list sums this many rows of a sparse linear
  * model; often none. They depend on the rows and the ranks alone. The pool owns the arrays. */

@@ -19,8 +19,8 @@ bool compaction_may_pay(const struct objective *objective) {
 
 /* Lists the columns that have values, by falling powers of two of their counts. */
 static int32_t list_columns(const int64_t *counts, int32_t count, int32_t *columns) {
-  enum { BITS = 64 };
-  int32_t starts[BITS + 1] = {0};
+  constexpr int BITS = 64;
+  int32_t starts[BITS + 1] = {};
   for (int32_t column = 0; column < count; column++)
     if (counts[column] > 0) starts[__builtin_clzll((uint64_t)counts[column]) + 1]++;
   for (int bit = 0; bit < BITS; bit++) starts[bit + 1] += starts[bit];
@@ -30,7 +30,7 @@ static int32_t list_columns(const int64_t *counts, int32_t count, int32_t *colum
 }
 
 static bool plan_copy(struct run *run, struct subset_plan *plan, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct column_counts counts;
   int32_t *columns = pool_array(&run->pool, int32_t, run->objective->columns, error);
   bool counted = count_columns(run->objective, &pool, &counts, error);
@@ -48,7 +48,7 @@ static void *create(struct run *run, lockstep_error *error) {
   const struct method *method = direct_method(run->options, run->objective);
   struct subset_plan plan;
   struct compaction *self = pool_array(&run->pool, struct compaction, 1, error);
-  if (!plan_copy(run, &plan, error)) return NULL;
+  if (!plan_copy(run, &plan, error)) return nullptr;
   if (plan.count == 0 || plan.count > 0.6 * run->objective->columns) {
     run->method = method;
     return method->create(run, error);
@@ -113,10 +113,15 @@ static void resumed(void *context, bool same_order) {
 static void destroy(void *context) { narrowing_close(&((struct compaction *)context)->narrowing); }
 
 #define COMPACT(to_tolerance, diverges)                                                                      \
-  {                                                                                                          \
-    .runs_to_tolerance = (to_tolerance), .may_diverge = (diverges), .wraps = true, .create = create,         \
-    .start = start, .advance = advance, .answer = answer, .resumed = resumed, .destroy = destroy             \
-  }
+  {.runs_to_tolerance = (to_tolerance),                                                                      \
+   .may_diverge = (diverges),                                                                                \
+   .wraps = true,                                                                                            \
+   .create = create,                                                                                         \
+   .start = start,                                                                                           \
+   .advance = advance,                                                                                       \
+   .answer = answer,                                                                                         \
+   .resumed = resumed,                                                                                       \
+   .destroy = destroy}
 
 const struct method *compacted(const struct method *method) {
   static const struct method searching = COMPACT(true, false);

@@ -6,8 +6,8 @@
 #include "solve/ball.h"
 #include "solve/methods.h"
 
-#define TIGHTEST 1e-15
-enum { MOST_SOLVES = 100 };
+constexpr double TIGHTEST = 1e-15;
+constexpr int MOST_SOLVES = 100;
 
 struct constrained {
   struct run *run;
@@ -22,9 +22,9 @@ struct constrained {
 
 static void *create(struct run *run, lockstep_error *error) {
   struct constrained *self = pool_array(&run->pool, struct constrained, 1, error);
-  if (!self) return NULL;
+  if (!self) return nullptr;
   *self = (struct constrained){
-      .run = run, .inner = auto_method.create(run, error), .projected = run_vector(run, NULL, error)};
+      .run = run, .inner = auto_method.create(run, error), .projected = run_vector(run, nullptr, error)};
   state_reals(&run->state, "radius/multiplier", &self->multiplier, 1, error);
   state_integer(&run->state, "radius/solves", &self->solves, error);
   state_integer(&run->state, "radius/binds", &self->binds, error);
@@ -107,7 +107,7 @@ static bool judge(struct constrained *self, lockstep_error *error) {
   double norm = penalised_norm(objective, run->point);
   self->binds = norm > objective->radius * 0.99;
   double value = 0;
-  if (!objective_at(objective, answer(self, self->projected), NULL, &value, error)) return false;
+  if (!objective_at(objective, answer(self, self->projected), nullptr, &value, error)) return false;
   double inside = lagrangian - self->multiplier * norm * norm / 2;
   if (norm <= objective->radius && inside < value) {
     self->binds = false;
@@ -130,8 +130,7 @@ static bool judge(struct constrained *self, lockstep_error *error) {
   return run_inner(self, true, error);
 }
 
-static bool advance(void *context, int64_t limit, lockstep_error *error) {
-  (void)limit;
+static bool advance(void *context, int64_t, lockstep_error *error) {
   struct constrained *self = context;
   struct run *run = self->run;
   for (int64_t step = run->step; run->step == step && run->stop == LOCKSTEP_RUNNING;)

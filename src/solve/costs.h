@@ -7,7 +7,7 @@
 #include "solve/curvature/preconditioner.h"
 
 /* Below this, about a millisecond or two, nothing is worth economising on. */
-#define TRIFLING_COST 2e7
+constexpr double TRIFLING_COST = 2e7;
 
 /* A gradient over this many rows. */
 double rows_cost(const struct objective *objective, double rows);

@@ -6,9 +6,9 @@
 void descent_create(struct descent *descent, struct run *run, int memory, lockstep_error *error) {
   *descent = (struct descent){.run = run,
                               .gradient = run_vector(run, "descent/gradient", error),
-                              .direction = run_vector(run, NULL, error),
-                              .trial = run_vector(run, NULL, error),
-                              .trial_gradient = run_vector(run, NULL, error)};
+                              .direction = run_vector(run, nullptr, error),
+                              .trial = run_vector(run, nullptr, error),
+                              .trial_gradient = run_vector(run, nullptr, error)};
   state_reals(&run->state, "descent/value", &descent->value, 1, error);
   history_create(&descent->history, run, memory, error);
 }
@@ -19,16 +19,14 @@ bool descent_evaluate(struct descent *descent, lockstep_error *error) {
 }
 
 /* Puts the least subgradient in `trial`. */
-static void slope_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void slope_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct descent *descent = context;
   for (int64_t j = begin; j < end; j++)
     descent->trial[j] = least_slope(descent->run->objective, j, descent->run->point[j], descent->gradient[j]);
 }
 
 /* A coefficient leaves zero only on the side where F falls. */
-static void confine_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void confine_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct descent *descent = context;
   const double *point = descent->run->point;
   const double *penalty = descent->run->objective->penalty;
@@ -44,10 +42,10 @@ struct search descent_aim(struct descent *descent, const struct preconditioner *
   double *direction = descent->direction;
   struct search search = {.length = 1, .in_orthant = objective->l1 > 0};
   double *slope = search.in_orthant ? descent->trial : descent->gradient;
-  if (search.in_orthant) over_range(run->threads, objective->size, 3, slope_range, descent, NULL, 0);
+  if (search.in_orthant) over_range(run->threads, objective->size, 3, slope_range, descent, nullptr, 0);
   preconditioner_restrict(preconditioner, run->point, descent->gradient);
   history_direction(&descent->history, preconditioner, slope, direction);
-  if (search.in_orthant) over_range(run->threads, objective->size, 3, confine_range, descent, NULL, 0);
+  if (search.in_orthant) over_range(run->threads, objective->size, 3, confine_range, descent, nullptr, 0);
   search.slope = vector_dot(run->threads, slope, direction, objective->size);
   /* With no curvature to go by, the first trial moves a distance of 1. */
   if (!objective->linear && descent->history.count == 0 && search.slope < 0)
@@ -60,8 +58,7 @@ struct sounding {
   double length, value, slope;
 };
 
-static void clip_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void clip_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct descent *descent = context;
   const double *point = descent->run->point;
   const double *penalty = descent->run->objective->penalty;
@@ -91,7 +88,7 @@ static bool sound(struct descent *descent, const struct search *search, struct s
   struct objective *objective = run->objective;
   double *trial = descent->trial;
   vector_mix(run->threads, 1, run->point, at->length, descent->direction, objective->size, trial);
-  if (search->in_orthant) over_range(run->threads, objective->size, 2, clip_range, descent, NULL, 0);
+  if (search->in_orthant) over_range(run->threads, objective->size, 2, clip_range, descent, nullptr, 0);
   if (!objective_at(objective, trial, descent->trial_gradient, &at->value, error)) return false;
   if (objective->l1 == 0) {
     at->slope = vector_dot(run->threads, descent->trial_gradient, descent->direction, objective->size);

@@ -11,7 +11,8 @@
 #include <inttypes.h>
 
 /* Seconds of work that are too long to make a signal wait for. */
-enum { LONG_WAIT = 2, LONGEST_WAIT = 60 };
+constexpr int LONG_WAIT = 2;
+constexpr int LONGEST_WAIT = 60;
 
 struct driver {
   const struct task *task;
@@ -68,7 +69,7 @@ static bool open_checkpoint(struct driver *driver, bool *found, lockstep_error *
                                    rows->count,
                                    rows->total,
                                    driver->task->job ? driver->task->job : "train",
-                                   steered ? &validation->data->shard : NULL};
+                                   steered ? &validation->data->shard : nullptr};
   bool opened = checkpoint_open(&owner, &driver->checkpoint, found, error);
   driver->pass_seconds = clock_now() - start;
   return opened;
@@ -135,7 +136,7 @@ static void open_escape(const struct driver *driver) {
 /* Follows the collective work, `done` or not. True if the escape was taken, which then counts as an
  * interruption and not as an error. */
 static bool close_escape(struct driver *driver, bool done, lockstep_error *error) {
-  if (driver->run.objective->shard) driver->run.objective->shard->escape = (struct escape){0};
+  if (driver->run.objective->shard) driver->run.objective->shard->escape = (struct escape){};
   if (done || error->status != LOCKSTEP_INTERRUPTED) return false;
   error_clear(error);
   vote(driver);
@@ -170,7 +171,7 @@ static bool begin(struct driver *driver, lockstep_error *error) {
   monitor_continue(monitor);
   if (!found && !run->method->start(run->self, error)) return false;
   monitor_pause(monitor);
-  monitor_send(monitor, LOCKSTEP_EVENT_START, NULL, error);
+  monitor_send(monitor, LOCKSTEP_EVENT_START, nullptr, error);
   /* A curve needs its first point; a table on a terminal is not worth a pass for it. */
   bool charted = run->options->log || !run->objective->shard;
   return found || !charted || !monitor->watched || run->options->eval_every == 0 ||
@@ -198,7 +199,7 @@ static bool save(struct driver *driver, lockstep_error *error) {
   if (!checkpoint_write(driver->checkpoint, &run->state, &driver->monitor.progress, error)) return false;
   driver->saved = true;
   driver->write_seconds = clock_now() - start;
-  monitor_send(&driver->monitor, LOCKSTEP_EVENT_CHECKPOINT, NULL, error);
+  monitor_send(&driver->monitor, LOCKSTEP_EVENT_CHECKPOINT, nullptr, error);
   return true;
 }
 

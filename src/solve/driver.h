@@ -9,7 +9,7 @@
 struct task {
   const lockstep_options *options; /* checked, with the method resolved */
   struct objective *objective;
-  struct validation *validation; /* or NULL */
+  struct validation *validation; /* or null */
   /* Optional: a method in place of the options', its plan, and words for it that a resumed run must match. */
   const struct method *method;
   void *plan;
@@ -27,7 +27,7 @@ static inline bool is_interruption(lockstep_stop stop) {
   return stop == LOCKSTEP_STOP_SIGNAL || stop == LOCKSTEP_STOP_TIME_LIMIT;
 }
 
-/* Collective. Also false if the run was interrupted, or ended short of its tolerance. `result` may be NULL.
+/* Collective. Also false if the run was interrupted, or ended short of its tolerance. `result` may be null.
  */
 bool drive(const struct task *task, lockstep_progress *result, lockstep_error *error);
 

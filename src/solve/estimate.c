@@ -10,8 +10,7 @@ struct estimating {
   struct correction correction;
 };
 
-static void estimate_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void estimate_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct estimating e = *(const struct estimating *)context;
   const struct correction c = e.correction;
   const double *penalty = e.objective->penalty;
@@ -31,7 +30,7 @@ static void estimate_range(const void *context, int64_t begin, int64_t end, doub
 void finish_estimate(const struct run *run, const double *point, double factor, struct correction correction,
                      double *sums) {
   over_range(run->threads, run->objective->size, 2, estimate_range,
-             &(struct estimating){run->objective, point, sums, factor, correction}, NULL, 0);
+             &(struct estimating){run->objective, point, sums, factor, correction}, nullptr, 0);
 }
 
 bool estimate_gradient(const struct run *run, const struct request *request, double batch_size,

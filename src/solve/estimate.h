@@ -4,7 +4,7 @@
 
 #include "solve/run.h"
 
-/* Each array may be NULL. */
+/* Each array may be null. */
 struct correction {
   const double *added; /* to the estimate, times `sign` */
   double sign;

@@ -10,7 +10,8 @@
 #include "solve/orthant.h"
 #include "solve/sorting.h"
 
-enum { FEWEST_COLUMNS = 64, MOST_INNER_MOVES = 100 };
+constexpr int FEWEST_COLUMNS = 64;
+constexpr int MOST_INNER_MOVES = 100;
 
 enum phase {
   FOCUSED,
@@ -32,7 +33,7 @@ struct focus {
 
 static void *create(struct run *run, lockstep_error *error) {
   struct focus *self = pool_array(&run->pool, struct focus, 1, error);
-  if (!self) return NULL;
+  if (!self) return nullptr;
   int32_t columns = run->objective->columns;
   *self = (struct focus){.run = run,
                          .whole = auto_method.create(run, error),
@@ -132,7 +133,7 @@ static bool run_part(struct focus *self, struct narrowing *part, lockstep_error 
 /* Moves run->point. *gap is a bound on what these columns could still gain, or infinite. */
 static bool solve_part(struct focus *self, const struct subset_plan *plan, double *gap,
                        lockstep_error *error) {
-  struct narrowing part = {0};
+  struct narrowing part = {};
   bool solved = narrowing_open(&part, self->run, plan, &auto_method, error) && run_part(self, &part, error);
   if (solved) narrowing_spread(&part, part.run.point, self->run->point);
   *gap = part.run.stop == LOCKSTEP_CONVERGED ? part.run.gap : INFINITY;

@@ -5,7 +5,7 @@
 
 #include "solve/run.h"
 
-enum { FORECAST_ORDER = 3 };
+constexpr int FORECAST_ORDER = 3;
 
 /* Declared state, each [size]. */
 struct forecast {

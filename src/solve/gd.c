@@ -26,7 +26,7 @@ struct gd {
 
 static void *create(struct run *run, lockstep_error *error) {
   struct gd *self = pool_array(&run->pool, struct gd, 1, error);
-  if (!self) return NULL;
+  if (!self) return nullptr;
   self->run = run;
   preconditioner_create(&self->preconditioner, run, false, error);
   /* A proof may assume that softmax is balanced over its classes only if the steps keep it so. Euclidean ones
@@ -35,10 +35,10 @@ static void *create(struct run *run, lockstep_error *error) {
   if (drifts && run->options->step > 0) self->preconditioner.balanced = false;
   self->rebalances = drifts && self->preconditioner.balanced;
   certifier_create(&self->certifier, run, &self->preconditioner, error);
-  self->next = run_vector(run, NULL, error);
-  self->next_gradient = run_vector(run, NULL, error);
-  self->slopes = run_vector(run, NULL, error);
-  self->move = run_vector(run, NULL, error);
+  self->next = run_vector(run, nullptr, error);
+  self->next_gradient = run_vector(run, nullptr, error);
+  self->slopes = run_vector(run, nullptr, error);
+  self->move = run_vector(run, nullptr, error);
   centring_create(&self->centring, run, error);
   self->gradient = run_vector(run, "gd/gradient", error);
   self->scale = run_vector(run, "gd/scale", error);
@@ -59,7 +59,7 @@ static bool start(void *context, lockstep_error *error) {
   if (!scale_columns(run, false, self->scale, &self->centring, &rescaled, error)) return false;
   centring_enter(&self->centring, run->point);
   project_to_ball(run->objective, self->scale, run->point);
-  centring_leave(&self->centring, run->point, NULL);
+  centring_leave(&self->centring, run->point, nullptr);
   if (!certifier_start(&self->certifier, error) ||
       !objective_at(run->objective, run->point, self->gradient, &run->value, error))
     return false;
@@ -165,8 +165,7 @@ static bool judge(struct gd *self, double fall, lockstep_error *error) {
 
 /* Backtracking from a given step starts there each time. A step of our own keeps what it learns, and doubles
  * when that looks sound. */
-static bool advance(void *context, int64_t limit, lockstep_error *error) {
-  (void)limit;
+static bool advance(void *context, int64_t, lockstep_error *error) {
   struct gd *self = context;
   struct run *run = self->run;
   const lockstep_options *options = run->options;

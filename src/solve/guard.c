@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { GUARD_ROWS = 1024 };
+constexpr int GUARD_ROWS = 1024;
 
 void guard_create(struct guard *guard, struct run *run, lockstep_error *error) {
   *guard =
@@ -23,7 +23,7 @@ bool guard_start(struct guard *guard, lockstep_error *error) {
   if (!objective_estimate(objective, guard->run->point, guard->rows, &start, error)) return false;
   guard->ceiling = 1e12 * (1 + fabs(start));
   if (!objective->shard) return true;
-  struct pool pool = {0};
+  struct pool pool = {};
   const double *zeros = objective_vector(objective, &pool, error);
   bool measured =
       comm_agree(objective->comm, error) && objective_estimate(objective, zeros, guard->rows, &origin, error);

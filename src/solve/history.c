@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { NARROWEST_SPLIT = 1 << 15 };
+constexpr int NARROWEST_SPLIT = 1 << 15;
 
 static double *declare_vector(struct history *history, const char *kind, int slot, lockstep_error *error) {
   struct run *run = history->run;
@@ -65,7 +65,7 @@ struct pairs {
 };
 
 static struct pairs pairs_of(const struct history *history) {
-  struct pairs pairs = {0};
+  struct pairs pairs = {};
   for (int64_t number = greatest(history->count - history->capacity, 0); number < history->count; number++) {
     int slot = (int)(number % history->capacity);
     if (!history->filled[slot]) continue;
@@ -88,7 +88,7 @@ static void dots(const struct history *history, const double *const *vectors, in
 static void make_conjugate(struct history *history, const struct pairs *pairs) {
   int slot = pairs->slots[pairs->count - 1];
   int before = pairs->slots[pairs->count - 2];
-  double(*products)[LONGEST_HISTORY] = history->products;
+  double (*products)[LONGEST_HISTORY] = history->products;
   double across = 0;
   dots(history, pairs->steps + pairs->count, 1, history->changes[before], &across);
   double earlier = products[before][before];
@@ -117,7 +117,7 @@ void history_add(struct history *history, const double *point, const double *nex
              history->changes[slot]);
   history->filled[slot] = true;
   struct pairs pairs = pairs_of(history);
-  double products[LONGEST_HISTORY] = {0};
+  double products[LONGEST_HISTORY] = {};
   dots(history, pairs.steps + 1, pairs.count, history->changes[slot], products);
   for (int i = 0; i < pairs.count; i++) history->products[pairs.slots[i]][slot] = products[i];
   if (!(history->products[slot][slot] > 0)) {
@@ -148,7 +148,7 @@ void history_direction(const struct history *history, const struct preconditione
   int threads = history->run->threads;
   double *work = direction + span.first;
   double scale = start_scale(history, preconditioner, &pairs, work);
-  double alphas[LONGEST_HISTORY] = {0};
+  double alphas[LONGEST_HISTORY] = {};
   double factors[LONGEST_HISTORY + 1] = {1};
   dots(history, pairs.steps + 1, pairs.count, slope + span.first, alphas);
   for (int i = pairs.count - 1; i >= 0; i--) {
@@ -161,7 +161,7 @@ void history_direction(const struct history *history, const struct preconditione
   pairs.changes[0] = slope + span.first;
   vector_combine(threads, pairs.changes, factors, pairs.count + 1, span.count, work);
   precondition(preconditioner, span, work, work);
-  double betas[LONGEST_HISTORY] = {0};
+  double betas[LONGEST_HISTORY] = {};
   dots(history, pairs.changes + 1, pairs.count, work, betas);
   factors[0] = -scale;
   for (int i = 0; i < pairs.count; i++) {
@@ -183,7 +183,7 @@ bool history_shorten(const struct history *history, const double *gradient, doub
   struct span span = history->span;
   if (pairs.count < 2) return false;
   const double *vectors[LONGEST_HISTORY + 1];
-  double gram[LONGEST_HISTORY + 1][LONGEST_HISTORY + 1] = {0};
+  double gram[LONGEST_HISTORY + 1][LONGEST_HISTORY + 1] = {};
   int64_t intercepts = run->objective->size - run->objective->outputs - span.first;
   for (int i = 0; i <= pairs.count; i++) {
     vectors[i] = i < pairs.count ? pairs.changes[i + 1] : gradient + span.first;

@@ -6,7 +6,7 @@
 #include "solve/curvature/preconditioner.h"
 #include "solve/least_squares.h"
 
-enum { LONGEST_HISTORY = MOST_BLENDED };
+constexpr int LONGEST_HISTORY = MOST_BLENDED;
 
 struct history {
   struct run *run;

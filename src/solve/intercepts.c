@@ -18,7 +18,7 @@ static void from_class_totals(const struct objective *objective, double *interce
 /* At zero, the sums of a sample's derivatives and curvatures give its mean label, net of the offsets. */
 static bool from_labels(struct run *run, double *intercept, lockstep_error *error) {
   struct objective *objective = run->objective;
-  struct pool pool = {0};
+  struct pool pool = {};
   struct request request = objective_request(objective, run->point);
   request.rows =
       sample_rows(objective->rows, 4096, random_key(run->options->seed, RANDOM_PROBE), &pool, error);

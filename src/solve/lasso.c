@@ -98,8 +98,9 @@ static bool zeros_are_held(const struct lasso *lasso) {
 }
 
 void lasso_solve(struct lasso *lasso, bool roughly, lockstep_error *error) {
-  enum { ROUNDS = 50, SWEEPS = 20 };
-  struct pool pool = {0};
+  constexpr int ROUNDS = 50;
+  constexpr int SWEEPS = 20;
+  struct pool pool = {};
   struct face face = {.members = pool_array(&pool, int64_t, lasso->order, error),
                       .factor = pool_array(&pool, double, lasso->order * lasso->order, error),
                       .step = pool_array(&pool, double, lasso->order, error)};

@@ -60,12 +60,12 @@ void lazy_create(struct lazy_steps *steps, struct run *run, const struct update 
 
 struct lazy lazy_clock(const struct lazy_steps *steps) {
   const struct update *update = steps->update;
-  const double *drift = update->rule == RULE_REDUCED ? update->first : NULL;
+  const double *drift = update->rule == RULE_REDUCED ? update->first : nullptr;
   return (struct lazy){.ticks = steps->ticks,
                        .now = (int32_t)steps->now,
-                       .stamps = drift || update->l1 > 0 || update->total ? steps->stamps : NULL,
+                       .stamps = drift || update->l1 > 0 || update->total ? steps->stamps : nullptr,
                        .drift = drift,
-                       .scale = steps->run->objective->standardized ? update->scale : NULL,
+                       .scale = steps->run->objective->standardized ? update->scale : nullptr,
                        .l1 = update->l1,
                        .squares = update->second,
                        .epsilon = update->epsilon};
@@ -80,7 +80,7 @@ static bool kicks_are_light(const struct lazy_steps *steps) {
 }
 
 static int32_t buckets_for(const struct lazy_steps *steps, int64_t batch) {
-  enum { BUCKET_VALUES = 256 };
+  constexpr int BUCKET_VALUES = 256;
   const struct objective *objective = steps->run->objective;
   if (objective->device->most_threads == 1 || batch == 1 || kicks_are_light(steps)) return 1;
   double values = batch_values(objective, batch) * objective->outputs / objective->comm->size;
@@ -154,27 +154,26 @@ static void step_intercepts(const struct lazy_steps *steps) {
 struct kicking {
   const struct step_kernels *kernels;
   struct kick kick;
-  struct lazy_norm *changes; /* [buckets], or NULL */
+  struct lazy_norm *changes; /* [buckets], or null */
 };
 
 static void kick_part(void *context, int part, int parts) {
   const struct kicking *task = context;
   for (int bucket = part; bucket < task->kick.touched->buckets; bucket += parts) {
-    struct lazy_norm change = {0};
-    task->kernels->kick_bucket(&task->kick, bucket, task->changes ? &change : NULL);
+    struct lazy_norm change = {};
+    task->kernels->kick_bucket(&task->kick, bucket, task->changes ? &change : nullptr);
     if (task->changes) task->changes[bucket] = change;
   }
 }
 
-static void kick_copy(void *context, int part, int parts) {
-  (void)parts;
+static void kick_copy(void *context, int part, int) {
   const struct kicking *task = context;
   struct kick kick = task->kick;
   struct update update = *kick.update;
   update.parameters = kick.touched->copies[part].all;
   kick.common = kick.touched->copies[part].common;
   kick.update = &update;
-  task->kernels->kick_bucket(&kick, 0, NULL);
+  task->kernels->kick_bucket(&kick, 0, nullptr);
 }
 
 static void kick_columns(struct lazy_steps *steps, double duration) {
@@ -184,7 +183,7 @@ static void kick_columns(struct lazy_steps *steps, double duration) {
   struct kicking task = {
       objective->device->kernels->steps,
       {steps->update, lazy_clock(steps), touched, duration, steps->sums, touched->copies[0].common},
-      objective->radius > 0 ? changes : NULL};
+      objective->radius > 0 ? changes : nullptr};
   if (task.changes) memset(changes, 0, (size_t)touched->buckets * sizeof *changes);
   int64_t values = 0;
   for (const struct column_list *list = touched->lists; list; list = list->next)
@@ -203,7 +202,7 @@ static void kick_columns(struct lazy_steps *steps, double duration) {
 static void measure_range(const void *context, int64_t begin, int64_t end, double *sums) {
   const struct lazy_steps *steps = context;
   struct lazy clock = lazy_clock(steps);
-  struct lazy_norm norm = {0};
+  struct lazy_norm norm = {};
   for (int64_t j = begin; j < end; j++) lazy_norm_add(&norm, &clock, j, steps->update->parameters[j], 1);
   memcpy(sums, &norm, sizeof norm);
 }
@@ -249,11 +248,10 @@ struct reading {
   const struct update *update;
   struct lazy clock;
   int64_t outputs;
-  double *parameters, *total; /* either may be NULL */
+  double *parameters, *total; /* either may be null */
 };
 
-static void read_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void read_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct reading *task = context;
   double decay = task->clock.ticks[task->clock.now].decay;
   if (!task->clock.stamps) { /* and so no total */
@@ -274,14 +272,14 @@ static void read_range(const void *context, int64_t begin, int64_t end, double *
 static void read_columns(const struct lazy_steps *steps, double *parameters, double *total) {
   const struct objective *objective = steps->run->objective;
   over_range(steps->run->threads, objective->columns, 4 * (int64_t)objective->outputs, read_range,
-             &(struct reading){steps->update, lazy_clock(steps), objective->outputs, parameters, total}, NULL,
-             0);
+             &(struct reading){steps->update, lazy_clock(steps), objective->outputs, parameters, total},
+             nullptr, 0);
 }
 
 void lazy_read(const struct lazy_steps *steps, bool total, double *out) {
   const struct objective *objective = steps->run->objective;
   int64_t first = objective->size - objective->outputs;
-  read_columns(steps, total ? NULL : out, total ? out : NULL);
+  read_columns(steps, total ? nullptr : out, total ? out : nullptr);
   vector_copy(1, (total ? steps->update->total : steps->update->parameters) + first, objective->outputs,
               out + first);
 }

@@ -1,7 +1,7 @@
 #ifndef SOLVE_LEAST_SQUARES_H
 #define SOLVE_LEAST_SQUARES_H
 
-enum { MOST_BLENDED = 24 };
+constexpr int MOST_BLENDED = 24;
 
 /* Sets the factors of `count` vectors whose blend, added to one more, leaves that shortest, and returns the
  * squared length. `gram` is the lower triangle of their products, with that one last, and is overwritten.

@@ -5,12 +5,10 @@
 
 #define ONLY(method) (1U << (method))
 
-enum {
-  ADAPTIVE = ONLY(LOCKSTEP_ADAGRAD) | ONLY(LOCKSTEP_ADAM) | ONLY(LOCKSTEP_ADAMAX),
-  REDUCED = ONLY(LOCKSTEP_SVRG) | ONLY(LOCKSTEP_SAG) | ONLY(LOCKSTEP_SAGA),
-  STOCHASTIC = ONLY(LOCKSTEP_SGD) | ADAPTIVE | REDUCED,
-  STEPPED = STOCHASTIC | ONLY(LOCKSTEP_GD)
-};
+constexpr int ADAPTIVE = ONLY(LOCKSTEP_ADAGRAD) | ONLY(LOCKSTEP_ADAM) | ONLY(LOCKSTEP_ADAMAX);
+constexpr int REDUCED = ONLY(LOCKSTEP_SVRG) | ONLY(LOCKSTEP_SAG) | ONLY(LOCKSTEP_SAGA);
+constexpr int STOCHASTIC = ONLY(LOCKSTEP_SGD) | ADAPTIVE | REDUCED;
+constexpr int STEPPED = STOCHASTIC | ONLY(LOCKSTEP_GD);
 
 static const struct method *const tables[] = {
     [LOCKSTEP_METHOD_AUTO] = &auto_method, [LOCKSTEP_GD] = &gd_method,
@@ -90,7 +88,7 @@ const struct method *direct_method(const lockstep_options *options, const struct
 
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error) {
-  if (!check_each_option(options, error) || !check_combinations(options, objective, error)) return NULL;
+  if (!check_each_option(options, error) || !check_combinations(options, objective, error)) return nullptr;
   const struct method *method = direct_method(options, objective);
   /* A given step needs no search through every column, and a given start may have weights for empty ones. */
   bool optimises = !method->may_diverge || (options->step == 0 && !options->init);

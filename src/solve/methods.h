@@ -14,7 +14,7 @@ bool compaction_may_pay(const struct objective *objective);
 const struct method *compacted(const struct method *method);
 const struct method *direct_method(const lockstep_options *options, const struct objective *objective);
 
-/* Local, and the same on every rank. The table for options->method, or NULL if the other options make no
+/* Local, and the same on every rank. The table for options->method, or null if the other options make no
  * sense with it. */
 const struct method *method_for(const lockstep_options *options, const struct objective *objective,
                                 lockstep_error *error);

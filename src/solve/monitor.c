@@ -7,7 +7,7 @@ void monitor_create(struct monitor *monitor, struct run *run, struct validation 
                     lockstep_error *error) {
   *monitor = (struct monitor){.run = run, .mark = run->objective->opened, .comm_mark = run->comm->seconds};
   monitor->validation = validation;
-  if (run->objective->convert) monitor->parameters = run_vector(run, NULL, error);
+  if (run->objective->convert) monitor->parameters = run_vector(run, nullptr, error);
   monitor->first_log_gap = NAN;
   state_reals(&run->state, "run/seconds", &monitor->seconds, 1, error);
   state_reals(&run->state, "run/monitor_seconds", &monitor->monitor_seconds, 1, error);
@@ -135,5 +135,5 @@ void monitor_send(struct monitor *monitor, lockstep_event_kind kind, const doubl
 
 void monitor_close(struct monitor *monitor, lockstep_error *error) {
   log_close(monitor->log, error);
-  monitor->log = NULL;
+  monitor->log = nullptr;
 }

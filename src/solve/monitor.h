@@ -8,7 +8,7 @@
 
 struct monitor {
   struct run *run;
-  struct validation *validation; /* or NULL */
+  struct validation *validation; /* or null */
   double *parameters;            /* for an objective whose points are not a model's */
   struct log *log;
   bool watched; /* something consumes progress events */

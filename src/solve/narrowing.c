@@ -76,7 +76,7 @@ bool narrowing_open(struct narrowing *self, struct run *wide, const struct subse
     return false;
   take_settings(self);
   gather(self, wide->objective->penalty, self->objective.penalty);
-  run_create(&self->run, method, NULL, wide->options, &self->objective, error);
+  run_create(&self->run, method, nullptr, wide->options, &self->objective, error);
   return comm_agree(wide->comm, error);
 }
 

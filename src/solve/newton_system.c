@@ -45,7 +45,7 @@ static bool multiply(struct solver *solver, lockstep_error *error) {
 /* Sets *decrease to g' H^-1 g / 2, or to infinity once that is seen to pass `allowed`. The sum grows from
  * below, so it counts only when the residual left could not matter even in a far softer direction. */
 static bool iterate(struct solver *solver, double allowed, double *decrease, lockstep_error *error) {
-  enum { MOST_PRODUCTS = 300 };
+  constexpr int MOST_PRODUCTS = 300;
   const struct run *run = solver->system->run;
   int64_t size = run->objective->size;
   preconditioner_restrict(solver->system->preconditioner, solver->system->point, solver->system->gradient);
@@ -86,7 +86,7 @@ static bool iterate(struct solver *solver, double allowed, double *decrease, loc
 bool newton_solve(const struct newton_system *system, double allowed, double *step, double *decrease,
                   lockstep_error *error) {
   const struct objective *objective = system->run->objective;
-  struct pool pool = {0};
+  struct pool pool = {};
   struct solver solver = {.system = system,
                           .step = step,
                           .residual = objective_vector(objective, &pool, error),

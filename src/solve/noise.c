@@ -103,7 +103,7 @@ static double square_of_signal(const struct objective *objective, const double *
 
 bool measure_noise(struct objective *objective, const double *point, lockstep_progress *progress,
                    lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct request request = objective_request(objective, point);
   request.precision = LOCKSTEP_F64;
   double *gradient = objective_vector(objective, &pool, error);

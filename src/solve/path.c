@@ -102,7 +102,7 @@ static void *create(struct run *run, lockstep_error *error) {
   path->stops = state_integers(state, "path/stops", count, error);
   path->evidences = state_integers(state, "path/evidences", count, error);
   const struct method *method = method_for(path->options, run->objective, error);
-  if (method) run_create(&path->fit, method, NULL, path->options, run->objective, error);
+  if (method) run_create(&path->fit, method, nullptr, path->options, run->objective, error);
   state_nest(state, "fit", &path->fit.state, error);
   return path;
 }
@@ -191,7 +191,7 @@ static void conclude(struct path *path) {
 static bool end_fit(struct path *path, struct stage stage, lockstep_error *error) {
   struct run *run = path->run;
   const double *answer = run_answer(&path->fit);
-  if (isnan(run->value) && !objective_at(run->objective, answer, NULL, &run->value, error)) return false;
+  if (isnan(run->value) && !objective_at(run->objective, answer, nullptr, &run->value, error)) return false;
   if (stage.scored) {
     struct score score;
     if (!validation_score(path->validation, answer, &score, error)) return false;
@@ -259,8 +259,7 @@ static void resumed(void *self, bool same_order) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): a method's signature
-static const double *answer(void *self, double *scratch) {
-  (void)scratch;
+static const double *answer(void *self, double *) {
   const struct path *path = self;
   if (!is_finished(path) || path->validation->fold_count == 1) return run_answer(&path->fit);
   return path->parameters + path_best(path) * path->run->objective->size;

@@ -13,7 +13,7 @@
 struct path {
   lockstep_path_kind varies;
   int count;
-  const double *given;             /* [count] penalties or steps, in the order of fitting; NULL to choose */
+  const double *given;             /* [count] penalties or steps, in the order of fitting; null to choose */
   const lockstep_options *options; /* of each fit */
   struct validation *validation;
 

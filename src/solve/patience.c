@@ -7,7 +7,7 @@ void patience_create(struct patience *patience, struct run *run, lockstep_error 
   state_integer(&run->state, "patience/best_step", &patience->best_step, error);
   state_integer(&run->state, "patience/waited", &patience->waited, error);
   if (run->options->patience == 0) return;
-  patience->best = run_vector(run, NULL, error);
+  patience->best = run_vector(run, nullptr, error);
   state_declare(&run->state,
                 (struct state_entry){.name = "patience/best",
                                      .values = patience->best,

@@ -36,7 +36,7 @@ bool planner_carry_on(struct planner *self) {
 /* What the run has cost. Once it is long, passes count at the host's price on any device, so that cheap ones
  * do not put off a preconditioner until the passes run out. */
 static double outlay(const struct planner *self) {
-  enum { LONG_RUN = 100 };
+  constexpr int LONG_RUN = 100;
   return self->spent * (self->run->passes < LONG_RUN ? 1 : device_speed(self->run->objective));
 }
 

@@ -76,7 +76,7 @@ static struct search aim_at(struct descent *descent, const struct hessian *hessi
 bool proximal_aim(struct descent *descent, const struct survey *survey, int64_t rows,
                   struct proximal_step *step, lockstep_error *error) {
   struct objective *objective = descent->run->objective;
-  struct pool pool = {0};
+  struct pool pool = {};
   int32_t *columns = pool_array(&pool, int32_t, objective->columns, error);
   struct hessian hessian = {
       .columns = columns, .column_count = working_set(descent, columns), .output = ALL_OUTPUTS, .rows = rows};

@@ -4,7 +4,7 @@
 
 #include "solve/descent.h"
 
-/* Local. Counts the working set, and lists it if `columns` is not NULL. */
+/* Local. Counts the working set, and lists it if `columns` is not null. */
 int32_t working_set(const struct descent *descent, int32_t *columns);
 
 struct proximal_step {

@@ -7,7 +7,8 @@
 #include "solve/methods.h"
 #include "solve/step_size.h"
 
-enum { PATIENCE = 3, MOST_SETBACKS = 12 };
+constexpr int PATIENCE = 3;
+constexpr int MOST_SETBACKS = 12;
 
 struct reduced {
   struct stepper stepper; /* first, so that this struct also serves as a stepper */
@@ -48,7 +49,7 @@ static void create_table(struct reduced *self, lockstep_error *error) {
 
 static void *create(struct run *run, lockstep_error *error) {
   struct reduced *self = pool_array(&run->pool, struct reduced, 1, error);
-  if (!self) return NULL;
+  if (!self) return nullptr;
   struct stepper *stepper = &self->stepper;
   stepper_create(stepper, run, RULE_REDUCED, error);
   stepper->refreshes_table = stepper->sampler.distinct = run->options->method != LOCKSTEP_SVRG;
@@ -57,12 +58,12 @@ static void *create(struct run *run, lockstep_error *error) {
     create_table(self, error);
   } else {
     stepper->anchor = self->anchor = run_vector(run, "reduced/anchor", error);
-    stepper->anchor_gradient = run_vector(run, NULL, error);
+    stepper->anchor_gradient = run_vector(run, nullptr, error);
   }
   preconditioner_create(&self->preconditioner, run, false, error);
   self->preconditioner.balanced &= !run->options->init; /* a proof may assume it only of steps from 0 */
   certifier_create(&self->certifier, run, &self->preconditioner, error);
-  self->gradient = run_vector(run, NULL, error);
+  self->gradient = run_vector(run, nullptr, error);
   self->best = run_vector(run, "reduced/best", error);
   state_reals(&run->state, "reduced/best_value", &self->best_value, 1, error);
   state_integer(&run->state, "reduced/idle", &self->idle, error);
@@ -90,7 +91,7 @@ static bool evaluate(struct reduced *self, bool renew, lockstep_error *error) {
   struct objective *objective = run->objective;
   struct request request = objective_request(objective, run->point);
   request.gradient = self->gradient;
-  request.derivatives = renew ? self->stepper.table : NULL;
+  request.derivatives = renew ? self->stepper.table : nullptr;
   lazy_flush(&self->stepper.lazy);
   if (!objective_full(objective, request, &run->value, error)) return false;
   for (int64_t j = 0; renew && j < objective->size; j++)

@@ -41,7 +41,7 @@ void run_create(struct run *run, const struct method *method, void *plan, const 
   run_rewind(run);
   run->setup = describe(run);
   run->point = run_vector(run, "run/point", error);
-  run->scratch = run_vector(run, NULL, error);
+  run->scratch = run_vector(run, nullptr, error);
   state_integer(&run->state, "run/step", &run->step, error);
   state_integer(&run->state, "run/epochs", &run->epochs, error);
   state_reals(&run->state, "run/epoch_part", &run->epoch_part, 1, error);

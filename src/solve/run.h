@@ -5,7 +5,7 @@
 #include "objective/objective.h"
 #include "solve/state.h"
 
-enum { MOST_PASSES = 10000 };
+constexpr int MOST_PASSES = 10000;
 
 struct run {
   const lockstep_options *options;
@@ -13,7 +13,7 @@ struct run {
   struct comm *comm;
   int threads;
   const struct method *method;
-  void *plan;       /* what the method needs beyond the options, or NULL */
+  void *plan;       /* what the method needs beyond the options, or null */
   void *self;       /* the method's */
   double *scratch;  /* for its answer */
   struct pool pool; /* for the method's scratch */

@@ -4,14 +4,14 @@
 #include "solve/curvature/survey.h"
 #include "solve/methods.h"
 
-enum { SCALING_ROWS = 32768 };
+constexpr int SCALING_ROWS = 32768;
 
 /* A value of the usual size may be this many times its column's unit, squared. */
-static const double stretch_limit = 20;
+constexpr double stretch_limit = 20;
 
 /* A column is centred if its squared mean exceeds this share of its variance. No threshold in this file is
  * round, or an indicator could meet it exactly and leave the decision to rounding, and so to the ranks. */
-static const double centred_above = 0.01618034;
+constexpr double centred_above = 0.01618034;
 
 static void measure_row(const row_block *block, int64_t row, const double *mean, const int32_t *columns,
                         int32_t count, double *peaks) {
@@ -29,16 +29,16 @@ static void measure_row(const row_block *block, int64_t row, const double *mean,
 
 /* A column may vary little because its values are small, or because they are rare. Its greatest distance from
  * its mean tells which. This measures that for at least the columns that vary little, and leaves 0 for the
- * rest. The survey owns the result, which is NULL on every rank if any fails. */
+ * rest. The survey owns the result, which is null on every rank if any fails. */
 static double *measure_peaks(struct survey *survey, struct objective *objective, lockstep_error *error) {
   const struct moments *moments = &survey->moments;
   double *peaks = pool_array(&survey->pool, double, objective->columns, error);
   int32_t *columns = pool_array(&survey->pool, int32_t, objective->columns, error);
-  if (!comm_agree(objective->comm, error)) return NULL;
+  if (!comm_agree(objective->comm, error)) return nullptr;
   int32_t count = 0;
   for (int32_t j = 0; j < objective->columns; j++)
     if (moments->variance[j] < 0.1618034 * survey->typical_square) columns[count++] = j;
-  struct stretch stretch = {0};
+  struct stretch stretch = {};
   while (count > 0 && next_stretch(objective->shard, &survey->rows, &stretch, error))
     for (int32_t position = stretch.begin; position < stretch.end; position++)
       if (survey->row_curvatures[position] > 0)
@@ -49,7 +49,7 @@ static double *measure_peaks(struct survey *survey, struct objective *objective,
   for (int32_t j = 0; j < objective->columns; j++)
     if (peaks[j] > 0 && 1.618034 * peaks[j] * peaks[j] < moments->variance[j])
       peaks[j] = fabs(moments->mean[j]);
-  return comm_agree(objective->comm, error) ? peaks : NULL;
+  return comm_agree(objective->comm, error) ? peaks : nullptr;
 }
 
 static bool is_centred(const struct run *run, const struct moments *moments, int64_t column) {

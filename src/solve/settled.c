@@ -4,8 +4,8 @@
 #include "solve/curvature/survey.h"
 #include "solve/orthant.h"
 
-#define SLIGHT 1e-3
-enum { PIECE_ENTRIES = 1 << 18 };
+constexpr double SLIGHT = 1e-3;
+constexpr int PIECE_ENTRIES = 1 << 18;
 
 static struct request curvature_request(const struct objective *objective, const double *point,
                                         int64_t entries, struct pool *pool, lockstep_error *error) {
@@ -18,7 +18,7 @@ static struct request curvature_request(const struct objective *objective, const
 /* Local. Marks the rows that lose their curvature, and returns their part of step' H step. */
 static double find_melting(struct objective *objective, const double *point, const double *step,
                            bool *melting, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t outputs = objective->outputs;
   int64_t piece = clamp(PIECE_ENTRIES / outputs, 1, greatest(objective->rows.count, 1));
   double *beyond = objective_vector(objective, &pool, error);
@@ -45,7 +45,7 @@ static double find_melting(struct objective *objective, const double *point, con
 /* Whether some column varies among the other rows, yet has nearly all its curvature from the melting ones. */
 static bool find_hidden_column(struct objective *objective, const double *point, const bool *melting,
                                bool *hidden, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct moments moments[2];
   for (int part = 0; part < 2 && !failed(error); part++) {
     struct weighing *rows =
@@ -70,7 +70,7 @@ bool curvature_lasts(struct run *run, const double *point, const double *step, d
   struct objective *objective = run->objective;
   *lasts = true;
   if (!objective->linear || objective->loss.kind == LOCKSTEP_SQUARED) return true;
-  struct pool pool = {0};
+  struct pool pool = {};
   bool *melting = pool_array(&pool, bool, objective->rows.count, error);
   double energy = find_melting(objective, point, step, melting, error);
   comm_sum(run->comm, &energy, 1);

@@ -28,7 +28,7 @@ static int64_t usual_batch(const struct stepper *stepper) {
 
 static void *create(struct run *run, lockstep_error *error) {
   struct stepper *stepper = pool_array(&run->pool, struct stepper, 1, error);
-  if (!stepper) return NULL;
+  if (!stepper) return nullptr;
   stepper_create(stepper, run, rule_of(run->options), error);
   if (run->options->step == 0 && stepper->schedule == LOCKSTEP_SCHEDULE_AUTO)
     stepper->schedule = LOCKSTEP_COSINE;

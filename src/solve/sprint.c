@@ -6,7 +6,9 @@
 #include "solve/estimate.h"
 #include "solve/steepness.h"
 
-enum { FEWEST_STEPS = 8, MOST_STEPS = 128, JUDGING_ROWS = 2048 };
+constexpr int FEWEST_STEPS = 8;
+constexpr int MOST_STEPS = 128;
+constexpr int JUDGING_ROWS = 2048;
 
 /* What a step costs beyond its rows, the latency of its exchange included, stays a fraction of the epoch. */
 static int64_t affordable_steps(const struct sprint *self) {
@@ -78,7 +80,7 @@ bool sprint_calibrate(struct sprint *self, lockstep_error *error) {
   struct descent *descent = self->descent;
   struct run *run = descent->run;
   if (!plan(self, greatest(affordable_steps(self), 48), error)) return false;
-  preconditioner_restrict(self->preconditioner, NULL, NULL);
+  preconditioner_restrict(self->preconditioner, nullptr, nullptr);
   self->steepest = 1;
   return probe_steepness(run,
                          &(struct steepness_probe){.precondition = precondition_whole,
@@ -100,8 +102,7 @@ struct advancing {
   double keep, times, momentum;
 };
 
-static void advance_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void advance_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct advancing a = *(const struct advancing *)context;
 #pragma omp simd
   for (int64_t j = begin; j < end; j++) {
@@ -122,7 +123,7 @@ static void move(const struct sprint *self, double *gradient, double length, dou
     advancing.keep = 1;
     advancing.times = -length;
   }
-  over_range(run->threads, run->objective->size, 3, advance_range, &advancing, NULL, 0);
+  over_range(run->threads, run->objective->size, 3, advance_range, &advancing, nullptr, 0);
 }
 
 /* g' M^-1 g, or with l1 its like: the fall to first order over a step of length 1. */
@@ -165,10 +166,10 @@ static bool take_steps(struct sprint *self, bool reduced, double *table, double 
       permutation_of(steps, random_bits(random_key(run->options->seed, RANDOM_BATCHES), (uint64_t)run->step));
   double length = fmin(longest, travel / (double)steps);
   double momentum = fmin(1 - length * (double)steps / travel, reduced ? 0.8 : 0);
-  struct sums sums = {0};
+  struct sums sums = {};
   struct request request = objective_request(run->objective, run->point);
   request.gradient = direction;
-  request.baseline = reduced ? table : NULL;
+  request.baseline = reduced ? table : nullptr;
   request.derivatives = table;
   request.sums = &sums;
   self->loss = 0;
@@ -179,7 +180,7 @@ static bool take_steps(struct sprint *self, bool reduced, double *table, double 
     if (batch.size == 0) continue;
     request.rows = batch.rows;
     if (!estimate_gradient(run, &request, batch.size,
-                           (struct correction){reduced ? self->mean : NULL, 1, next_mean}, error))
+                           (struct correction){reduced ? self->mean : nullptr, 1, next_mean}, error))
       return false;
     self->loss += sums.loss / run->objective->total_weight;
     move(self, direction, length * (1 - (double)step / (double)steps),
@@ -191,7 +192,7 @@ static bool take_steps(struct sprint *self, bool reduced, double *table, double 
 /* Whether F fell from `start` to run->point on a sample of rows. */
 static bool sample_improved(struct sprint *self, const double *start, bool *improved, lockstep_error *error) {
   const struct run *run = self->descent->run;
-  struct pool pool = {0};
+  struct pool pool = {};
   struct selection rows = sample_rows(run->objective->rows, JUDGING_ROWS,
                                       random_key(run->options->seed, RANDOM_PROBE), &pool, error);
   double before = 0;
@@ -224,10 +225,10 @@ bool sprint_epoch(struct sprint *self, double enough, bool *promising, lockstep_
   double earlier_energy = self->energy;
   vector_copy(run->threads, run->point, size, start);
   vector_zero(next_mean, size);
-  double *table = reduced || table_fits(self) ? self->table : NULL;
+  double *table = reduced || table_fits(self) ? self->table : nullptr;
   if (!take_steps(self, reduced, table, next_mean, error)) return false;
   vector_mix(run->threads, 1, reduced ? self->mean : next_mean, reduced, next_mean, size, self->mean);
-  finish_estimate(run, run->point, 0, (struct correction){self->mean, 1, NULL}, next_mean);
+  finish_estimate(run, run->point, 0, (struct correction){self->mean, 1, nullptr}, next_mean);
   self->energy = energy_of(self, next_mean);
   bool improved = self->energy < earlier_energy || self->loss < earlier_loss;
 

@@ -18,7 +18,7 @@ struct sprint {
   double loss;     /* the mean over the last epoch, as it was met */
   double energy;   /* g' M^-1 g for the last epoch's mean gradient */
   double *mean;    /* that gradient, without the penalty */
-  double *table;   /* [row][outputs]; NULL if one epoch will do, or if it would be large beside the rows */
+  double *table;   /* [row][outputs]; null if one epoch will do, or if it would be large beside the rows */
 };
 
 /* Local. */

@@ -33,7 +33,7 @@ void state_nest(struct state *outer, const char *prefix, const struct state *inn
     (void)snprintf(name, sizeof name, "%s/%s", prefix, entry->name);
     struct state_entry copy = *entry;
     copy.name = name;
-    copy.next = NULL;
+    copy.next = nullptr;
     state_declare(outer, copy, error);
   }
 }

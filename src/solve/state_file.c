@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The most of a split entry that is in transit, unless one row's part is larger. */
-enum { SLAB_BYTES = 4 << 20 };
+constexpr int SLAB_BYTES = 4 << 20;
 
 /* In items: rows for an entry split by row, else elements. */
 struct range {
@@ -112,7 +112,7 @@ static void move_entry(struct transfer *transfer, const struct checkpoint_owner 
   transfer->item_width = item_width(entry);
   transfer->item_bytes = item_bytes(entry);
   const struct shard *shard = owner->shard;
-  transfer->reordered = entry->spread == STATE_BY_ROW && shard && !shard->in_order ? shard : NULL;
+  transfer->reordered = entry->spread == STATE_BY_ROW && shard && !shard->in_order ? shard : nullptr;
   if (entry->spread == STATE_REPLICATED)
     move_replicated(transfer, entry);
   else if (entry->spread == STATE_BY_RANGE)

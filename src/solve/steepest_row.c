@@ -2,7 +2,8 @@
 
 #include "base/random.h"
 
-enum { PROBES = 8, PIECE_ROWS = 1 << 14 };
+constexpr int PROBES = 8;
+constexpr int PIECE_ROWS = 1 << 14;
 
 /* Random signs in the units of the steps, so that a row's mean squared margin estimates its squared length.
  */
@@ -42,7 +43,7 @@ bool longest_stable_step(const struct stepper *stepper, double *length, lockstep
       (loss != LOCKSTEP_SQUARED && loss != LOCKSTEP_SQUARED_HINGE && loss != LOCKSTEP_POISSON))
     return true;
   struct shard *shard = objective->shard;
-  struct pool pool = {0};
+  struct pool pool = {};
   double *probes = pool_array(&pool, double, objective->size *PROBES, error);
   struct request request = {.outputs = PROBES,
                             .precision = objective->precision,
@@ -50,7 +51,7 @@ bool longest_stable_step(const struct stepper *stepper, double *length, lockstep
                             .margins = pool_array(&pool, double, (int64_t)PIECE_ROWS *PROBES, error)};
   if (probes) draw_probes(stepper, probes);
   double steepest = 0;
-  for (struct stretch stretch = {0};
+  for (struct stretch stretch = {};
        !failed(error) && next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error);)
     for (int32_t first = stretch.begin; first < stretch.end && !failed(error); first += request.rows.count) {
       request.rows =

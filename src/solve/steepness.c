@@ -15,7 +15,7 @@ bool probe_steepness(struct run *run, const struct steepness_probe *probe, struc
   request.rows = batch.rows;
   request.precision = probe->precision;
   request.gradient = probe->base;
-  if (!estimate_gradient(run, &request, batch.size, (struct correction){0}, error)) return false;
+  if (!estimate_gradient(run, &request, batch.size, (struct correction){}, error)) return false;
   double norm = aim(run, probe, probe->base);
   double nudge = probe->nudge + probe->share * norm;
   request.parameters = probe->point;
@@ -23,7 +23,7 @@ bool probe_steepness(struct run *run, const struct steepness_probe *probe, struc
   for (int count = 0; count < probe->products && norm > 0; count++) {
     vector_mix(run->threads, 1, run->point, nudge / norm, probe->direction, run->objective->size,
                probe->point);
-    if (!estimate_gradient(run, &request, batch.size, (struct correction){probe->base, -1, NULL}, error))
+    if (!estimate_gradient(run, &request, batch.size, (struct correction){probe->base, -1, nullptr}, error))
       return false;
     norm = aim(run, probe, probe->image);
     *steepest = fmax(*steepest, norm / nudge);

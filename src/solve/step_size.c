@@ -5,7 +5,10 @@
 #include "solve/steepest_row.h"
 #include "solve/steepness.h"
 
-enum { TRIAL_STEPS = 32, TRIAL_ROWS = 1024, JUDGING_ROWS = 2048, LARGE_MODEL = 1 << 16 };
+constexpr int TRIAL_STEPS = 32;
+constexpr int TRIAL_ROWS = 1024;
+constexpr int JUDGING_ROWS = 2048;
+constexpr int LARGE_MODEL = 1 << 16;
 
 static int64_t trial_batch(const struct stepper *stepper) {
   return least(stepper->batch, 4 * (int64_t)TRIAL_ROWS);
@@ -25,7 +28,7 @@ static void precondition_as_steps(const void *context, const double *gradient, d
   vector_copy(stepper->run->threads, gradient, size, direction);
   centring_gradient(&stepper->centring, direction);
   for (int64_t j = 0; j < size; j++) direction[j] *= stepper->scale[j] * stepper->scale[j];
-  centring_leave(&stepper->centring, direction, NULL);
+  centring_leave(&stepper->centring, direction, nullptr);
 }
 
 /* The greatest curvature that the l2 term adds. */
@@ -39,7 +42,7 @@ static bool probe_batches(const struct stepper *stepper, bool rough, double *smo
                           lockstep_error *error) {
   struct run *run = stepper->run;
   struct objective *objective = run->objective;
-  struct pool pool = {0};
+  struct pool pool = {};
   struct steepness_probe probe = {.precondition = precondition_as_steps,
                                   .context = stepper,
                                   .precision = LOCKSTEP_F64,
@@ -104,7 +107,8 @@ static bool trial(struct trials *trials, double length, double *score, lockstep_
 /* Doubles while that helps, and failing that halves. A change below rounding is none, so ranks cannot matter.
  * A length may also be so short that doubling it changes nothing, and then it grows faster. */
 static bool climb(struct trials *trials, double *length, lockstep_error *error) {
-  enum { MOST_TRIALS = 48, LEAP = 16 };
+  constexpr int MOST_TRIALS = 48;
+  constexpr int LEAP = 16;
   double best = INFINITY;
   if (!trial(trials, *length, &best, error)) return false;
   double factor = best < INFINITY ? 2 : 0.5;
@@ -134,7 +138,8 @@ static bool climb(struct trials *trials, double *length, lockstep_error *error) 
 /* Enough rows to rise above the noise of small batches. But a dense step on a large model is dear however few
  * its rows, and then a trial, of which there are about eight, stays a small part of the run. */
 static int64_t trial_steps(const struct stepper *stepper, int64_t batch) {
-  enum { CHEAP_WORK = 1 << 22, RUN_SHARE = 16 };
+  constexpr int CHEAP_WORK = 1 << 22;
+  constexpr int RUN_SHARE = 16;
   int64_t steps = TRIAL_ROWS / batch;
   if (!stepper->lazy.active)
     steps = least(steps, greatest(CHEAP_WORK / stepper->run->objective->size, stepper->horizon / RUN_SHARE));
@@ -154,7 +159,7 @@ bool try_step_lengths(struct stepper *stepper, lockstep_error *error) {
   if (!adaptive && !probe_batches(stepper, rough, &smoothness, error)) return false;
   double stable = 0;
   if (!longest_stable_step(stepper, &stable, error)) return false;
-  struct pool pool = {0};
+  struct pool pool = {};
   double decay = adaptive ? stepper->update.weight_decay : ridge_curvature(objective, stepper->scale);
   struct trials trials = {.stepper = stepper,
                           .sampler = trial_sampler(run),

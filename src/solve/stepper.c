@@ -15,7 +15,7 @@ void stepper_create(struct stepper *stepper, struct run *run, enum rule rule, lo
                                           .key = random_key(options->seed, RANDOM_BATCHES),
                                           .threads = run->threads},
                               .schedule = options->schedule,
-                              .gradient = run_vector(run, NULL, error),
+                              .gradient = run_vector(run, nullptr, error),
                               .scale = run_vector(run, "steps/scale", error)};
   bool has_first = rule != RULE_PLAIN && rule != RULE_ADAGRAD;
   stepper->update = (struct update){
@@ -25,9 +25,9 @@ void stepper_create(struct stepper *stepper, struct run *run, enum rule rule, lo
       .gradient = stepper->gradient,
       .penalty = objective->penalty,
       .scale = stepper->scale,
-      .first = has_first ? run_vector(run, "steps/first", error) : NULL,
-      .second = rule >= RULE_ADAGRAD ? run_vector(run, "steps/second", error) : NULL,
-      .total = options->average ? run_vector(run, "steps/total", error) : NULL,
+      .first = has_first ? run_vector(run, "steps/first", error) : nullptr,
+      .second = rule >= RULE_ADAGRAD ? run_vector(run, "steps/second", error) : nullptr,
+      .total = options->average ? run_vector(run, "steps/total", error) : nullptr,
       .beta1 = rule == RULE_MOMENTUM ? options->momentum : options->beta1,
       .beta2 = options->beta2,
       .epsilon = options->epsilon > 0 ? options->epsilon : (rule == RULE_ADAGRAD ? 1e-10 : 1e-8),
@@ -88,12 +88,12 @@ static bool sum_batch(struct stepper *stepper, struct batch batch, lockstep_erro
   request.rows = batch.rows;
   request.ahead = batch.ahead;
   request.baseline = stepper->table;
-  request.derivatives = stepper->refreshes_table ? stepper->table : NULL;
+  request.derivatives = stepper->refreshes_table ? stepper->table : nullptr;
   if (stepper->lazy.active) {
     clock = lazy_clock(&stepper->lazy);
     request.lazy = &clock;
     request.touched = &stepper->lazy.touched;
-    request.touched->lists = NULL;
+    request.touched->lists = nullptr;
   } else {
     request.gradient = stepper->gradient;
   }
@@ -131,13 +131,13 @@ static void apply_step(struct stepper *stepper, lockstep_error *error) {
     return;
   }
   if (device_is_apart(objective->device)) {
-    struct frame frame = {stepper->centring.count > 0 ? stepper->centring.spread : NULL, objective->outputs,
-                          objective->radius};
+    struct frame frame = {stepper->centring.count > 0 ? stepper->centring.spread : nullptr,
+                          objective->outputs, objective->radius};
     objective->device->operations->update_in_frame(objective->device, &stepper->update, frame, error);
     return;
   }
   struct update update = stepper->update;
-  if (objective->radius > 0) update.total = NULL; /* the average is of the projected iterates */
+  if (objective->radius > 0) update.total = nullptr; /* the average is of the projected iterates */
   centring_gradient(&stepper->centring, stepper->gradient);
   centring_enter(&stepper->centring, update.parameters);
   objective->device->operations->update(objective->device, &update, error);

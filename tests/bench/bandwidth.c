@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { WORDS = 1 << 27, HUGE_PAGE = 1 << 21, STREAMS = 4, PASSES = 12 };
+constexpr int WORDS = 1 << 27;
+constexpr int HUGE_PAGE = 1 << 21;
+constexpr int STREAMS = 4;
+constexpr int PASSES = 12;
 
 /* A core reads faster from several places at once, since each gets a hardware prefetcher. */
 static uint64_t sum_words(const uint64_t *words) {
@@ -18,7 +21,7 @@ static uint64_t sum_words(const uint64_t *words) {
   return sum;
 }
 
-int main(void) {
+int main() {
   const size_t bytes = WORDS * sizeof(uint64_t);
   uint64_t *words = aligned_alloc(HUGE_PAGE, bytes);
   if (!words) return EXIT_FAILURE;

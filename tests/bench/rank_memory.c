@@ -12,7 +12,7 @@ void *__real_pool_take(struct pool *pool, int64_t count, size_t size, lockstep_e
 char *__real_pool_text(struct pool *pool, const char *text, lockstep_error *error);
 void __real_pool_free(struct pool *pool);
 
-enum { MOST_ALLOCATIONS = 1 << 14 };
+constexpr int MOST_ALLOCATIONS = 1 << 14;
 
 static struct record {
   const struct allocation *allocation, *older;
@@ -54,13 +54,12 @@ void __wrap_pool_free(struct pool *pool) {
 }
 
 /* Every rank has a host to itself, which the simulator need not spend messages to find out. */
-int __wrap_MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *host) {
-  (void)comm, (void)type, (void)key, (void)info;
+int __wrap_MPI_Comm_split_type(MPI_Comm, int, int, MPI_Info, MPI_Comm *host) {
   return MPI_Comm_dup(MPI_COMM_SELF, host);
 }
 
 /* The simulator finds main by name. */
-__attribute__((visibility("default"))) int main(int count, char **words) {
+[[gnu::visibility("default")]] int main(int count, char **words) {
   int status = command_main(count, words);
   printf("peak bytes %zu\n", peak);
   return status;

@@ -24,9 +24,9 @@ static void gram(struct device *device, const struct gram_request *request, lock
 struct device *__wrap_device_open(struct comm *comm, struct shard *shard, const lockstep_options *options,
                                   lockstep_error *error) {
   struct device *device = __real_device_open(comm, shard, options, error);
-  if (!device) return NULL;
+  if (!device) return nullptr;
   const char *price = getenv("ROW_SECONDS");
-  row_seconds = price ? strtod(price, NULL) : 0;
+  row_seconds = price ? strtod(price, nullptr) : 0;
   plain = charged = *device->operations;
   charged.evaluate = evaluate;
   charged.gram = gram;

@@ -16,12 +16,12 @@ static release *first;
 static void *release_late(void *context) {
   usleep(800000);
   first(0, context);
-  return NULL;
+  return nullptr;
 }
 
 static void hold(int status, void *context) {
   pthread_t thread;
-  if (status != 0 || pthread_create(&thread, NULL, release_late, context) != 0) abort();
+  if (status != 0 || pthread_create(&thread, nullptr, release_late, context) != 0) abort();
 }
 
 int PMIx_Fence_nb(const void *ranks, size_t rank_count, const void *options, size_t option_count,

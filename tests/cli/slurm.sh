@@ -23,7 +23,7 @@ sgd=(--method sgd --step 0.1 --batch 64 --eval-every 50)
 
 # The run must outlast any delay before its signal, yet end soon after. So this stand-in gives the first launch
 # no end, and the next one the budget in ./NAME.budget, and a rank that is slow to start.
-"$MPICC" -shared -fPIC -pthread "$SOURCE/tests/cli/late_rank.c" -o late_rank.so -ldl
+"$MPICC" -std=gnu23 -shared -fPIC -pthread "$SOURCE/tests/cli/late_rank.c" -o late_rank.so -ldl
 cat >budgeted <<SCRIPT
 #!/usr/bin/env bash
 steps=1e15

@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-enum { WIDTH = 3, LONGEST = 512 };
+constexpr int WIDTH = 3;
+constexpr int LONGEST = 512;
 
 static bool same_number(double first, double second) {
   return isnan(first) ? isnan(second) : first == second && signbit(first) == signbit(second);
@@ -15,7 +16,7 @@ static void check_number(struct cell cell, double value) {
   char text[LONGEST + 1] = "";
   for (int32_t index = 0; index < cell.length; index++)
     text[index] = is_exponent_letter(cell.text[index]) ? 'e' : cell.text[index];
-  char *end = NULL;
+  char *end = nullptr;
   require(same_number(strtod(text, &end), value) && !*end, "a number is strtod's");
 }
 
@@ -42,12 +43,12 @@ static void check_row(const struct scan *scan, struct record *record, const stru
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size >= LONGEST) return 0;
-  char room[LINES_MARGIN + LONGEST + LINES_MARGIN] = {0};
+  char room[LINES_MARGIN + LONGEST + LINES_MARGIN] = {};
   char *text = memcpy(room + LINES_MARGIN, data, size);
   text[size++] = '\n';
 
-  lockstep_error error = {0};
-  struct pool pool = {0};
+  lockstep_error error = {};
+  struct pool pool = {};
   struct levels levels = {.closed = true};
   lexicon_add(&levels.words, "a", &error);
   lexicon_add(&levels.words, "a b", &error);

@@ -6,13 +6,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { OPTION_BYTES = 3 };
+constexpr int OPTION_BYTES = 3;
 
 static lockstep_options choose_options(const uint8_t *bytes) {
-  static const char *const COLUMNS[] = {NULL, NULL, NULL, NULL, "1", "2", "a", "1-2"};
+  static const char *const COLUMNS[] = {nullptr, nullptr, nullptr, nullptr, "1", "2", "a", "1-2"};
   lockstep_options options = {.missing = (lockstep_missing)(bytes[0] & 3),
                               .hash = bytes[0] & 4 ? 3 : 0,
-                              .encoding = (bytes[0] >> 3) == 31 ? "UTF-16" : NULL,
+                              .encoding = (bytes[0] >> 3) == 31 ? "UTF-16" : nullptr,
                               .skip = (bytes[0] >> 3) == 30,
                               .y = COLUMNS[bytes[1] & 7],
                               .threads = 1};
@@ -26,8 +26,8 @@ static lockstep_options choose_options(const uint8_t *bytes) {
 static uint64_t read_all(const struct row_source *source) {
   uint64_t hash = 1;
   int64_t entries = 0;
-  lockstep_error error = {0};
-  struct row_piece piece = {0};
+  lockstep_error error = {};
+  struct row_piece piece = {};
   for (int64_t row = 0; row < source->rows; row += piece.rows.count) {
     if (!source->read(source->context, row, source->rows - row, &piece, &error)) return 0;
     const row_block *rows = &piece.rows;
@@ -83,11 +83,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
           "the input can be written");
   lockstep_options options = choose_options(data + size);
 
-  lockstep_error error = {0};
-  struct import *imports[2] = {0};
+  lockstep_error error = {};
+  struct import *imports[2] = {};
   struct row_source first;
   struct row_source second;
-  if (open_input(&imports[0], &options, NULL, &first, &error)) {
+  if (open_input(&imports[0], &options, nullptr, &first, &error)) {
     struct schema like = {.columns = first.columns, .recipe = (char *)first.recipe};
     uint64_t hash = read_all(&first);
     /* Known names can turn a doubtful first row into a header. */

@@ -1,7 +1,6 @@
 #ifndef FUZZ_REQUIRE_H
 #define FUZZ_REQUIRE_H
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 

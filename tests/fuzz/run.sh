@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Fuzzes the readers with libFuzzer, under ASan and UBSan: run.sh [SECONDS] [cells|table|libsvm|npy|idx]...
-# Needs clang. Each format has a corpus of its own, kept in build-fuzz/ with any input that fails.
+# Needs clang-22, or a later one as CC. Each format has a corpus of its own, kept in build-fuzz/ with any input that fails.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 seconds=${1:-60}
 formats=("${@:2}")
 ((${#formats[@]})) || formats=(cells table libsvm npy idx)
 
-CC=clang cmake -S "$root" -B "$root/build-fuzz" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DLOCKSTEP_FUZZ=ON >/dev/null
+CC=${CC:-clang-22} cmake -S "$root" -B "$root/build-fuzz" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DLOCKSTEP_FUZZ=ON >/dev/null
 cmake --build "$root/build-fuzz" --parallel 2 --target fuzz_cells fuzz_readers >/dev/null
 cd "$root/build-fuzz"
 

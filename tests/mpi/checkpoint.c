@@ -5,7 +5,10 @@
 #include "solve/checkpoint.h"
 
 /* The split entries each need several slabs. */
-enum { ROWS = 400003, WIDTH = 3, RANGE = 1100001, SHARED = 7 };
+constexpr int ROWS = 400003;
+constexpr int WIDTH = 3;
+constexpr int RANGE = 1100001;
+constexpr int SHARED = 7;
 
 struct run {
   struct comm comm;
@@ -36,7 +39,7 @@ static void run_begin(struct run *run, MPI_Comm parent, bool skew, bool resume) 
   run->options.resume = resume;
   int64_t first = start_of(comm, comm->rank, ROWS, skew);
   int64_t rows = start_of(comm, comm->rank + 1, ROWS, skew) - first;
-  run->owner = (struct checkpoint_owner){comm, &run->options, NULL, first, rows, ROWS, "train", NULL};
+  run->owner = (struct checkpoint_owner){comm, &run->options, nullptr, first, rows, ROWS, "train", nullptr};
   int64_t low = start_of(comm, comm->rank, RANGE, !skew);
   state_integer(&run->state, "awake", &run->awake, &run->error);
   state_integer(&run->state, "asleep", &run->asleep, &run->error);
@@ -92,14 +95,13 @@ static void run_end(struct run *run) {
   comm_close(&run->comm);
 }
 
-static void state_moves_between_divisions(void **unused) {
-  (void)unused;
+static void state_moves_between_divisions(void **) {
   struct run run;
   run_begin(&run, MPI_COMM_WORLD, false, true);
   assert_false(run_open(&run));
   run.awake = 1;
   pattern(&run, true);
-  assert_true(checkpoint_write(run.checkpoint, &run.state, &(lockstep_progress){0}, &run.error));
+  assert_true(checkpoint_write(run.checkpoint, &run.state, &(lockstep_progress){}, &run.error));
   run_end(&run);
   for (int alone = 0; alone <= (world_rank() == 0); alone++) {
     run_begin(&run, alone ? MPI_COMM_NULL : MPI_COMM_WORLD, true, true);
@@ -112,8 +114,7 @@ static void state_moves_between_divisions(void **unused) {
 }
 
 /* These use the file that the first test left. */
-static void another_run_is_refused(void **unused) {
-  (void)unused;
+static void another_run_is_refused(void **) {
   const char *causes[] = {"exists",
                           "--seed is 2, but was 1",
                           "--init is m.h5, but was none",
@@ -135,10 +136,9 @@ static void another_run_is_refused(void **unused) {
   }
 }
 
-static void damage_in_the_last_slab_stops_every_rank(void **unused) {
-  (void)unused;
+static void damage_in_the_last_slab_stops_every_rank(void **) {
   if (world_rank() == 0) {
-    struct pool pool = {0};
+    struct pool pool = {};
     struct contents file = file_contents("state.h5", &pool);
     file.bytes[file.size - 10000] ^= 4;
     file_fill("state.h5", file.bytes, file.size);
@@ -153,25 +153,25 @@ static void damage_in_the_last_slab_stops_every_rank(void **unused) {
 
 /* Saves a table whose rows hold their labels, or restores it and checks that they do. */
 static bool move_labels(int64_t memory, bool save) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   lockstep_options options = lockstep_default_options();
   options.checkpoint = "labels.h5";
   options.resume = true;
   options.memory = memory;
-  lockstep_data *data = NULL;
+  lockstep_data *data = nullptr;
   assert_int_equal(
-      lockstep_data_open(MPI_COMM_WORLD, (const char *[]){"data.h5"}, 1, &options, NULL, &data, &error),
+      lockstep_data_open(MPI_COMM_WORLD, (const char *[]){"data.h5"}, 1, &options, nullptr, &data, &error),
       LOCKSTEP_OK);
   struct shard *shard = &data->shard;
   assert_int_equal(shard->in_order, memory == 0);
-  struct state state = {0};
+  struct state state = {};
   double *table = pool_array(&state.pool, double, shard->rows, &error);
   state_declare(
       &state,
       (struct state_entry){
           .name = "table", .spread = STATE_BY_ROW, .values = table, .count = shard->rows, .width = 1},
       &error);
-  struct checkpoint *checkpoint = NULL;
+  struct checkpoint *checkpoint = nullptr;
   bool found = false;
   bool same_order = true;
   assert_true(checkpoint_open(&(struct checkpoint_owner){&data->comm, &options, shard, .job = "train"},
@@ -184,15 +184,14 @@ static bool move_labels(int64_t memory, bool save) {
     assert_memory_equal(table + shard->block_starts[index], block->labels,
                         (size_t)block->count * sizeof(double));
   }
-  assert_true(!save || checkpoint_write(checkpoint, &state, &(lockstep_progress){0}, &error));
+  assert_true(!save || checkpoint_write(checkpoint, &state, &(lockstep_progress){}, &error));
   checkpoint_close(checkpoint);
   pool_free(&state.pool);
   lockstep_data_free(data);
   return same_order;
 }
 
-static void row_state_follows_its_rows(void **unused) {
-  (void)unused;
+static void row_state_follows_its_rows(void **) {
   lockstep_error error;
   lockstep_options options = lockstep_default_options();
   options.output = "data.h5";
@@ -206,7 +205,7 @@ static void row_state_follows_its_rows(void **unused) {
   assert_false(move_labels(0, false));
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(state_moves_between_divisions),
                                      cmocka_unit_test(another_run_is_refused),
                                      cmocka_unit_test(row_state_follows_its_rows),

@@ -5,11 +5,12 @@
 
 #include <string.h>
 
-enum { COUNT = 50, MOST_RANKS = 4 };
+constexpr int COUNT = 50;
+constexpr int MOST_RANKS = 4;
 
 static struct comm open_with_limit(int64_t limit) {
   struct comm comm;
-  lockstep_error error = {0};
+  lockstep_error error = {};
   assert_true(comm_open(&comm, MPI_COMM_WORLD, &error));
   comm.message_limit = limit;
   return comm;
@@ -53,7 +54,7 @@ static void check_reductions(struct comm *comm, int count) {
 
 static void check_copies(struct comm *comm, int count) {
   char truth[MOST_RANKS * COUNT + 3];
-  char bytes[sizeof truth] = {0};
+  char bytes[sizeof truth] = {};
   for (int i = 0; i < COUNT_OF(truth); i++) truth[i] = (char)(i % 100 + 1);
   if (comm->rank == comm->size - 1) memcpy(bytes, truth, (size_t)count);
   comm_broadcast(comm, comm->size - 1, bytes, count);
@@ -75,8 +76,7 @@ static void check_copies(struct comm *comm, int count) {
   assert_true(memcmp(bytes, truth, (size_t)count) == 0 && bytes[count] == 0);
 }
 
-static void long_buffers_are_split(void **unused) {
-  (void)unused;
+static void long_buffers_are_split(void **) {
   struct comm comm = open_with_limit(7);
   const int counts[] = {0, 1, 6, 7, 8, 14, COUNT};
   for (int index = 0; index < COUNT_OF(counts); index++) {
@@ -86,10 +86,9 @@ static void long_buffers_are_split(void **unused) {
   comm_close(&comm);
 }
 
-static void all_take_the_error_of_the_lowest_rank(void **unused) {
-  (void)unused;
+static void all_take_the_error_of_the_lowest_rank(void **) {
   struct comm comm = open_with_limit(100);
-  lockstep_error error = {0};
+  lockstep_error error = {};
   assert_true(comm_agree(&comm, &error));
   if (comm.rank >= comm.size / 2) error_record(&error, LOCKSTEP_INVALID, "rank %d objects", comm.rank);
   assert_false(comm_agree(&comm, &error));
@@ -108,22 +107,20 @@ static void assert_tally_summed(const struct comm *comm, struct tally tally) {
   assert_true(tally.calls == 1 && tally.failures == 0);
 }
 
-static void a_dense_exchange_carries_the_tally(void **unused) {
-  (void)unused;
+static void a_dense_exchange_carries_the_tally(void **) {
   struct comm comm = open_with_limit(3);
   double values[2 + TALLY_ROOM] = {1, -2};
   for (int bare = 0; bare < 2; bare++) {
     struct tally tally = tally_of(&comm);
-    exchange_dense(&comm, bare ? NULL : values, 2, &tally);
+    exchange_dense(&comm, bare ? nullptr : values, 2, &tally);
     assert_tally_summed(&comm, tally);
     assert_true(values[0] == comm.size && values[1] == -2 * comm.size);
   }
   comm_close(&comm);
 }
 
-static void a_narrow_exchange_sends_half_the_bytes(void **unused) {
-  (void)unused;
-  enum { LONG = 1301 };
+static void a_narrow_exchange_sends_half_the_bytes(void **) {
+  constexpr int LONG = 1301;
   struct comm comm = open_with_limit(700);
   double values[LONG + TALLY_ROOM];
   for (int i = 0; i < LONG; i++) values[i] = i + comm.rank / 4.0;
@@ -135,7 +132,8 @@ static void a_narrow_exchange_sends_half_the_bytes(void **unused) {
   comm_close(&comm);
 }
 
-enum { WIDTH = 1400, CLASSES = 3 };
+constexpr int WIDTH = 1400;
+constexpr int CLASSES = 3;
 
 /* Ranks have two lists, none or one, whose columns overlap. Each is added to the truth in the order of the
  * ranks. */
@@ -145,7 +143,7 @@ static void check_sparse_exchange(struct comm *comm, struct sparse_exchange *exc
   struct touched touched = {
       .outputs = outputs, .buckets = every > 9 ? 1 : 2, .precision = LOCKSTEP_F64, .intercepts = intercepts};
   struct column_list **last = &touched.lists;
-  double truth[(WIDTH + 1) * CLASSES] = {0};
+  double truth[(WIDTH + 1) * CLASSES] = {};
   double entries = 0;
   for (int rank = 0; rank < comm->size; rank++) {
     for (int k = 0; k < outputs; k++) truth[WIDTH * outputs + k] += number(rank, k);
@@ -166,25 +164,24 @@ static void check_sparse_exchange(struct comm *comm, struct sparse_exchange *exc
   }
   for (int k = 0; k < outputs; k++) intercepts[k] = number(comm->rank, k);
   struct tally tally = tally_of(comm);
-  struct tally calm = {0};
-  lockstep_error error = {0};
+  struct tally calm = {};
+  lockstep_error error = {};
   double before = comm->bytes_sent;
   exchange_touched(comm, exchange, &touched, &calm, &error);
   assert_true(comm->bytes_sent - before < entries * (4 + 8 * outputs) + 200);
-  double sums[COUNT_OF(truth)] = {0};
+  double sums[COUNT_OF(truth)] = {};
   add_touched(&touched, WIDTH, sums);
   assert_memory_equal(sums, truth, sizeof sums);
-  touched.lists = NULL;
+  touched.lists = nullptr;
   exchange_touched(comm, exchange, &touched, &tally, &error);
   assert_tally_summed(comm, tally);
   assert_no_error(&error);
 }
 
-static void a_sparse_exchange_sends_only_its_lists(void **unused) {
-  (void)unused;
+static void a_sparse_exchange_sends_only_its_lists(void **) {
   struct comm comm = open_with_limit(61);
-  struct pool pool = {0};
-  lockstep_error error = {0};
+  struct pool pool = {};
+  lockstep_error error = {};
   struct sparse_exchange exchange;
   sparse_exchange_create(&exchange, &comm, &pool, &error);
   for (int32_t outputs = 1; outputs <= CLASSES; outputs += 2)
@@ -193,7 +190,7 @@ static void a_sparse_exchange_sends_only_its_lists(void **unused) {
   comm_close(&comm);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(long_buffers_are_split),
                                      cmocka_unit_test(all_take_the_error_of_the_lowest_rank),
                                      cmocka_unit_test(a_dense_exchange_carries_the_tally),

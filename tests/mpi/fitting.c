@@ -7,8 +7,7 @@ static double *entry(const struct problem *problem, int64_t row, int64_t column)
   return &problem->x[row * problem->columns + column];
 }
 
-static void raw_columns_need_no_options(void **state) {
-  (void)state;
+static void raw_columns_need_no_options(void **) {
   for (lockstep_loss loss = LOCKSTEP_LOGISTIC; loss <= LOCKSTEP_SQUARED_HINGE; loss++) {
     struct problem problem = {.loss = {.kind = loss},
                               .rows = 500,
@@ -31,8 +30,7 @@ static void raw_columns_need_no_options(void **state) {
   }
 }
 
-static void elastic_net_on_three_rows(void **state) {
-  (void)state;
+static void elastic_net_on_three_rows(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 3, .columns = 1};
   problem_draw(&problem);
   for (int i = 0; i < 3; i++) problem.x[i] = problem.labels[i] = i - 1;
@@ -43,8 +41,7 @@ static void elastic_net_on_three_rows(void **state) {
   pool_free(&problem.pool);
 }
 
-static void a_huge_penalty_leaves_the_log_odds(void **state) {
-  (void)state;
+static void a_huge_penalty_leaves_the_log_odds(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 10, .columns = 2};
   problem_draw(&problem);
   for (int i = 0; i < 10; i++) problem.labels[i] = i < 7;
@@ -53,8 +50,7 @@ static void a_huge_penalty_leaves_the_log_odds(void **state) {
   pool_free(&problem.pool);
 }
 
-static void weights_repeat_and_drop_rows(void **state) {
-  (void)state;
+static void weights_repeat_and_drop_rows(void **) {
   struct problem weighted = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 50, .columns = 4, .weighted = true};
   struct problem repeated = {.loss = weighted.loss, .rows = 1000 + 39, .columns = 4};
   problem_draw(&weighted);
@@ -74,8 +70,7 @@ static void weights_repeat_and_drop_rows(void **state) {
   pool_free(&repeated.pool);
 }
 
-static void one_huge_count_does_not_overflow(void **state) {
-  (void)state;
+static void one_huge_count_does_not_overflow(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_POISSON}, .rows = 400, .columns = 6, .offset = true};
   problem_draw(&problem);
   problem.labels[17] = 10000;
@@ -83,13 +78,12 @@ static void one_huge_count_does_not_overflow(void **state) {
   assert_reaches_optimum(&problem, MPI_COMM_WORLD, false, LOCKSTEP_F32, &options);
   options = options_from(&problem, "method=sgd");
   assert_true(fit(&problem, MPI_COMM_WORLD, false, &options).progress.objective <
-              plain_objective(&problem, 0, problem_numbers(&problem, problem.size), NULL));
+              plain_objective(&problem, 0, problem_numbers(&problem, problem.size), nullptr));
   pool_free(&problem.pool);
 }
 
 /* The far row's curvature swamps the column at first, and makes the Newton decrement tiny. */
-static void one_sentinel_value_does_not_hide_a_column(void **state) {
-  (void)state;
+static void one_sentinel_value_does_not_hide_a_column(void **) {
   static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_SQUARED_HINGE};
   for (int variant = 0; variant < 8; variant++) {
     struct problem problem = {.loss = {.kind = losses[variant % 2]}, .rows = 300, .columns = 5};
@@ -108,8 +102,7 @@ static void one_sentinel_value_does_not_hide_a_column(void **state) {
   }
 }
 
-static void a_column_that_separates_a_few_rows_still_converges(void **state) {
-  (void)state;
+static void a_column_that_separates_a_few_rows_still_converges(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 300, .columns = 5};
   problem_draw(&problem);
   for (int64_t i = 0; i < problem.rows; i++) *entry(&problem, i, 0) = i < 20 && problem.labels[i] == 0;
@@ -135,8 +128,7 @@ static struct problem rare_levels(lockstep_loss loss, bool leave_first_out) {
 }
 
 /* The infimum is that of the other rows alone. */
-static void rare_levels_of_one_label_need_no_penalty(void **state) {
-  (void)state;
+static void rare_levels_of_one_label_need_no_penalty(void **) {
   static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_POISSON, LOCKSTEP_SOFTMAX,
                                          LOCKSTEP_SQUARED_HINGE};
   for (int variant = 0; variant < 16; variant++) {
@@ -155,8 +147,7 @@ static void rare_levels_of_one_label_need_no_penalty(void **state) {
   }
 }
 
-static void rare_levels_do_not_excuse_a_sentinel(void **state) {
-  (void)state;
+static void rare_levels_do_not_excuse_a_sentinel(void **) {
   struct problem problem = rare_levels(LOCKSTEP_LOGISTIC, false);
   for (int64_t i = 12; i < problem.rows; i++) problem.labels[i] = *entry(&problem, i, 0) + sin((double)i) > 0;
   problem.labels[20] = 1;
@@ -168,8 +159,7 @@ static void rare_levels_do_not_excuse_a_sentinel(void **state) {
   pool_free(&problem.pool);
 }
 
-static void labels_beyond_float32_do_not_converge_falsely(void **state) {
-  (void)state;
+static void labels_beyond_float32_do_not_converge_falsely(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 200, .columns = 3};
   problem_draw(&problem);
   for (int64_t i = 0; i < problem.rows; i++) problem.labels[i] *= 1e40;
@@ -179,8 +169,7 @@ static void labels_beyond_float32_do_not_converge_falsely(void **state) {
 }
 
 /* The signs alternate, so that not even the column's mean gives it away. */
-static void a_tiny_column_is_used_or_refused(void **state) {
-  (void)state;
+static void a_tiny_column_is_used_or_refused(void **) {
   for (int variant = 0; variant < 4; variant++) {
     bool fatal = variant >= 2;
     struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 2000, .columns = 300};
@@ -201,8 +190,7 @@ static void a_tiny_column_is_used_or_refused(void **state) {
   }
 }
 
-static void separable_classes_have_no_optimum(void **state) {
-  (void)state;
+static void separable_classes_have_no_optimum(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 200, .columns = 3};
   problem_draw(&problem);
   for (int64_t i = 0; i < problem.rows; i++)
@@ -214,8 +202,7 @@ static void separable_classes_have_no_optimum(void **state) {
   pool_free(&problem.pool);
 }
 
-static void l1_gives_exact_zeros(void **state) {
-  (void)state;
+static void l1_gives_exact_zeros(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 300, .columns = 30};
   problem_draw(&problem);
   static const char *const methods[] = {"auto", "lbfgs", "saga", "svrg"};
@@ -232,8 +219,7 @@ static void l1_gives_exact_zeros(void **state) {
 }
 
 /* The rows give some directions no curvature at all: they are saturated, or fewer than the columns in use. */
-static void a_slight_l1_penalty_converges(void **state) {
-  (void)state;
+static void a_slight_l1_penalty_converges(void **) {
   static const lockstep_loss losses[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_SQUARED_HINGE, LOCKSTEP_SQUARED};
   for (int i = 0; i < COUNT_OF(losses); i++) {
     bool narrow = losses[i] == LOCKSTEP_SQUARED_HINGE;
@@ -251,8 +237,7 @@ static void a_slight_l1_penalty_converges(void **state) {
   }
 }
 
-static void float32_rows_reach_a_tolerance_beyond_float32(void **state) {
-  (void)state;
+static void float32_rows_reach_a_tolerance_beyond_float32(void **) {
   struct problem problem = {
       .loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 800, .columns = 4200, .zeros = 0.995};
   problem_draw(&problem);
@@ -262,7 +247,7 @@ static void float32_rows_reach_a_tolerance_beyond_float32(void **state) {
   pool_free(&problem.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(raw_columns_need_no_options),
                                      cmocka_unit_test(elastic_net_on_three_rows),
                                      cmocka_unit_test(a_huge_penalty_leaves_the_log_odds),

@@ -15,10 +15,10 @@ static uint64_t fingerprint(const char *pattern, int count) {
   }
   lockstep_options options = lockstep_default_options();
   options.precision = LOCKSTEP_F32;
-  lockstep_error error = {0};
-  lockstep_data *data = NULL;
+  lockstep_error error = {};
+  lockstep_data *data = nullptr;
   uint64_t hash = 0;
-  if (data_open(MPI_COMM_NULL, paths, count, &options, DATA_AS_IS, NULL, &data, &error))
+  if (data_open(MPI_COMM_NULL, paths, count, &options, DATA_AS_IS, nullptr, &data, &error))
     shard_fingerprint(&data->shard, &data->comm, &hash, &error);
   assert_no_error(&error);
   lockstep_data_free(data);
@@ -35,8 +35,7 @@ static void generate(MPI_Comm comm, const char *output, lockstep_synthetic shape
   assert_no_error(&error);
 }
 
-static void rows_ignore_ranks_threads_and_shards(void **unused) {
-  (void)unused;
+static void rows_ignore_ranks_threads_and_shards(void **) {
   char own[32];
   (void)snprintf(own, sizeof own, "own%d.h5", world_rank());
   for (lockstep_loss loss = LOCKSTEP_LOGISTIC; loss <= LOCKSTEP_SQUARED_HINGE; loss++) {
@@ -66,8 +65,7 @@ static void rows_ignore_ranks_threads_and_shards(void **unused) {
   }
 }
 
-static void bad_shapes_are_refused(void **unused) {
-  (void)unused;
+static void bad_shapes_are_refused(void **) {
   static const struct {
     lockstep_synthetic shape;
     const char *cause;
@@ -85,7 +83,7 @@ static void bad_shapes_are_refused(void **unused) {
   }
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(rows_ignore_ranks_threads_and_shards),
                                      cmocka_unit_test(bad_shapes_are_refused)};
   return run_mpi_tests(tests);

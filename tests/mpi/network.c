@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "base/vector.h"
 
-enum { MOST_UNITS = 64 };
+constexpr int MOST_UNITS = 64;
 
 static const lockstep_loss LOSSES[] = {LOCKSTEP_LOGISTIC, LOCKSTEP_SOFTMAX, LOCKSTEP_SQUARED,
                                        LOCKSTEP_HUBER,    LOCKSTEP_POISSON, LOCKSTEP_SQUARED_HINGE};
@@ -70,9 +70,9 @@ static void check_gradient(struct problem *problem, bool sparse, lockstep_precis
                            const char *words) {
   lockstep_options options = options_from(problem, "l2=0.01 %s", words);
   lockstep_data *data = problem_data(problem, MPI_COMM_WORLD, sparse, precision, &options);
-  lockstep_error error = {0};
-  struct training training = {0};
-  assert_true(training_open(&training, data, &options, (struct fold_plan){0}, &error));
+  lockstep_error error = {};
+  struct training training = {};
+  assert_true(training_open(&training, data, &options, (struct fold_plan){}, &error));
   struct objective *objective = &training.objective;
   assert_int_equal(objective->precision, precision);
   double *point = problem_noise(problem, objective->size, 0.4, 1);
@@ -90,12 +90,11 @@ static void check_gradient(struct problem *problem, bool sparse, lockstep_precis
     rise -= plain_at(problem, &training, moved);
     assert_close(vector_dot(1, gradient, direction, objective->size), rise / (2 * nudge), 2e-6);
   }
-  training_close(&training, NULL);
+  training_close(&training, nullptr);
   lockstep_data_free(data);
 }
 
-static void gradients_match_finite_differences(void **unused) {
-  (void)unused;
+static void gradients_match_finite_differences(void **) {
   for (int index = 0; index < COUNT_OF(LOSSES); index++) {
     struct problem problem = drawn(LOSSES[index]);
     for (int sparse = 0; sparse < 2; sparse++) {
@@ -107,8 +106,7 @@ static void gradients_match_finite_differences(void **unused) {
 }
 
 /* Wide enough that zeros are skipped, and that threads share the first layer by its inputs. */
-static void a_wide_layer_has_the_same_gradient(void **unused) {
-  (void)unused;
+static void a_wide_layer_has_the_same_gradient(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_LOGISTIC}, .rows = 150, .columns = 203, .zeros = 0.6};
   problem_draw(&problem);
   check_gradient(&problem, false, LOCKSTEP_F64, "hidden=64,33 threads=3");
@@ -121,7 +119,7 @@ static lockstep_model *train(struct problem *problem, MPI_Comm comm, bool sparse
                              lockstep_progress *end) {
   lockstep_options options = options_from(problem, "%s", words);
   lockstep_data *data = problem_data(problem, comm, sparse, LOCKSTEP_F64, &options);
-  lockstep_model *model = NULL;
+  lockstep_model *model = nullptr;
   lockstep_error error;
   lockstep_train(data, &options, &model, end, &error);
   assert_no_error(&error);
@@ -131,8 +129,7 @@ static lockstep_model *train(struct problem *problem, MPI_Comm comm, bool sparse
 
 #define FIRST_STEPS "hidden=48,24 batch=200 max-steps=100 validation-fraction=0.2"
 
-static void first_steps_ignore_ranks_threads_and_sparsity(void **unused) {
-  (void)unused;
+static void first_steps_ignore_ranks_threads_and_sparsity(void **) {
   struct problem problem = drawn(LOCKSTEP_SOFTMAX);
   lockstep_progress ends[2];
   lockstep_model *alone = train(&problem, MPI_COMM_NULL, false, FIRST_STEPS " threads=2", ends);
@@ -149,8 +146,7 @@ static void first_steps_ignore_ranks_threads_and_sparsity(void **unused) {
 
 /* The label is the product of two columns, of which no linear model explains anything. One is huge, and the
  * other lies far from zero; the label is in large units too. */
-static void raw_columns_need_no_options(void **unused) {
-  (void)unused;
+static void raw_columns_need_no_options(void **) {
   struct problem problem = {.loss = {.kind = LOCKSTEP_SQUARED}, .rows = 3000, .columns = 3};
   problem_draw(&problem);
   for (uint64_t row = 0; row < 3000; row++) {
@@ -170,8 +166,7 @@ static void raw_columns_need_no_options(void **unused) {
   pool_free(&problem.pool);
 }
 
-static void no_method_claims_convergence(void **unused) {
-  (void)unused;
+static void no_method_claims_convergence(void **) {
   struct problem problem = drawn(LOCKSTEP_LOGISTIC);
   const char *const methods[] = {"hidden=3 tol=0.5 method=lbfgs", "hidden=3 tol=0.5 method=svrg batch=100",
                                  "hidden=3 tol=0.5 method=sgd batch=100"};
@@ -184,7 +179,7 @@ static void no_method_claims_convergence(void **unused) {
   pool_free(&problem.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(gradients_match_finite_differences),
                                      cmocka_unit_test(a_wide_layer_has_the_same_gradient),
                                      cmocka_unit_test(first_steps_ignore_ranks_threads_and_sparsity),

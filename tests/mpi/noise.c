@@ -28,8 +28,7 @@ static void check_noise(struct problem problem, bool sparse, const char *words) 
   pool_free(&problem.pool);
 }
 
-static void the_gradients_variance_is_that_of_single_rows(void **unused) {
-  (void)unused;
+static void the_gradients_variance_is_that_of_single_rows(void **) {
   struct problem problem = {
       .loss.kind = LOCKSTEP_HUBER, .rows = 50, .columns = 9, .zeros = 0.5, .weighted = true};
   check_noise(problem, false, "");
@@ -39,8 +38,7 @@ static void the_gradients_variance_is_that_of_single_rows(void **unused) {
               false, "");
 }
 
-static void the_gradients_norm_vanishes_at_a_constrained_optimum(void **unused) {
-  (void)unused;
+static void the_gradients_norm_vanishes_at_a_constrained_optimum(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 50, .columns = 9, .uneven = true};
   problem_draw(&problem);
   for (int bounded = 0; bounded < 2; bounded++) {
@@ -51,7 +49,7 @@ static void the_gradients_norm_vanishes_at_a_constrained_optimum(void **unused) 
   pool_free(&problem.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(the_gradients_variance_is_that_of_single_rows),
                                      cmocka_unit_test(the_gradients_norm_vanishes_at_a_constrained_optimum)};
   return run_mpi_tests(tests);

@@ -57,16 +57,15 @@ static void check_drawn_problem(uint64_t seed) {
 }
 
 /* Each rank count draws its own problems. LOCKSTEP_TEST_SEEDS=FIRST,COUNT draws others. */
-static void drawn_problems_reach_their_optima(void **state) {
-  (void)state;
+static void drawn_problems_reach_their_optima(void **) {
   int ranks = world_size();
   char *chosen = getenv("LOCKSTEP_TEST_SEEDS");
   uint64_t first = chosen ? strtoull(chosen, &chosen, 10) : 1000 * (uint64_t)ranks;
-  uint64_t count = chosen ? strtoull(chosen + 1, NULL, 10) : 240 / (uint64_t)(ranks * ranks);
+  uint64_t count = chosen ? strtoull(chosen + 1, nullptr, 10) : 240 / (uint64_t)(ranks * ranks);
   for (uint64_t seed = first; seed < first + count; seed++) check_drawn_problem(seed);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(drawn_problems_reach_their_optima)};
   return run_mpi_tests(tests);
 }

@@ -6,7 +6,10 @@
 #include "base/random.h"
 #include "objective/ranking.h"
 
-enum { ROWS = 301, COLUMNS = 5, MOST_OUTPUTS = 3, MOST_UNITS = 8 };
+constexpr int ROWS = 301;
+constexpr int COLUMNS = 5;
+constexpr int MOST_OUTPUTS = 3;
+constexpr int MOST_UNITS = 8;
 
 static double values[ROWS][COLUMNS], labels[ROWS], weights[ROWS], offsets[ROWS];
 static double class_values[] = {-1, 10, 20};
@@ -50,7 +53,7 @@ static void plain_margins(const lockstep_model *model, int row, double margins[M
 }
 
 static struct expected plain_row(const lockstep_model *model, int row) {
-  struct expected truth = {0};
+  struct expected truth = {};
   plain_margins(model, row, truth.margins);
   lockstep_loss loss = model->schema.loss;
   double z = truth.margins[0];
@@ -119,20 +122,20 @@ static void check_metrics(const lockstep_model *model, const lockstep_metrics *m
 }
 
 static void check_predictions(const lockstep_model *model, bool labelled) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   lockstep_options options = lockstep_default_options();
   int first = first_row(world_rank());
   lockstep_rows rows = {.count = first_row(world_rank() + 1) - first,
                         .columns = COLUMNS,
                         .precision = LOCKSTEP_F64,
                         .values = values + first,
-                        .labels = labelled ? labels + first : NULL,
+                        .labels = labelled ? labels + first : nullptr,
                         .weights = weights + first,
                         .offsets = offsets + first};
-  lockstep_data *data = NULL;
+  lockstep_data *data = nullptr;
   lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, model, &data, &error);
   assert_no_error(&error);
-  assert_int_equal(lockstep_data_rows(data, NULL), rows.count);
+  assert_int_equal(lockstep_data_rows(data, nullptr), rows.count);
   for (lockstep_prediction kind = LOCKSTEP_PREDICT_LABELS; kind <= LOCKSTEP_PREDICT_MARGINS; kind++) {
     double predicted[ROWS * MOST_OUTPUTS];
     lockstep_metrics metrics;
@@ -141,7 +144,7 @@ static void check_predictions(const lockstep_model *model, bool labelled) {
     assert_error(&error, width ? LOCKSTEP_OK : LOCKSTEP_INVALID, width ? "" : "gives no");
     for (int index = 0; index < rows.count * width; index++) {
       struct expected truth = plain_row(model, first + index / width);
-      const double *expected[] = {NULL, &truth.label, truth.probabilities, &truth.mean, truth.margins};
+      const double *expected[] = {nullptr, &truth.label, truth.probabilities, &truth.mean, truth.margins};
       assert_close(predicted[index], expected[kind][index % width], 1e-13);
     }
     if (width && labelled) check_metrics(model, &metrics);
@@ -151,10 +154,10 @@ static void check_predictions(const lockstep_model *model, bool labelled) {
 }
 
 static lockstep_model *through_a_file(const struct schema *schema, const int *hidden) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   lockstep_model *made = seeded_model(schema, hidden);
   if (world_rank() == 0) assert_int_equal(lockstep_model_save(made, "model.h5", true, &error), LOCKSTEP_OK);
-  lockstep_model *loaded = NULL;
+  lockstep_model *loaded = nullptr;
   lockstep_model_load(MPI_COMM_WORLD, "model.h5", &loaded, &error);
   assert_no_error(&error);
   assert_same_model(made, loaded);
@@ -162,8 +165,7 @@ static lockstep_model *through_a_file(const struct schema *schema, const int *hi
   return loaded;
 }
 
-static void every_loss_predicts(void **unused) {
-  (void)unused;
+static void every_loss_predicts(void **) {
   const struct {
     lockstep_loss loss;
     int32_t classes;
@@ -175,7 +177,7 @@ static void every_loss_predicts(void **unused) {
     struct schema schema = {.loss = cases[index].loss,
                             .columns = COLUMNS,
                             .class_count = cases[index].classes,
-                            .class_values = cases[index].classes ? class_values : NULL};
+                            .class_values = cases[index].classes ? class_values : nullptr};
     draw_rows(&schema);
     for (int shape = 0; shape < COUNT_OF(shapes); shape++) {
       lockstep_model *model = through_a_file(&schema, shapes[shape]);
@@ -186,8 +188,7 @@ static void every_loss_predicts(void **unused) {
   }
 }
 
-static void a_bad_value_is_named(void **unused) {
-  (void)unused;
+static void a_bad_value_is_named(void **) {
   struct schema schema = {.loss = LOCKSTEP_POISSON, .columns = COLUMNS};
   draw_rows(&schema);
   lockstep_model *model = seeded_model(&schema, (int[]){0});
@@ -210,9 +211,8 @@ static void a_bad_value_is_named(void **unused) {
   lockstep_model_free(model);
 }
 
-static void an_index_out_of_range_is_named(void **unused) {
-  (void)unused;
-  int64_t starts[ROWS + 1] = {0};
+static void an_index_out_of_range_is_named(void **) {
+  int64_t starts[ROWS + 1] = {};
   int32_t indices[ROWS];
   lockstep_rows rows = {ROWS, COLUMNS, LOCKSTEP_F64, .values = values, .starts = starts, .indices = indices};
   lockstep_options options = lockstep_default_options();
@@ -236,16 +236,15 @@ static void an_index_out_of_range_is_named(void **unused) {
 }
 
 /* Such a file is streamed, and not checked until a margin is spoilt. */
-static void a_large_file_names_its_index_out_of_range(void **unused) {
-  (void)unused;
-  struct pool pool = {0};
+static void a_large_file_names_its_index_out_of_range(void **) {
+  struct pool pool = {};
   struct schema schema = {.loss = LOCKSTEP_SQUARED, .columns = COLUMNS};
   lockstep_model_free(through_a_file(&schema, (int[]){0}));
   if (world_rank() == 0) {
     truth_write("large.h5", truth_draw(&pool, 1, 50000, COLUMNS, 0.9), FORM_CSR);
     hid_t file = H5Fopen("large.h5", H5F_ACC_RDWR, H5P_DEFAULT);
     hid_t array = H5Dopen2(file, "X/indices", H5P_DEFAULT);
-    int32_t *indices = pool_array(&pool, int32_t, 50000 * (int64_t)COLUMNS, &(lockstep_error){0});
+    int32_t *indices = pool_array(&pool, int32_t, 50000 * (int64_t)COLUMNS, &(lockstep_error){});
     H5Dread(array, H5T_NATIVE_INT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, indices);
     indices[100000] = 123456789;
     H5Dwrite(array, H5T_NATIVE_INT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, indices);
@@ -257,13 +256,12 @@ static void a_large_file_names_its_index_out_of_range(void **unused) {
   options.memory = 1 << 20;
   lockstep_error error;
   lockstep_predict_files(MPI_COMM_WORLD, "model.h5", (const char *[]){"large.h5"}, 1, LOCKSTEP_PREDICT_AUTO,
-                         &options, stdout, &(lockstep_metrics){0}, &error);
+                         &options, stdout, &(lockstep_metrics){}, &error);
   assert_error(&error, LOCKSTEP_INVALID, "the column index 123456789");
   pool_free(&pool);
 }
 
-static void names_reach_every_rank(void **unused) {
-  (void)unused;
+static void names_reach_every_rank(void **) {
   struct schema schema = {.loss = LOCKSTEP_LOGISTIC,
                           .columns = 2,
                           .names = (char *[]){"", "b"},
@@ -271,17 +269,17 @@ static void names_reach_every_rank(void **unused) {
                           .class_names = (char *[]){"no", "yes"},
                           .recipe = "{}"};
   lockstep_model_free(through_a_file(&schema, (int[]){9, 3, 0}));
-  lockstep_error error = {0};
-  lockstep_model *model = NULL;
+  lockstep_error error = {};
+  lockstep_model *model = nullptr;
   lockstep_model_load(MPI_COMM_WORLD, "absent.h5", &model, &error);
   assert_error(&error, LOCKSTEP_INVALID, "absent.h5");
   assert_null(model);
 }
 
 static double limited_area(MPI_Comm parent, const double *scores, int64_t limit) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   struct comm comm;
-  struct pool pool = {0};
+  struct pool pool = {};
   struct ranking ranking;
   assert_true(comm_open(&comm, parent, &error) && ranking_create(&ranking, limit, 2, &pool, &error));
   for (int row = comm.rank; row < ROWS; row += comm.size)
@@ -292,8 +290,7 @@ static double limited_area(MPI_Comm parent, const double *scores, int64_t limit)
   return area;
 }
 
-static void a_bounded_area_ignores_the_ranks(void **unused) {
-  (void)unused;
+static void a_bounded_area_ignores_the_ranks(void **) {
   draw_rows(&(struct schema){.class_count = 2});
   double scores[ROWS];
   for (int row = 0; row < ROWS; row++) {
@@ -307,7 +304,7 @@ static void a_bounded_area_ignores_the_ranks(void **unused) {
   }
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(every_loss_predicts),
                                      cmocka_unit_test(names_reach_every_rank),
                                      cmocka_unit_test(a_bad_value_is_named),

@@ -33,7 +33,7 @@ static void check_against_one_rank(struct problem *problem, bool sparse, lockste
   assert_close(together.progress.objective, alone.progress.objective, 1e-9);
   assert_int_equal(together.progress.step, alone.progress.step);
   assert_true(alone.progress.objective <
-              plain_objective(problem, 0, problem_numbers(problem, problem->size), NULL));
+              plain_objective(problem, 0, problem_numbers(problem, problem->size), nullptr));
 }
 
 static void check_every_method(struct problem problem, bool sparse, const char *budget) {
@@ -49,8 +49,7 @@ static void check_every_method(struct problem problem, bool sparse, const char *
   pool_free(&problem.pool);
 }
 
-static void dense_rows(void **unused) {
-  (void)unused;
+static void dense_rows(void **) {
   check_every_method((struct problem){.loss.kind = LOCKSTEP_SOFTMAX,
                                       .rows = 401,
                                       .columns = 9,
@@ -60,8 +59,7 @@ static void dense_rows(void **unused) {
                      false, "batch=32 epochs=3");
 }
 
-static void sparse_rows(void **unused) {
-  (void)unused;
+static void sparse_rows(void **) {
   check_every_method(
       (struct problem){
           .loss.kind = LOCKSTEP_LOGISTIC, .rows = 401, .columns = 500, .zeros = 0.99, .offset = true},
@@ -69,8 +67,7 @@ static void sparse_rows(void **unused) {
 }
 
 /* Batches large enough that threads share both the rows and the buckets of touched columns. */
-static void large_lazy_batches(void **unused) {
-  (void)unused;
+static void large_lazy_batches(void **) {
   struct problem problem = {
       .loss.kind = LOCKSTEP_SOFTMAX, .rows = 620, .columns = 3000, .outputs = 9, .zeros = 0.999};
   problem_draw(&problem);
@@ -82,8 +79,7 @@ static void large_lazy_batches(void **unused) {
   pool_free(&problem.pool);
 }
 
-static void columns_far_from_zero(void **unused) {
-  (void)unused;
+static void columns_far_from_zero(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 401, .columns = 5};
   problem_draw(&problem);
   for (int64_t row = 0; row < problem.rows; row++) {
@@ -99,8 +95,7 @@ static void columns_far_from_zero(void **unused) {
 
 /* Cyclic batches of 15 hold five rows of each class, so the intercepts' first gradient is 0 but for rounding.
  */
-static void a_first_batch_that_cancels(void **unused) {
-  (void)unused;
+static void a_first_batch_that_cancels(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_SOFTMAX, .rows = 150, .columns = 4, .outputs = 3};
   problem_draw(&problem);
   for (int row = 0; row < problem.rows; row++) problem.labels[row] = row % 3;
@@ -115,8 +110,7 @@ static void a_first_batch_that_cancels(void **unused) {
 }
 
 /* Line searches amplify rounding, so these agree in F to the tolerance. */
-static void line_searched_methods(void **unused) {
-  (void)unused;
+static void line_searched_methods(void **) {
   struct problem problem = {
       .loss.kind = LOCKSTEP_POISSON, .rows = 401, .columns = 30, .zeros = 0.7, .weighted = true};
   problem_draw(&problem);
@@ -135,8 +129,7 @@ static void line_searched_methods(void **unused) {
 }
 
 /* Threads share a batch only when it is this large. */
-static void threads_and_repeats(void **unused) {
-  (void)unused;
+static void threads_and_repeats(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 6000, .columns = 60, .zeros = 0.5};
   problem_draw(&problem);
   for (int sparse = 0; sparse < 2; sparse++) {
@@ -152,8 +145,7 @@ static void threads_and_repeats(void **unused) {
   pool_free(&problem.pool);
 }
 
-static void fewer_rows_than_ranks(void **unused) {
-  (void)unused;
+static void fewer_rows_than_ranks(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 3, .columns = 40, .zeros = 0.8};
   problem_draw(&problem);
   for (int index = 0; index < COUNT_OF(methods); index++) {
@@ -164,8 +156,7 @@ static void fewer_rows_than_ranks(void **unused) {
   pool_free(&problem.pool);
 }
 
-static void rows_sorted_by_label_train_as_well(void **unused) {
-  (void)unused;
+static void rows_sorted_by_label_train_as_well(void **) {
   struct problem mixed = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 3000, .columns = 6};
   struct problem sorted = mixed;
   problem_draw(&mixed);
@@ -185,8 +176,7 @@ static void rows_sorted_by_label_train_as_well(void **unused) {
   pool_free(&sorted.pool);
 }
 
-static void split_messages_give_the_same_answer(void **unused) {
-  (void)unused;
+static void split_messages_give_the_same_answer(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 60, .columns = 300, .zeros = 0.98};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "method=sgd step=0.3 batch=6 epochs=1");
@@ -194,8 +184,8 @@ static void split_messages_give_the_same_answer(void **unused) {
     lockstep_data *data = problem_data(&problem, MPI_COMM_WORLD, sparse, LOCKSTEP_F64, &options);
     data->comm.message_limit = 101;
     lockstep_error error;
-    lockstep_model *model = NULL;
-    assert_int_equal(lockstep_train(data, &options, &model, NULL, &error), LOCKSTEP_OK);
+    lockstep_model *model = nullptr;
+    assert_int_equal(lockstep_train(data, &options, &model, nullptr, &error), LOCKSTEP_OK);
     assert_all_close(lockstep_model_layer(model, 0), fit(&problem, MPI_COMM_NULL, false, &options).point,
                      problem.size, 1e-12);
     lockstep_model_free(model);
@@ -204,8 +194,7 @@ static void split_messages_give_the_same_answer(void **unused) {
   pool_free(&problem.pool);
 }
 
-static void ranks_whose_parameters_differ_are_caught(void **unused) {
-  (void)unused;
+static void ranks_whose_parameters_differ_are_caught(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 20, .columns = 3};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "method=sgd step=0.1");
@@ -217,8 +206,7 @@ static void ranks_whose_parameters_differ_are_caught(void **unused) {
 }
 
 #ifndef __SANITIZE_ADDRESS__ /* whose shadow memory leaves no address space to limit */
-static void no_memory_on_the_last_rank_ends_all(void **unused) {
-  (void)unused;
+static void no_memory_on_the_last_rank_ends_all(void **) {
   const int64_t starts[] = {0, 1, 2};
   lockstep_rows rows = {.count = 2,
                         .columns = 1 << 22,
@@ -231,9 +219,9 @@ static void no_memory_on_the_last_rank_ends_all(void **unused) {
   options.threads = 1;
   options.max_steps = 1;
   lockstep_error error;
-  lockstep_data *data = NULL;
-  assert_int_equal(lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, NULL, &data, &error), LOCKSTEP_OK);
-  char pages[32] = {0};
+  lockstep_data *data = nullptr;
+  assert_int_equal(lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, nullptr, &data, &error), LOCKSTEP_OK);
+  char pages[32] = {};
   FILE *sizes = fopen("/proc/self/statm", "r");
   assert_true(sizes && fgets(pages, sizeof pages, sizes) && fclose(sizes) == 0);
   struct rlimit before;
@@ -241,9 +229,9 @@ static void no_memory_on_the_last_rank_ends_all(void **unused) {
   /* A vector takes 32 MB, so these give out while the model, the objective and the method are made. */
   for (rlim_t room = 16 << 20; room < 128 << 20; room += 32 << 20)
     for (options.method = LOCKSTEP_METHOD_AUTO; options.method <= LOCKSTEP_LBFGS; options.method += 3) {
-      struct rlimit tight = {strtoul(pages, NULL, 10) * (rlim_t)getpagesize() + room, before.rlim_max};
+      struct rlimit tight = {strtoul(pages, nullptr, 10) * (rlim_t)getpagesize() + room, before.rlim_max};
       if (data->comm.rank == data->comm.size - 1) setrlimit(RLIMIT_AS, &tight);
-      lockstep_train(data, &options, NULL, NULL, &error);
+      lockstep_train(data, &options, nullptr, nullptr, &error);
       setrlimit(RLIMIT_AS, &before);
       assert_error(&error, LOCKSTEP_FAILED, "memory");
     }
@@ -251,7 +239,7 @@ static void no_memory_on_the_last_rank_ends_all(void **unused) {
 }
 #endif
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(dense_rows),
                                      cmocka_unit_test(sparse_rows),
                                      cmocka_unit_test(large_lazy_batches),

@@ -38,11 +38,13 @@ static const struct job {
     {"l1=0.0002 tol=1e-10", 1, true},
 };
 
-enum { ROWS = 3000 };
+constexpr int ROWS = 3000;
 
 /* Numbers of columns. Most of a hashed set's are empty, which only methods that choose their own steps mind.
  */
-enum { DENSE = 24, SPARSE = 2000, HASHED = 70000 };
+constexpr int DENSE = 24;
+constexpr int SPARSE = 2000;
+constexpr int HASHED = 70000;
 
 static lockstep_options parse_options(const char *text) {
   lockstep_options options = lockstep_default_options();
@@ -52,16 +54,16 @@ static lockstep_options parse_options(const char *text) {
   return options;
 }
 
-/* The first `count` ranks' view of the file; NULL on the others. */
+/* The first `count` ranks' view of the file; null on the others. */
 static lockstep_data *open_on(int count, const char *path, int64_t memory) {
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, world_rank() < count ? 0 : MPI_UNDEFINED, world_rank(), &comm);
-  if (comm == MPI_COMM_NULL) return NULL;
+  if (comm == MPI_COMM_NULL) return nullptr;
   lockstep_options options = lockstep_default_options();
   options.memory = memory;
-  lockstep_data *data = NULL;
+  lockstep_data *data = nullptr;
   lockstep_error error;
-  lockstep_data_open(comm, &path, 1, &options, NULL, &data, &error);
+  lockstep_data_open(comm, &path, 1, &options, nullptr, &data, &error);
   assert_no_error(&error);
   assert_int_equal(data->shard.streaming, memory > 0);
   MPI_Comm_free(&comm);
@@ -105,7 +107,7 @@ static struct outcome run_job(const struct job *job, int64_t period, lockstep_da
     options.on_event = raise_flag;
     options.context = (void *)&flag;
   }
-  struct outcome outcome = {0};
+  struct outcome outcome = {};
   for (lockstep_error error = {.status = LOCKSTEP_INTERRUPTED}; error.status != LOCKSTEP_OK;
        outcome.launches++) {
     lockstep_data *data = views[outcome.launches % view_count];
@@ -138,7 +140,7 @@ static void compare(const struct job *job, const struct outcome *whole, const st
 static void run_jobs(int32_t columns, lockstep_loss loss, int64_t memory, const int *rank_counts,
                      int view_count) {
   generate("data.h5", columns, loss);
-  lockstep_data *views[3] = {0};
+  lockstep_data *views[3] = {};
   for (int view = 0; view < view_count; view++) views[view] = open_on(rank_counts[view], "data.h5", memory);
   for (const struct job *job = JOBS; job < JOBS + COUNT_OF(JOBS); job++) {
     if (columns == HASHED && strstr(job->options, " step=")) continue;
@@ -160,14 +162,14 @@ static void note_alarm(int number) { alarmed = number; }
 static void set_alarm(const lockstep_event *event, void *delay) {
   if (event->kind != LOCKSTEP_EVENT_CHECKPOINT || *(int *)delay < 0) return;
   alarmed = *(int *)delay == 0;
-  setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = *(int *)delay}, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = *(int *)delay}, nullptr);
   *(int *)delay = -1;
 }
 
 static void abandon_moves(const char *text, lockstep_data *data) {
   struct job job = {text, 0, true};
   struct outcome whole = run_job(&job, 0, &data, 1);
-  struct outcome broken = {0};
+  struct outcome broken = {};
   int delay = 0;
   lockstep_options options = parse_options(text);
   options.checkpoint = "state.h5";
@@ -181,7 +183,7 @@ static void abandon_moves(const char *text, lockstep_data *data) {
     alarmed = 0;
     delay = broken.launches < 2 ? 0 : 150 * (broken.launches - 1);
     lockstep_train(data, &options, &broken.model, &broken.end, &error);
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){}, nullptr);
     if (error.status != LOCKSTEP_INTERRUPTED) assert_no_error(&error);
     /* The move after the checkpoint was begun, and left unfinished. */
     if (broken.launches < 2) assert_int_equal(broken.end.step, broken.launches + 1);
@@ -192,11 +194,10 @@ static void abandon_moves(const char *text, lockstep_data *data) {
   lockstep_model_free(broken.model);
 }
 
-static void a_move_that_starts_from_a_checkpoint_can_be_abandoned(void **unused) {
-  (void)unused;
+static void a_move_that_starts_from_a_checkpoint_can_be_abandoned(void **) {
   int ranks = world_size();
   if (ranks > 2) return;
-  sigaction(SIGALRM, &(struct sigaction){.sa_handler = note_alarm, .sa_flags = SA_RESTART}, NULL);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = note_alarm, .sa_flags = SA_RESTART}, nullptr);
   generate("data.h5", DENSE, LOCKSTEP_SOFTMAX);
   lockstep_data *data = open_on(ranks, "data.h5", ranks == 2 ? 512 << 10 : 0);
   abandon_moves("tol=1e-10", data);
@@ -206,8 +207,7 @@ static void a_move_that_starts_from_a_checkpoint_can_be_abandoned(void **unused)
   lockstep_data_free(data);
 }
 
-static void stopping_loses_nothing(void **unused) {
-  (void)unused;
+static void stopping_loses_nothing(void **) {
   int ranks = world_size();
   if (ranks == 1) run_jobs(HASHED, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
   if (ranks == 2) run_jobs(HASHED, LOCKSTEP_SQUARED, 0, (int[]){2, 1}, 2);
@@ -217,7 +217,7 @@ static void stopping_loses_nothing(void **unused) {
   if (ranks >= 4) run_jobs(SPARSE, LOCKSTEP_LOGISTIC, 0, &ranks, 1);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(stopping_loses_nothing),
                                      cmocka_unit_test(a_move_that_starts_from_a_checkpoint_can_be_abandoned)};
   return run_mpi_tests(tests);

@@ -3,8 +3,7 @@
 
 /* Between them these take the stochastic phase, every preconditioner, a split history, empty columns and
  * every kind of l1 step. */
-static void larger_shapes_reach_their_optima(void **state) {
-  (void)state;
+static void larger_shapes_reach_their_optima(void **) {
   static const struct {
     lockstep_loss loss;
     int32_t rows, columns, outputs;
@@ -46,7 +45,7 @@ static void larger_shapes_reach_their_optima(void **state) {
   }
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(larger_shapes_reach_their_optima)};
   return run_mpi_tests(tests);
 }

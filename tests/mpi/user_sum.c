@@ -25,7 +25,7 @@ static const char *evaluate(const double *point, const int64_t *rows, int64_t co
     if (gradient) add_row_gradient(&terms->problem, terms->first + rows[i], point, share, gradient);
   }
   if (gradient && terms->wrong) gradient[terms->wrong - 1] *= 1.001;
-  return NULL;
+  return nullptr;
 }
 
 static void remember(int64_t step, const double *point, void *context) {
@@ -54,10 +54,9 @@ static struct fit minimize(const lockstep_sum *sum, lockstep_options options) {
   return result;
 }
 
-static bool is_last_rank(void) { return uneven_share(MPI_COMM_WORLD, 90, 1) == 90; }
+static bool is_last_rank() { return uneven_share(MPI_COMM_WORLD, 90, 1) == 90; }
 
-static void each_method_takes_the_steps_of_a_linear_model(void **unused) {
-  (void)unused;
+static void each_method_takes_the_steps_of_a_linear_model(void **) {
   const char *const methods[] = {"gd",
                                  "gd backtrack norm=inf",
                                  "sgd batch=7 momentum=0.5 average",
@@ -70,7 +69,7 @@ static void each_method_takes_the_steps_of_a_linear_model(void **unused) {
   for (int index = 0; index < COUNT_OF(methods); index++) {
     struct terms terms;
     lockstep_sum sum = draw_sum(&terms, 4, index % 2);
-    sum.on_iterate = world_rank() == 0 ? remember : NULL;
+    sum.on_iterate = world_rank() == 0 ? remember : nullptr;
     lockstep_options options =
         options_from(&terms.problem, "l2=0 step=0.3 tol=0 epochs=3 log-gradient method=%s", methods[index]);
     struct fit linear = fit(&terms.problem, MPI_COMM_NULL, false, &options);
@@ -87,8 +86,7 @@ static void each_method_takes_the_steps_of_a_linear_model(void **unused) {
   }
 }
 
-static void with_no_step_each_method_finds_the_optimum(void **unused) {
-  (void)unused;
+static void with_no_step_each_method_finds_the_optimum(void **) {
   struct terms terms;
   lockstep_sum sum = draw_sum(&terms, 4, false);
   lockstep_options options = options_from(&terms.problem, "l2=0 tol=1e-12");
@@ -104,8 +102,7 @@ static void with_no_step_each_method_finds_the_optimum(void **unused) {
   pool_free(&terms.problem.pool);
 }
 
-static void penalties_act_on_every_parameter(void **unused) {
-  (void)unused;
+static void penalties_act_on_every_parameter(void **) {
   const char *const methods[] = {"auto", "gd", "saga"};
   struct terms terms;
   lockstep_sum sum = draw_sum(&terms, 7, true);
@@ -129,8 +126,7 @@ static void penalties_act_on_every_parameter(void **unused) {
 
 /* Rosenbrock's valley as two terms, whose minimum is 0. */
 static const char *valley(const double *x, const int64_t *rows, int64_t count, double *value,
-                          double *gradient, void *context) {
-  (void)context;
+                          double *gradient, void *) {
   for (int64_t i = 0; i < count; i++) {
     double residual = rows[i] ? 10 * (x[1] - x[0] * x[0]) : 1 - x[0];
     *value += residual * residual;
@@ -138,46 +134,43 @@ static const char *valley(const double *x, const int64_t *rows, int64_t count, d
     gradient[0] += 2 * residual * (rows[i] ? -20 * x[0] : -1);
     gradient[1] += 2 * residual * (rows[i] ? 10 : 0);
   }
-  return NULL;
+  return nullptr;
 }
 
 /* (x^2 - 2)^2, which no float64 makes 0. */
-static const char *root_of_two(const double *x, const int64_t *rows, int64_t count, double *value,
-                               double *gradient, void *context) {
-  (void)rows, (void)context;
+static const char *root_of_two(const double *x, const int64_t *, int64_t count, double *value,
+                               double *gradient, void *) {
   *value = (double)count * pow(*x * *x - 2, 2);
   if (gradient) *gradient = (double)count * 4 * *x * (*x * *x - 2);
-  return NULL;
+  return nullptr;
 }
 
-static void the_start_is_rank_zeros(void **unused) {
-  (void)unused;
+static void the_start_is_rank_zeros(void **) {
   lockstep_sum sum = {.parameters = 2, .rows = 2, .evaluate = valley};
   lockstep_options options = lockstep_default_options();
   double x[] = {world_rank() ? NAN : -1.2, 1};
   lockstep_error error;
   lockstep_check_gradient(MPI_COMM_WORLD, &sum, x, &error);
   assert_no_error(&error);
-  lockstep_minimize(MPI_COMM_WORLD, &sum, &options, x, NULL, &error);
+  lockstep_minimize(MPI_COMM_WORLD, &sum, &options, x, nullptr, &error);
   assert_no_error(&error);
   assert_all_close(x, ((double[]){1, 1}), 2, 1e-9);
   lockstep_check_gradient(MPI_COMM_WORLD, &sum, x, &error);
   assert_no_error(&error);
   /* So close a start has a tiny F, which must not set the level of rounding. */
   lockstep_sum shifted = {.parameters = 1, .rows = 1, .evaluate = root_of_two};
-  lockstep_minimize(MPI_COMM_WORLD, &shifted, &options, (double[]){1.414213}, NULL, &error);
+  lockstep_minimize(MPI_COMM_WORLD, &shifted, &options, (double[]){1.414213}, nullptr, &error);
   assert_no_error(&error);
   /* Starting at the optimum is no failure, and starting where F overflows is one. */
   for (options.method = LOCKSTEP_METHOD_AUTO; options.method <= LOCKSTEP_LBFGS; options.method++) {
-    lockstep_minimize(MPI_COMM_WORLD, &sum, &options, (double[]){1, 1}, NULL, &error);
+    lockstep_minimize(MPI_COMM_WORLD, &sum, &options, (double[]){1, 1}, nullptr, &error);
     assert_no_error(&error);
-    lockstep_minimize(MPI_COMM_WORLD, &sum, &options, (double[]){1e200, 1}, NULL, &error);
+    lockstep_minimize(MPI_COMM_WORLD, &sum, &options, (double[]){1e200, 1}, nullptr, &error);
     assert_error(&error, LOCKSTEP_FAILED, "not finite at the starting point");
   }
 }
 
-static void a_failure_on_one_rank_ends_all(void **unused) {
-  (void)unused;
+static void a_failure_on_one_rank_ends_all(void **) {
   struct terms terms;
   lockstep_sum sum = draw_sum(&terms, 4, false);
   for (lockstep_method method = LOCKSTEP_GD; method <= LOCKSTEP_LBFGS; method++)
@@ -194,8 +187,7 @@ static void a_failure_on_one_rank_ends_all(void **unused) {
   pool_free(&terms.problem.pool);
 }
 
-static void a_run_resumes_from_its_checkpoint(void **unused) {
-  (void)unused;
+static void a_run_resumes_from_its_checkpoint(void **) {
   const char *const methods[] = {"lbfgs", "gd", "adam", "svrg", "saga"};
   struct terms terms;
   lockstep_sum sum = draw_sum(&terms, 4, true);
@@ -219,8 +211,7 @@ static void a_run_resumes_from_its_checkpoint(void **unused) {
   pool_free(&terms.problem.pool);
 }
 
-static void what_cannot_be_done_is_refused(void **unused) {
-  (void)unused;
+static void what_cannot_be_done_is_refused(void **) {
   struct terms terms;
   lockstep_sum sum = draw_sum(&terms, 4, false);
   const char *const cases[][2] = {{"method=saga memory=500", "--method svrg"},
@@ -234,7 +225,7 @@ static void what_cannot_be_done_is_refused(void **unused) {
   lockstep_sum bad[] = {sum, sum, sum, sum};
   const char *const causes[] = {"no evaluate function", "has no rows", "the limit is",
                                 "negative number of rows"};
-  if (is_last_rank()) bad[0].evaluate = NULL;
+  if (is_last_rank()) bad[0].evaluate = nullptr;
   bad[1].rows = 0;
   bad[2].rows = INT64_MAX;
   if (is_last_rank()) bad[3].rows = -1;
@@ -245,8 +236,7 @@ static void what_cannot_be_done_is_refused(void **unused) {
   pool_free(&terms.problem.pool);
 }
 
-static void the_check_finds_a_wrong_gradient(void **unused) {
-  (void)unused;
+static void the_check_finds_a_wrong_gradient(void **) {
   for (int32_t columns = 4; columns <= 200; columns *= 50) {
     struct terms terms;
     lockstep_sum sum = draw_sum(&terms, columns, columns > 4);
@@ -265,7 +255,7 @@ static void the_check_finds_a_wrong_gradient(void **unused) {
   }
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(each_method_takes_the_steps_of_a_linear_model),
                                      cmocka_unit_test(a_failure_on_one_rank_ends_all),
                                      cmocka_unit_test(a_run_resumes_from_its_checkpoint),

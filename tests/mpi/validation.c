@@ -8,7 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ROWS = 120, FOLDS = 3, POINTS = 4 };
+constexpr int ROWS = 120;
+constexpr int FOLDS = 3;
+constexpr int POINTS = 4;
 
 /* So few rows for its columns that it overfits. */
 static struct problem drawn(lockstep_loss loss) {
@@ -28,7 +30,7 @@ static struct problem drawn(lockstep_loss loss) {
 static const uint8_t *deal(struct problem *problem, struct fold_plan plan) {
   lockstep_options options = options_from(problem, "%s", "");
   lockstep_data *data = problem_data(problem, MPI_COMM_NULL, false, LOCKSTEP_F64, &options);
-  lockstep_error error = {0};
+  lockstep_error error = {};
   struct folds folds;
   plan.key = random_key(options.seed, RANDOM_FOLDS);
   assert_true(folds_deal(&folds, data, plan, &problem->pool, &error));
@@ -40,22 +42,21 @@ static const uint8_t *deal(struct problem *problem, struct fold_plan plan) {
 static struct problem part_of(struct problem *problem, const uint8_t *folds, int fold, bool inside) {
   struct problem part = *problem;
   part.weights = problem_numbers(problem, ROWS);
-  part.pool = (struct pool){0};
+  part.pool = (struct pool){};
   for (int row = 0; row < ROWS; row++)
     part.weights[row] = (folds[row] == fold) == inside ? row_weight(problem, row) : 0;
   return part;
 }
 
-static void folds_spread_each_class_evenly(void **unused) {
-  (void)unused;
+static void folds_spread_each_class_evenly(void **) {
   struct problem problem = drawn(LOCKSTEP_SOFTMAX);
-  problem.weights = NULL;
+  problem.weights = nullptr;
   for (int row = 0; row < ROWS; row++) problem.labels[row] = row == 0 ? 2 : row % 6 == 0 || row == 1;
   const uint8_t *shuffled = deal(&problem, (struct fold_plan){.count = 5});
   const uint8_t *held = deal(&problem, (struct fold_plan){.count = 1, .fraction = 0.99});
   const uint8_t *ordered = deal(&problem, (struct fold_plan){.count = 5, .ordered = true});
-  int in_fold[5] = {0};
-  int kept[3] = {0};
+  int in_fold[5] = {};
+  int kept[3] = {};
   for (int row = 0, seen = 0; row < ROWS; row++) {
     kept[(int)problem.labels[row]] += held[row] == FOLD_KEPT;
     if (problem.labels[row] != 1) continue;
@@ -69,8 +70,7 @@ static void folds_spread_each_class_evenly(void **unused) {
   pool_free(&problem.pool);
 }
 
-static void held_out_rows_do_not_train(void **unused) {
-  (void)unused;
+static void held_out_rows_do_not_train(void **) {
   struct problem problem = drawn(LOCKSTEP_SOFTMAX);
   const uint8_t *folds = deal(&problem, (struct fold_plan){.count = 1, .fraction = 0.25});
   struct problem kept = part_of(&problem, folds, 0, false);
@@ -80,7 +80,7 @@ static void held_out_rows_do_not_train(void **unused) {
   options.validation_fraction = 0.25;
   struct fit masked = fit(&problem, MPI_COMM_WORLD, true, &options);
   assert_close(masked.progress.objective, truth.progress.objective, 1e-12);
-  assert_close(masked.progress.validation_loss, plain_objective(&held, 0, masked.point, NULL), 1e-13);
+  assert_close(masked.progress.validation_loss, plain_objective(&held, 0, masked.point, nullptr), 1e-13);
   double correct = 0;
   for (int row = 0; row < ROWS; row++)
     correct += held.weights[row] * plain_row(&held, row, masked.point).correct;
@@ -116,8 +116,7 @@ static lockstep_options interrupted(lockstep_options options, struct watcher *wa
   return options;
 }
 
-static void patience_keeps_the_best_across_launches(void **unused) {
-  (void)unused;
+static void patience_keeps_the_best_across_launches(void **) {
   struct problem problem = drawn(LOCKSTEP_LOGISTIC);
   lockstep_options options =
       options_from(&problem, "method=sgd step=1 batch=10 l2=0 epochs=100 validation-fraction=0.4 patience=3");
@@ -157,7 +156,7 @@ struct search {
 static void search_path(struct search *search, struct problem *problem, bool sparse,
                         const lockstep_options *options, lockstep_path_options path) {
   lockstep_data *data = problem_data(problem, MPI_COMM_WORLD, sparse, LOCKSTEP_F64, options);
-  lockstep_model *model = NULL;
+  lockstep_model *model = nullptr;
   lockstep_error error = {.status = LOCKSTEP_INTERRUPTED};
   for (search->launches = 0; error.status == LOCKSTEP_INTERRUPTED && search->launches < 300;
        search->launches++) {
@@ -187,7 +186,7 @@ static double single_score(struct problem *problem, const uint8_t *folds, int co
   for (int fold = 0; fold < count; fold++) {
     struct problem kept = part_of(problem, folds, fold, false);
     struct problem held = part_of(problem, folds, fold, true);
-    sum += total_weight(&held) * plain_objective(&held, 0, single_fit(&kept, words, point).point, NULL);
+    sum += total_weight(&held) * plain_objective(&held, 0, single_fit(&kept, words, point).point, nullptr);
     weight += total_weight(&held);
     pool_free(&kept.pool);
   }
@@ -225,8 +224,7 @@ static void check_path(lockstep_loss loss, bool sparse, lockstep_path_kind varie
   pool_free(&problem.pool);
 }
 
-static void paths_equal_single_fits(void **unused) {
-  (void)unused;
+static void paths_equal_single_fits(void **) {
   check_path(LOCKSTEP_SOFTMAX, false, LOCKSTEP_VARY_L2, "tol=1e-12");
   check_path(LOCKSTEP_LOGISTIC, true, LOCKSTEP_VARY_L2, "tol=1e-12 validation-fraction=0.3");
   check_path(LOCKSTEP_SQUARED, true, LOCKSTEP_VARY_L1, "tol=1e-12");
@@ -237,8 +235,7 @@ static void paths_equal_single_fits(void **unused) {
 }
 
 /* Each fit starts while the one before has lazy updates outstanding. */
-static void lazy_paths_equal_dense_ones(void **unused) {
-  (void)unused;
+static void lazy_paths_equal_dense_ones(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 61, .columns = 200, .zeros = 0.97};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "method=sgd step=0.5 batch=4 epochs=1 l2=0.05");
@@ -274,8 +271,7 @@ static void check_resumed_path(const char *words, lockstep_path_options path) {
   pool_free(&problem.pool);
 }
 
-static void paths_resume_to_the_bit(void **unused) {
-  (void)unused;
+static void paths_resume_to_the_bit(void **) {
   check_resumed_path("eval-every=3", (lockstep_path_options){.count = 4, .folds = 2});
   check_resumed_path("method=sgd batch=1 epochs=1 eval-every=100 validation-fraction=0.3",
                      (lockstep_path_options){.varies = LOCKSTEP_VARY_L1, .count = 3});
@@ -283,7 +279,7 @@ static void paths_resume_to_the_bit(void **unused) {
                      (lockstep_path_options){.varies = LOCKSTEP_VARY_STEPS, .count = 4, .folds = 2});
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(folds_spread_each_class_evenly),
                                      cmocka_unit_test(held_out_rows_do_not_train),
                                      cmocka_unit_test(patience_keeps_the_best_across_launches),

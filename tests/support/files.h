@@ -15,7 +15,7 @@ int folder_enter(void **unused);
 int folder_leave(void **unused);
 
 /* Hidden ones included. */
-size_t files_here(void);
+size_t files_here();
 
 struct contents {
   char *bytes; /* ended by a zero */

@@ -10,7 +10,7 @@ const lockstep_option *option_named(const char *name) {
 }
 
 void set_options(lockstep_options *options, char *words) {
-  for (char *value = NULL; (value = strsep(&words, " "));) {
+  for (char *value = nullptr; (value = strsep(&words, " "));) {
     const char *name = strsep(&value, "=");
     if (!*name) continue;
     lockstep_error error;
@@ -20,7 +20,7 @@ void set_options(lockstep_options *options, char *words) {
 }
 
 lockstep_options options_from(struct problem *problem, const char *format, ...) {
-  enum { ROOM = 400 };
+  constexpr int ROOM = 400;
   lockstep_options options = lockstep_default_options();
   options.loss = problem->loss.kind;
   options.delta = problem->loss.delta > 0 ? problem->loss.delta : options.delta;
@@ -51,17 +51,17 @@ lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse,
   lockstep_rows rows = problem_rows(problem, uneven_share(comm, problem->rows, 0),
                                     uneven_share(comm, problem->rows, 1), sparse, stored);
   lockstep_error error;
-  lockstep_data *data = NULL;
-  lockstep_data_wrap(comm, &rows, options, NULL, &data, &error);
+  lockstep_data *data = nullptr;
+  lockstep_data_wrap(comm, &rows, options, nullptr, &data, &error);
   assert_no_error(&error);
   return data;
 }
 
 struct fit try_fit_stored(struct problem *problem, MPI_Comm comm, bool sparse, lockstep_precision stored,
                           const lockstep_options *options) {
-  struct fit result = {0};
+  struct fit result = {};
   lockstep_data *data = problem_data(problem, comm, sparse, stored, options);
-  lockstep_model *model = NULL;
+  lockstep_model *model = nullptr;
   lockstep_train(data, options, &model, &result.progress, &result.error);
   if (model)
     result.point = memcpy(problem_numbers(problem, problem->size), lockstep_model_layer(model, 0),

@@ -10,8 +10,7 @@ const lockstep_option *option_named(const char *name);
 void set_options(lockstep_options *options, char *words);
 
 /* The defaults on one thread with the problem's loss, and then such words. The problem owns the text. */
-lockstep_options options_from(struct problem *problem, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] lockstep_options options_from(struct problem *problem, const char *format, ...);
 
 /* Where this rank's share of `rows` begins (0) or ends (1). Shares are unequal, and of four ranks one has
  * none. The communicator may be MPI_COMM_NULL. */
@@ -24,7 +23,7 @@ lockstep_data *problem_data(struct problem *problem, MPI_Comm comm, bool sparse,
 struct fit {
   lockstep_error error;
   lockstep_progress progress;
-  double *point; /* owned by the problem; NULL if there is no model */
+  double *point; /* owned by the problem; null if there is no model */
 };
 
 /* Collective. The last two store the rows in float64, and the last asserts success. */

@@ -15,7 +15,7 @@ static void put_dataset(hid_t file, const char *name, hid_t memory, const void *
                         struct storage storage) {
   int rank = 1;
   while (rank < COUNT_OF(storage.dims) && storage.dims[rank]) rank++;
-  hid_t space = H5Screate_simple(rank, storage.dims, NULL);
+  hid_t space = H5Screate_simple(rank, storage.dims, nullptr);
   hid_t links = H5Pcreate(H5P_LINK_CREATE);
   hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_create_intermediate_group(links, 1);
@@ -50,8 +50,8 @@ static hid_t text_type(size_t width) {
 }
 
 void put_words(hid_t file, const char *name, const char *const *words, hsize_t count, size_t width) {
-  struct pool pool = {0};
-  char *padded = pool_take(&pool, (int64_t)count, width, &(lockstep_error){0});
+  struct pool pool = {};
+  char *padded = pool_take(&pool, (int64_t)count, width, &(lockstep_error){});
   for (size_t i = 0; width && i < count; i++) memcpy(padded + i * width, words[i], strlen(words[i]));
   hid_t type = text_type(width);
   put_dataset(file, name, type, width ? padded : (const void *)words,
@@ -62,7 +62,7 @@ void put_words(hid_t file, const char *name, const char *const *words, hsize_t c
 
 static void put_attribute(hid_t file, const char *object, const char *name, hid_t type, const void *values,
                           hsize_t count) {
-  hid_t space = count == 1 ? H5Screate(H5S_SCALAR) : H5Screate_simple(1, &count, NULL);
+  hid_t space = count == 1 ? H5Screate(H5S_SCALAR) : H5Screate_simple(1, &count, nullptr);
   hid_t attribute = H5Acreate_by_name(file, object, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
   assert_true(H5Awrite(attribute, type, values) >= 0);
   H5Aclose(attribute);
@@ -81,11 +81,11 @@ void put_number_attribute(hid_t file, const char *object, const char *name, cons
 }
 
 static double *take(struct pool *pool, int64_t count) {
-  return pool_array(pool, double, count, &(lockstep_error){0});
+  return pool_array(pool, double, count, &(lockstep_error){});
 }
 
 struct truth truth_draw(struct pool *pool, uint64_t seed, int64_t rows, int32_t columns, double density) {
-  struct truth truth = {rows, columns, take(pool, rows * columns), take(pool, rows), NULL};
+  struct truth truth = {rows, columns, take(pool, rows * columns), take(pool, rows), nullptr};
   for (uint64_t i = 0; i < (uint64_t)(rows * columns); i++)
     if (random_uniform(seed, 2 * i) < density)
       truth.values[i] = (double)(1 + random_below(seed, 2 * i + 1, 99));
@@ -95,11 +95,11 @@ struct truth truth_draw(struct pool *pool, uint64_t seed, int64_t rows, int32_t 
 
 struct truth truth_slice(struct truth truth, int64_t first, int64_t count) {
   return (struct truth){count, truth.columns, truth.values + first * truth.columns, truth.labels + first,
-                        truth.weights ? truth.weights + first : NULL};
+                        truth.weights ? truth.weights + first : nullptr};
 }
 
 void put_sparse(hid_t file, const char *name, struct truth truth, enum compressed_axis axis, hsize_t chunk) {
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t lines = axis == AS_CSR ? truth.rows : truth.columns;
   int64_t length = axis == AS_CSR ? truth.columns : truth.rows;
   double *pointers = take(&pool, lines + 1);
@@ -151,8 +151,8 @@ static void assert_row_is(const row_block *rows, int64_t row, const double *trut
 }
 
 void assert_shard_holds(struct shard *shard, struct truth truth) {
-  struct pool pool = {0};
-  lockstep_error error = {0};
+  struct pool pool = {};
+  lockstep_error error = {};
   double *dense = take(&pool, truth.columns);
   assert_int_equal(shard->total_rows, truth.rows);
   assert_int_equal(shard->schema.columns, truth.columns);
@@ -174,8 +174,8 @@ void assert_shard_holds(struct shard *shard, struct truth truth) {
 }
 
 lockstep_data *open_alone(const char *path, lockstep_options options, const struct schema *like) {
-  lockstep_error error = {0};
-  lockstep_data *data = NULL;
+  lockstep_error error = {};
+  lockstep_data *data = nullptr;
   (void)data_open(MPI_COMM_NULL, &path, 1, &options, like ? DATA_TO_APPLY : DATA_TO_TRAIN, like, &data,
                   &error);
   assert_no_error(&error);
@@ -184,8 +184,8 @@ lockstep_data *open_alone(const char *path, lockstep_options options, const stru
 
 void check_refused(const char *path, lockstep_options options, const struct schema *like, const char *cause,
                    const char *file, int line) {
-  lockstep_error error = {0};
-  lockstep_data *data = NULL;
+  lockstep_error error = {};
+  lockstep_data *data = nullptr;
   (void)data_open(MPI_COMM_NULL, &path, 1, &options, like ? DATA_TO_APPLY : DATA_TO_TRAIN, like, &data,
                   &error);
   check_error(&error, LOCKSTEP_INVALID, cause, file, line);

@@ -16,7 +16,7 @@ struct storage {
   bool gzip, shuffle, checksum;
 };
 
-/* Creates any groups on the way. With NULL values the dataset is left unwritten. */
+/* Creates any groups on the way. With null values the dataset is left unwritten. */
 void put_numbers(hid_t file, const char *name, const double *values, struct storage storage);
 
 /* Strings of variable length, or padded to `width` bytes. */
@@ -30,7 +30,7 @@ struct truth {
   int64_t rows;
   int32_t columns;
   double *values;           /* [rows][columns] */
-  double *labels, *weights; /* [rows]; NULL to leave them unchecked */
+  double *labels, *weights; /* [rows]; null to leave them unchecked */
 };
 
 /* Whole numbers below 100, of which about `density` are not zero, and labels 0 and 1 in turn. */

@@ -55,7 +55,7 @@ static void copy_source(struct imported *imported, const struct row_source *sour
   imported->offsets = pool_array(pool, double, source->rows, error);
   imported->words = pool_array(pool, char *, source->rows, error);
   imported->ids = pool_array(pool, char *, source->rows, error);
-  struct row_piece piece = {0};
+  struct row_piece piece = {};
   while (imported->rows < source->rows &&
          source->read(source->context, imported->rows, source->rows - imported->rows, &piece, error))
     for (int64_t slot = 0; slot < piece.rows.count; slot++) copy_row(imported, source, &piece, slot);
@@ -69,9 +69,9 @@ struct imported *import_files(const char *const *paths, lockstep_options options
   options.context = imported;
   int count = 0;
   while (paths[count]) count++;
-  struct import *import = NULL;
+  struct import *import = nullptr;
   struct row_source source;
-  if (import_open(&import, paths, count, &options, like ? &like->schema : NULL, "spool", false, &source,
+  if (import_open(&import, paths, count, &options, like ? &like->schema : nullptr, "spool", false, &source,
                   &imported->error))
     copy_source(imported, &source);
   import_close(import);
@@ -80,11 +80,10 @@ struct imported *import_files(const char *const *paths, lockstep_options options
 
 struct imported *import_string(const char *text, lockstep_options options, const struct imported *like) {
   file_fill("input", text, strlen(text));
-  return import_files((const char *[]){"input", NULL}, options, like);
+  return import_files((const char *[]){"input", nullptr}, options, like);
 }
 
-int imported_free(void **unused) {
-  (void)unused;
+int imported_free(void **) {
   while (result_count) {
     pool_free(&results[--result_count]->pool);
     free(results[result_count]);

@@ -18,7 +18,7 @@ struct imported {
   char **words, **ids; /* [rows]; words are text labels */
 };
 
-/* `paths` ends with NULL; `like` may be NULL. Each result lasts until imported_free. */
+/* `paths` ends with null; `like` may be null. Each result lasts until imported_free. */
 struct imported *import_files(const char *const *paths, lockstep_options options,
                               const struct imported *like);
 
@@ -29,7 +29,7 @@ struct imported *import_string(const char *text, lockstep_options options, const
 int imported_free(void **unused);
 
 #define OPTIONS(...) ((lockstep_options){__VA_ARGS__})
-#define NO_OPTIONS ((lockstep_options){0})
+#define NO_OPTIONS ((lockstep_options){})
 
 /* It was read without an error, and has exactly these values, row after row. */
 #define assert_values(imported, ...)                                                                         \

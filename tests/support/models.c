@@ -4,7 +4,7 @@
 #include "support/test.h"
 
 lockstep_model *seeded_model(const struct schema *schema, const int *hidden) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   lockstep_model *model = model_create(schema, hidden, &error);
   assert_no_error(&error);
   for (int64_t index = 0; index < layer_start(&model->layers, model->layers.count); index++)
@@ -33,7 +33,7 @@ static void assert_same_schema(const struct schema *first, const struct schema *
               first->class_count == second->class_count);
   assert_same_words(first->names, second->names, first->columns);
   assert_same_words(first->class_names, second->class_names, first->class_count);
-  assert_same_words(first->recipe ? &first->recipe : NULL, second->recipe ? &second->recipe : NULL, 1);
+  assert_same_words(first->recipe ? &first->recipe : nullptr, second->recipe ? &second->recipe : nullptr, 1);
   assert_int_equal(!first->class_values, !second->class_values);
   if (first->class_values)
     assert_memory_equal(first->class_values, second->class_values,

@@ -12,7 +12,7 @@ static double unit_of(const struct problem *problem, const lockstep_options *opt
 }
 
 double penalised_objective(struct problem *problem, const lockstep_options *options, const double *point) {
-  double value = plain_objective(problem, 0, point, NULL);
+  double value = plain_objective(problem, 0, point, nullptr);
   double l2 = l2_of(problem, options);
   for (int64_t column = 0; column < problem->columns; column++) {
     double unit = unit_of(problem, options, column);
@@ -82,7 +82,7 @@ struct fit assert_reaches_optimum(struct problem *problem, MPI_Comm comm, bool s
   double value = penalised_objective(problem, options, usual.point);
   double optimum = penalised_objective(problem, options, tight.point);
   /* The plain loops know a loss only to about this, however small it is. */
-  double rounding = 1e-15 * plain_objective(problem, 0, problem_numbers(problem, problem->size), NULL);
+  double rounding = 1e-15 * plain_objective(problem, 0, problem_numbers(problem, problem->size), nullptr);
   /* Being just inside a ball costs little, though the gradient there is not quite radial. */
   double move = best_single_move(problem, options, tight.point);
   if (!(move <= (options->radius > 0 ? 1e-7 : 1e-10) * optimum + rounding))

@@ -5,7 +5,7 @@
 #include <string.h>
 
 static void *take(struct problem *problem, int64_t count, size_t size) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   void *memory = pool_take(&problem->pool, count, size, &error);
   assert_non_null(memory);
   return memory;
@@ -86,11 +86,11 @@ lockstep_rows problem_rows(struct problem *problem, int64_t first, int64_t end, 
                          .columns = columns,
                          .precision = precision,
                          .values = values,
-                         .starts = sparse ? starts : NULL,
-                         .indices = sparse ? indices : NULL,
+                         .starts = sparse ? starts : nullptr,
+                         .indices = sparse ? indices : nullptr,
                          .labels = problem->labels + first,
-                         .weights = problem->weights ? problem->weights + first : NULL,
-                         .offsets = problem->offsets ? problem->offsets + first : NULL};
+                         .weights = problem->weights ? problem->weights + first : nullptr,
+                         .offsets = problem->offsets ? problem->offsets + first : nullptr};
 }
 
 double total_weight(const struct problem *problem) {
@@ -153,7 +153,7 @@ static void apply_scalar_loss(struct plain_row *terms, const struct loss *loss, 
 }
 
 struct plain_row plain_row(const struct problem *problem, int64_t row, const double *point) {
-  struct plain_row terms = {0};
+  struct plain_row terms = {};
   for (int k = 0; k < problem->outputs; k++) {
     terms.margins[k] = problem->offsets ? problem->offsets[row] : 0;
     for (int64_t j = 0; j <= problem->columns; j++)
@@ -199,7 +199,7 @@ void describe_case(const char *format, ...) {
   va_end(arguments);
 }
 
-const char *described_case(void) { return description; }
+const char *described_case() { return description; }
 
 void check_all_close(const double *values, const double *truths, int64_t count, double tolerance,
                      const char *file, int line) {

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MOST_OUTPUTS = 80 };
+constexpr int MOST_OUTPUTS = 80;
 
 /* Set the first group of fields and call problem_draw. Free the pool afterwards. */
 struct problem {
@@ -24,7 +24,7 @@ struct problem {
   struct pool pool;
   int64_t size;                       /* parameters: [columns + 1][outputs] */
   double *x;                          /* [rows][columns]; like every number here, exact in float32 */
-  double *labels, *weights, *offsets; /* [rows]; the last two may be NULL. Every class occurs. */
+  double *labels, *weights, *offsets; /* [rows]; the last two may be null. Every class occurs. */
 };
 
 void problem_draw(struct problem *problem);
@@ -66,7 +66,7 @@ struct plain_row plain_row(const struct problem *problem, int64_t row, const dou
 void add_row_gradient(const struct problem *problem, int64_t row, const double *point, double factor,
                       double *gradient);
 
-/* The weighted mean of the losses plus the l2 term. Its gradient is set too, unless that is NULL. */
+/* The weighted mean of the losses plus the l2 term. Its gradient is set too, unless that is null. */
 double plain_objective(const struct problem *problem, double l2, const double *point, double *gradient);
 
 /* Each value is within tolerance * max(1, the largest truth) of its truth. */
@@ -76,7 +76,7 @@ void check_all_close(const double *values, const double *truths, int64_t count, 
                      const char *file, int line);
 
 /* Names the case that check_all_close reports if it fails. */
-void describe_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
-const char *described_case(void);
+[[gnu::format(printf, 1, 2)]] void describe_case(const char *format, ...);
+const char *described_case();
 
 #endif

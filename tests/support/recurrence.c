@@ -38,7 +38,7 @@ static void estimate_gradient(const struct walk *walk, int64_t first, int64_t st
   memset(walk->g, 0, (size_t)size * sizeof(double));
   for (int64_t row = 0; row < problem->rows; row++) {
     bool drawn = row % stride == first;
-    double *stored = walk->table ? walk->table + row * size : NULL;
+    double *stored = walk->table ? walk->table + row * size : nullptr;
     if (drawn && method != LOCKSTEP_SAG) add_row_gradient(problem, row, walk->w, spread * share, walk->g);
     if (method == LOCKSTEP_SVRG)
       add_row_gradient(problem, row, walk->snapshot, (1 - drawn * spread) * share, walk->g);

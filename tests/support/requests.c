@@ -17,13 +17,13 @@ enum output {
 };
 
 void evaluate_on_device(void *device, const struct request *request) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   device_evaluate(device, request, &error);
   assert_no_error(&error);
 }
 
 void gram_on_device(void *device, const struct gram_request *request) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   ((struct device *)device)->operations->gram(device, request, &error);
   assert_no_error(&error);
 }
@@ -41,7 +41,7 @@ struct selection scattered_rows(struct problem *problem) {
 
 /* Outputs start as rubbish, which the answer must replace, except in rows that were not asked about. */
 static double *rubbish(struct problem *problem, bool wanted, int64_t count) {
-  double *numbers = wanted ? problem_numbers(problem, count) : NULL;
+  double *numbers = wanted ? problem_numbers(problem, count) : nullptr;
   for (int64_t i = 0; wanted && i < count; i++) numbers[i] = 0.25 + (double)(i % 3);
   return numbers;
 }
@@ -64,7 +64,7 @@ static void answer_row(const struct problem *problem, const struct request *requ
   int32_t row = selected_row(&request->rows, position);
   bool counts = !request->mask.folds || request->mask.chosen >> request->mask.folds[row] & 1;
   double weight = counts ? row_weight(problem, row) : 0;
-  struct plain_row terms = {0};
+  struct plain_row terms = {};
   if (request->parameters) terms = plain_row(problem, row, request->parameters);
   double unused_offset =
       request->loss.kind == LOCKSTEP_LOSS_AUTO && problem->offsets ? problem->offsets[row] : 0;
@@ -95,7 +95,7 @@ static void check(struct problem *problem, const struct answerer *answerer, stru
   int64_t coefficients = problem->size - problem->outputs;
   if (truth.gradient) memset(truth.gradient, 0, (size_t)problem->size * sizeof(double));
   if (truth.squares) memset(truth.squares, 0, (size_t)coefficients * sizeof(double));
-  if (truth.sums) *truth.sums = (struct sums){0};
+  if (truth.sums) *truth.sums = (struct sums){};
   for (int32_t position = 0; position < truth.rows.count; position++) answer_row(problem, &truth, position);
   answerer->evaluate(answerer->context, &got);
 
@@ -132,7 +132,7 @@ void check_requests(struct problem *problem, const struct answerer *answerer) {
   request.mask = (struct fold_mask){folds, 0xbdef7bdef7bdef7bU};
   request.rows = scattered_rows(problem);
   check(problem, answerer, request, EVERYTHING | IN_PLACE);
-  request.baseline = NULL;
+  request.baseline = nullptr;
   struct request step = request;
   step.rows.count = (int32_t)least(step.rows.count, 99);
   check(problem, answerer, step, GRADIENT);
@@ -141,10 +141,10 @@ void check_requests(struct problem *problem, const struct answerer *answerer) {
   for (int32_t left = (int32_t)least(request.rows.count, 4); left > 0; left--, step.rows.list++)
     check(problem, answerer, step, left % 2 ? GRADIENT : GRADIENT | DERIVATIVES | IN_PLACE);
 
-  request.mask = (struct fold_mask){0};
+  request.mask = (struct fold_mask){};
   request.loss.kind = LOCKSTEP_LOSS_AUTO;
   check(problem, answerer, request, MARGINS);
-  request.parameters = NULL;
+  request.parameters = nullptr;
   request.multipliers = problem_noise(problem, entries, 1, 3);
   check(problem, answerer, request, GRADIENT | SQUARES);
 }
@@ -192,7 +192,7 @@ void check_grams(struct problem *problem, const struct answerer *answerer) {
 
 struct column_list *list_of(struct pool *pool, const struct touched *touched, const int32_t *columns,
                             const double *values, int32_t count) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   struct touched whole = *touched;
   whole.buckets = 1;
   struct column_list *unsorted = pool_take(pool, list_bytes(&whole, count), 1, &error);

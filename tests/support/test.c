@@ -18,16 +18,16 @@ void check_error(lockstep_error *error, lockstep_status status, const char *text
                 (int)error->status, error->message);
     _fail(file, line);
   }
-  *error = (lockstep_error){0};
+  *error = (lockstep_error){};
 }
 
-int world_rank(void) {
+int world_rank() {
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   return rank;
 }
 
-int world_size(void) {
+int world_size() {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   return size;
@@ -36,10 +36,10 @@ int world_size(void) {
 int run_on_ranks(const struct CMUnitTest *tests, size_t count) {
   /* A rank that went on to the next test after a failure would leave the others waiting in a collective. */
   setenv("CMOCKA_TEST_ABORT", "1", 1);
-  (void)setvbuf(stdout, NULL, _IONBF, 0); /* an abort would lose the reason */
+  (void)setvbuf(stdout, nullptr, _IONBF, 0); /* an abort would lose the reason */
   int provided = 0;
-  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-  int failures = _cmocka_run_group_tests("ranks", tests, count, NULL, NULL);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  int failures = _cmocka_run_group_tests("ranks", tests, count, nullptr, nullptr);
   MPI_Finalize();
   return failures > 0;
 }

@@ -25,8 +25,8 @@ void check_close(double value, double truth, double tolerance, const char *file,
 void check_error(lockstep_error *error, lockstep_status status, const char *text, const char *file, int line);
 
 /* Of MPI_COMM_WORLD. */
-int world_rank(void);
-int world_size(void);
+int world_rank();
+int world_size();
 
 /* The whole main function of a test in tests/mpi. A failure on any rank ends them all. */
 #define run_mpi_tests(tests) run_on_ranks(tests, sizeof(tests) / sizeof *(tests))

@@ -32,7 +32,7 @@ static void print_published(const json_t *fit) {
 }
 
 int main(int count, char **words) {
-  json_t *answers = count > 1 ? json_load_file(words[1], 0, NULL) : NULL;
+  json_t *answers = count > 1 ? json_load_file(words[1], 0, nullptr) : nullptr;
   if (!answers) return 1;
   if (count == 2)
     print_fits(json_object_get(answers, "fits"));

@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ROUNDS = 7, REPEATS = 20 };
+constexpr int ROUNDS = 7;
+constexpr int REPEATS = 20;
 
 static int ascending(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -45,12 +46,12 @@ static void measure(struct device *device, const char *path, lockstep_error *err
   const struct shard *shard = device->shard;
   int32_t outputs = schema_outputs(&shard->schema);
   int64_t count = (shard->schema.columns + (int64_t)1) * outputs;
-  struct pool pool = {0};
+  struct pool pool = {};
   double *arrays = pool_array(&pool, double, 2 * count, error);
   if (!arrays) return;
   for (int64_t i = 0; i < count - outputs; i++) arrays[i] = 0.05 * random_normal(1, (uint64_t)i);
   struct sums sums;
-  struct request request = {.rows = {NULL, 0, shard->rows},
+  struct request request = {.rows = {nullptr, 0, shard->rows},
                             .loss = {shard->schema.loss, 1, 0},
                             .outputs = outputs,
                             .precision = shard->precision,
@@ -71,8 +72,8 @@ int main(int count, char **arguments) {
   options.device = LOCKSTEP_CUDA;
   options.method = LOCKSTEP_GD;
   lockstep_error error;
-  lockstep_data *data = NULL;
-  if (!lockstep_data_open(MPI_COMM_NULL, (const char *const *)arguments + 1, 1, &options, NULL, &data,
+  lockstep_data *data = nullptr;
+  if (!lockstep_data_open(MPI_COMM_NULL, (const char *const *)arguments + 1, 1, &options, nullptr, &data,
                           &error)) {
     struct device *device = device_open(&data->comm, &data->shard, &options, &error);
     if (device) measure(device, arguments[2], &error);

@@ -2,8 +2,7 @@
 #include "support/fit.h"
 
 /* The intercept is free, so moving a column leaves the optimum's F as it was. */
-static void an_off_centre_column_does_not_spoil_a_radius(void **unused) {
-  (void)unused;
+static void an_off_centre_column_does_not_spoil_a_radius(void **) {
   for (uint64_t seed = 0; seed < 4; seed++) {
     struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 200, .columns = 4, .seed = seed};
     problem_draw(&problem);
@@ -20,8 +19,7 @@ static void an_off_centre_column_does_not_spoil_a_radius(void **unused) {
 
 /* Column 2 is the sum of the first two but for float32's rounding, and with no penalty that rounding is one
  * more feature. The reference has it as a plain column. A run may fail to get there, but must then say so. */
-static void a_rounded_sum_of_columns_does_not_converge_falsely(void **unused) {
-  (void)unused;
+static void a_rounded_sum_of_columns_does_not_converge_falsely(void **) {
   int converged = 0;
   for (uint64_t seed = 0; seed < 24; seed++) {
     struct problem problem = {
@@ -49,8 +47,8 @@ static void a_rounded_sum_of_columns_does_not_converge_falsely(void **unused) {
   assert_true(converged > 0);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(an_off_centre_column_does_not_spoil_a_radius),
                                      cmocka_unit_test(a_rounded_sum_of_columns_does_not_converge_falsely)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

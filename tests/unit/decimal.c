@@ -6,13 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ROOM = 2048 };
+constexpr int ROOM = 2048;
 
 static void check(const char *text) {
   char room[NUMERAL_LOOK_BACK + ROOM] = "1.2e3,4567890123,4.567890123456789-1e+0,";
   char *padded = room + NUMERAL_LOOK_BACK;
   size_t length = (size_t)snprintf(padded, ROOM, "%s", text);
-  double truth = strtod(padded, NULL);
+  double truth = strtod(padded, nullptr);
   for (const char *mark = ".,"; *mark; mark++) {
     if (strchr(padded, '.')) *strchr(padded, '.') = *mark;
     /* A far limit reads 8 digits at once, and a near one digit by digit. */
@@ -33,8 +33,7 @@ static void check(const char *text) {
   }
 }
 
-static void edges(void **unused) {
-  (void)unused;
+static void edges(void **) {
   static const char *const TEXTS[] = {"0",
                                       "-0",
                                       "-0.0",
@@ -75,8 +74,7 @@ static void edges(void **unused) {
   check(text);
 }
 
-static void random_numbers(void **unused) {
-  (void)unused;
+static void random_numbers(void **) {
   for (uint64_t trial = 0; trial < 100000; trial++) {
     uint64_t key = random_bits(7, trial);
     double value = random_normal(key, 0) *
@@ -92,8 +90,7 @@ static void random_numbers(void **unused) {
 }
 
 /* Integers and halves just around the midpoint of two doubles, where a second rounding would show. */
-static void midpoints(void **unused) {
-  (void)unused;
+static void midpoints(void **) {
   for (uint64_t trial = 0; trial < 20000; trial++) {
     unsigned long long odd = random_bits(8, trial) >> 10 | 1ULL << 53 | 1;
     for (unsigned long long near = odd * 125 - 1; near <= odd * 125 + 1; near++) {
@@ -104,8 +101,7 @@ static void midpoints(void **unused) {
   }
 }
 
-static void other_text_is_no_number(void **unused) {
-  (void)unused;
+static void other_text_is_no_number(void **) {
   static const char TEXTS[][24] = {"",
                                    "-",
                                    ".",
@@ -130,18 +126,18 @@ static void other_text_is_no_number(void **unused) {
                                    ".e+05",
                                    "1.2345678901234567.8"};
   for (int index = 0; index < COUNT_OF(TEXTS); index++) {
-    char room[NUMERAL_LOOK_BACK + sizeof *TEXTS] = {0};
+    char room[NUMERAL_LOOK_BACK + sizeof *TEXTS] = {};
     const char *text = memcpy(room + NUMERAL_LOOK_BACK, TEXTS[index], sizeof *TEXTS);
     const char *end = strchr(text, '\0');
     double value = 0;
     assert_ptr_not_equal(decimal_read(text, text + 23, '.', &value), end);
-    assert_false(numeral_spell(text, end, '.', &(struct numeral){0}));
-    assert_false(numeral_spell_long(text, end, '.', &(struct long_numeral){0}));
+    assert_false(numeral_spell(text, end, '.', &(struct numeral){}));
+    assert_false(numeral_spell_long(text, end, '.', &(struct long_numeral){}));
   }
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(edges), cmocka_unit_test(random_numbers),
                                      cmocka_unit_test(midpoints), cmocka_unit_test(other_text_is_no_number)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,7 +13,7 @@ static void on_devices(struct problem problem, bool sparse, checker *check) {
     lockstep_options options = options_from(&problem, "threads=%d", 3 - variant);
     lockstep_data *data =
         problem_data(&problem, MPI_COMM_NULL, sparse, variant == 1 ? LOCKSTEP_F64 : LOCKSTEP_F32, &options);
-    lockstep_error error = {0};
+    lockstep_error error = {};
     struct device *device = device_open(&data->comm, &data->shard, &options, &error);
     assert_no_error(&error);
     /* One device serves both arithmetics in turn, from the same buffers. */
@@ -26,8 +26,7 @@ static void on_devices(struct problem problem, bool sparse, checker *check) {
   pool_free(&problem.pool);
 }
 
-static void threads_share_a_request(void **unused) {
-  (void)unused;
+static void threads_share_a_request(void **) {
   for (int sparse = 0; sparse < 2; sparse++) {
     struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 3001, .columns = 37, .zeros = 0.6};
     on_devices(problem, sparse, check_requests);
@@ -40,8 +39,7 @@ static void threads_share_a_request(void **unused) {
              false, check_requests);
 }
 
-static void gram_matrices_by_blas_and_by_pairs(void **unused) {
-  (void)unused;
+static void gram_matrices_by_blas_and_by_pairs(void **) {
   for (int variant = 0; variant < 6; variant++)
     on_devices((struct problem){.loss.kind = variant % 2 ? LOCKSTEP_SOFTMAX : LOCKSTEP_SQUARED,
                                 .rows = 801,
@@ -75,8 +73,7 @@ static void check_touched(struct problem *problem, const struct answerer *answer
   }
 }
 
-static void touched_columns_hold_the_whole_gradient(void **unused) {
-  (void)unused;
+static void touched_columns_hold_the_whole_gradient(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_POISSON, .rows = 2000, .columns = 1100, .zeros = 0.985};
   on_devices(problem, true, check_touched);
   problem.loss.kind = LOCKSTEP_SOFTMAX;
@@ -85,17 +82,16 @@ static void touched_columns_hold_the_whole_gradient(void **unused) {
 }
 
 /* Every 37th column is in every row, which makes rows longer than the 64 entries that are marked at once. */
-static void common_columns_get_the_first_slots(void **unused) {
-  (void)unused;
+static void common_columns_get_the_first_slots(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 130, .columns = 5000, .zeros = 0.996};
   problem_draw(&problem);
   for (int64_t row = 0; row < problem.rows; row++)
     for (int64_t j = 0; j < problem.columns; j += 37) problem.x[row * problem.columns + j] = 0.125;
   lockstep_options options = options_from(&problem, "threads=2");
   lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, LOCKSTEP_F64, &options);
-  lockstep_error error = {0};
-  struct objective objective = {0};
-  struct touched touched = {.outputs = 1, .buckets = 1, .copy_count = 1, .intercepts = &(double){0}};
+  lockstep_error error = {};
+  struct objective objective = {};
+  struct touched touched = {.outputs = 1, .buckets = 1, .copy_count = 1, .intercepts = &(double){}};
   assert_true(linear_open(&objective, data, &options, &error));
   assert_true(find_common_columns(&objective, 60, &problem.pool, &touched.common, &error));
   assert_between(touched.common.count, 130, 300);
@@ -135,8 +131,7 @@ static void check_recovery(struct problem *problem, const struct answerer *answe
   check_requests(problem, answerer);
 }
 
-static void an_overflow_does_not_spoil_later_requests(void **unused) {
-  (void)unused;
+static void an_overflow_does_not_spoil_later_requests(void **) {
   for (int sparse = 0; sparse < 2; sparse++) {
     on_devices((struct problem){.loss.kind = LOCKSTEP_SQUARED, .rows = 21, .columns = 5}, sparse,
                check_recovery);
@@ -148,20 +143,20 @@ static void an_overflow_does_not_spoil_later_requests(void **unused) {
 static void check_differences(struct problem *problem, bool sparse, const char *words) {
   lockstep_options options = options_from(problem, "l2=0.3 %s", words);
   lockstep_data *data = problem_data(problem, MPI_COMM_NULL, sparse, LOCKSTEP_F64, &options);
-  lockstep_error error = {0};
-  struct objective objective = {0};
+  lockstep_error error = {};
+  struct objective objective = {};
   assert_true(linear_open(&objective, data, &options, &error));
   double *point = problem_noise(problem, problem->size, 0.7, 1);
   double *gradient = objective_vector(&objective, &problem->pool, &error);
   double *slopes = problem_numbers(problem, problem->size);
   double value = 0;
   assert_true(objective_at(&objective, point, gradient, &value, &error));
-  if (!options.standardize) assert_close(value, plain_objective(problem, 0.3, point, NULL), 1e-14);
+  if (!options.standardize) assert_close(value, plain_objective(problem, 0.3, point, nullptr), 1e-14);
   for (int64_t j = 0; j < objective.movable; j++)
     for (int side = -1; side <= 1; side += 2) {
       double kept = point[j];
       point[j] += side * 1e-6;
-      assert_true(objective_at(&objective, point, NULL, &value, &error));
+      assert_true(objective_at(&objective, point, nullptr, &value, &error));
       slopes[j] += side * value / 2e-6;
       point[j] = kept;
     }
@@ -170,8 +165,7 @@ static void check_differences(struct problem *problem, bool sparse, const char *
   lockstep_data_free(data);
 }
 
-static void gradients_match_finite_differences(void **unused) {
-  (void)unused;
+static void gradients_match_finite_differences(void **) {
   for (lockstep_loss loss = LOCKSTEP_LOGISTIC; loss <= LOCKSTEP_SQUARED_HINGE; loss++) {
     struct problem problem = {.loss = {.kind = loss, .delta = 0.6},
                               .rows = 43,
@@ -189,12 +183,12 @@ static void gradients_match_finite_differences(void **unused) {
   }
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(threads_share_a_request),
                                      cmocka_unit_test(gram_matrices_by_blas_and_by_pairs),
                                      cmocka_unit_test(touched_columns_hold_the_whole_gradient),
                                      cmocka_unit_test(common_columns_get_the_first_slots),
                                      cmocka_unit_test(an_overflow_does_not_spoil_later_requests),
                                      cmocka_unit_test(gradients_match_finite_differences)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

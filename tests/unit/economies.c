@@ -6,8 +6,7 @@
 
 /* Conjugate gradients end on a quadratic after one move for each parameter. Plain L-BFGS takes half as many
  * again. */
-static void lbfgs_ends_on_a_quadratic_as_conjugate_gradients_do(void **state) {
-  (void)state;
+static void lbfgs_ends_on_a_quadratic_as_conjugate_gradients_do(void **) {
   for (uint64_t seed = 0; seed < 4; seed++) {
     struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 200, .columns = 10, .seed = seed};
     problem_draw(&problem);
@@ -34,8 +33,8 @@ static double damping_of_long_rows(bool normalised) {
   }
   lockstep_options options = options_from(&problem, "l2=1e-6");
   lockstep_data *data = problem_data(&problem, MPI_COMM_NULL, true, LOCKSTEP_F64, &options);
-  lockstep_error error = {0};
-  struct objective objective = {0};
+  lockstep_error error = {};
+  struct objective objective = {};
   assert_true(linear_open(&objective, data, &options, &error));
   struct run run = {.options = &options, .objective = &objective, .comm = objective.comm, .threads = 1};
   struct survey survey;
@@ -49,17 +48,15 @@ static double damping_of_long_rows(bool normalised) {
   return damping;
 }
 
-static void long_rows_damp_the_diagonal_unless_they_are_normalised(void **state) {
-  (void)state;
+static void long_rows_damp_the_diagonal_unless_they_are_normalised(void **) {
   assert_true(damping_of_long_rows(false) > 4);
   assert_true(damping_of_long_rows(true) <= 1);
 }
 
 /* As with prices, nearly every residual is far beyond delta. If the kink turns sharp before the rows at it
  * are known, these take about twice the passes. */
-static void huber_stays_soft_on_labels_far_above_delta(void **state) {
-  (void)state;
-  enum { SEEDS = 8 };
+static void huber_stays_soft_on_labels_far_above_delta(void **) {
+  constexpr int SEEDS = 8;
   double passes = 0;
   for (uint64_t seed = 0; seed < SEEDS; seed++) {
     struct problem problem = {.loss.kind = LOCKSTEP_HUBER, .rows = 500, .columns = 40, .seed = seed};
@@ -75,9 +72,9 @@ static void huber_stays_soft_on_labels_far_above_delta(void **state) {
   assert_true(passes / SEEDS < 260);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(lbfgs_ends_on_a_quadratic_as_conjugate_gradients_do),
                                      cmocka_unit_test(long_rows_damp_the_diagonal_unless_they_are_normalised),
                                      cmocka_unit_test(huber_stays_soft_on_labels_far_above_delta)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-enum { COLUMNS = 6, SIZE = COLUMNS + 1 };
+constexpr int COLUMNS = 6;
+constexpr int SIZE = COLUMNS + 1;
 
 /* One unnormalised steepest step with Armijo's rule at 1/2, halving from `length`. */
 static void plain_step(const struct problem *problem, const lockstep_options *options, double *w) {
@@ -28,12 +29,11 @@ static void plain_step(const struct problem *problem, const lockstep_options *op
     length /= 2;
     for (int j = 0; j < SIZE; j++) next[j] = w[j] + length * direction[j];
   } while (options->backtrack &&
-           !(plain_objective(problem, options->l2, next, NULL) <= value + length * slope / 2));
+           !(plain_objective(problem, options->l2, next, nullptr) <= value + length * slope / 2));
   memcpy(w, next, sizeof next);
 }
 
-static void steepest_descent_follows_its_recurrence(void **unused) {
-  (void)unused;
+static void steepest_descent_follows_its_recurrence(void **) {
   const char *const norms[] = {"2", "1", "inf"};
   for (int index = 0; index < 12; index++) {
     struct problem problem = {.loss.kind = index < 6 ? LOCKSTEP_POISSON : LOCKSTEP_LOGISTIC,
@@ -44,7 +44,7 @@ static void steepest_descent_follows_its_recurrence(void **unused) {
     problem_draw(&problem);
     lockstep_options options = options_from(&problem, "method=gd l2=0.01 tol=0 max-steps=12 norm=%s %s",
                                             norms[index % 3], index % 2 ? "backtrack step=1e4" : "step=0.2");
-    double truth[SIZE] = {0};
+    double truth[SIZE] = {};
     for (int step = 0; step < 12; step++) plain_step(&problem, &options, truth);
     assert_all_close(fit(&problem, MPI_COMM_NULL, false, &options).point, truth, SIZE, 1e-12);
     pool_free(&problem.pool);
@@ -73,8 +73,7 @@ static double plain_optimum(struct problem *problem, const lockstep_options *opt
   return value;
 }
 
-static void converged_means_the_optimum(void **unused) {
-  (void)unused;
+static void converged_means_the_optimum(void **) {
   const char *const penalties[] = {"l2=0.02", "l2=0.02 l1=0.01", "l2=0 radius=0.4"};
   const char *const ways[] = {"", "step=0.5", "step=100 backtrack", "norm=1", "norm=inf"};
   for (int index = 0; index < 6 * COUNT_OF(penalties); index++) {
@@ -98,8 +97,7 @@ static void converged_means_the_optimum(void **unused) {
   }
 }
 
-static void its_own_step_copes_with_raw_columns_in_float32(void **unused) {
-  (void)unused;
+static void its_own_step_copes_with_raw_columns_in_float32(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 500, .columns = COLUMNS};
   problem_draw(&problem);
   for (int row = 0; row < problem.rows; row++) problem.x[row * COLUMNS] *= 0x1p17;
@@ -112,9 +110,9 @@ static void its_own_step_copes_with_raw_columns_in_float32(void **unused) {
   pool_free(&problem.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(steepest_descent_follows_its_recurrence),
                                      cmocka_unit_test(converged_means_the_optimum),
                                      cmocka_unit_test(its_own_step_copes_with_raw_columns_in_float32)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

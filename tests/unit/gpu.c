@@ -9,7 +9,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum { SKIPPED = 77, LARGEST_GRAM = 1000 };
+constexpr int SKIPPED = 77;
+constexpr int LARGEST_GRAM = 1000;
 
 struct shape {
   int32_t rows, columns;
@@ -64,7 +65,7 @@ struct devices {
 
 static struct devices devices_open(struct problem *problem, const struct shape *shape,
                                    lockstep_precision stored, lockstep_error *error) {
-  struct devices devices = {0};
+  struct devices devices = {};
   lockstep_options options = options_from(problem, "method=sgd");
   devices.data = problem_data(problem, MPI_COMM_NULL, shape->nonzeros, stored, &options);
   devices.cpu = device_open(&devices.data->comm, &devices.data->shard, &options, error);
@@ -132,7 +133,7 @@ static void check_divergence_shows(struct problem *problem, struct device *gpu,
 
 /* ---- Steps ---- */
 
-enum { STATE_ARRAYS = 4 };
+constexpr int STATE_ARRAYS = 4;
 
 /* Three steps of every rule, each on a list that is overwritten at once. Returns the state that they leave.
  */
@@ -151,7 +152,7 @@ static double *take_steps(struct problem *problem, struct device *device, bool h
   update.epsilon = 0.1;
   update.l1 = 1e-3;
   update.absorb = 1e-6;
-  lockstep_error error = {0};
+  lockstep_error error = {};
   if (held) device_hold(device, state, STATE_ARRAYS * size, true, &error);
   if (held) device_hold(device, request.gradient, size, true, &error);
   if (held) device_hold(device, update.scale, size, false, &error);
@@ -179,7 +180,7 @@ static void check_steps(struct problem *problem, const struct devices *devices) 
 static void answers_rightly_and_repeatably(void **shape) {
   struct problem problem = draw(*shape);
   for (lockstep_precision stored = LOCKSTEP_F32; stored <= LOCKSTEP_F64; stored++) {
-    lockstep_error error = {0};
+    lockstep_error error = {};
     struct devices devices = devices_open(&problem, *shape, stored, &error);
     assert_no_error(&error);
     for (lockstep_precision arithmetic = stored; arithmetic <= LOCKSTEP_F64; arithmetic++) {
@@ -212,14 +213,13 @@ static double *scaled_product(struct problem *problem, struct device *device, lo
   return request.gradient;
 }
 
-static void fixed_point_keeps_small_columns_and_outputs(void **unused) {
-  (void)unused;
+static void fixed_point_keeps_small_columns_and_outputs(void **) {
   for (int32_t classes = 0; classes <= 5; classes += 5) {
     struct shape shape = {1001, 2000, 30, classes ? LOCKSTEP_SOFTMAX : LOCKSTEP_SQUARED, classes, false, 0};
     struct problem problem = draw(&shape);
     for (int32_t i = 0; i < shape.rows * shape.columns; i++)
       problem.x[i] *= size_of(i % shape.columns, shape.columns);
-    lockstep_error error = {0};
+    lockstep_error error = {};
     struct devices devices = devices_open(&problem, &shape, LOCKSTEP_F32, &error);
     assert_no_error(&error);
     const double *truth = scaled_product(&problem, devices.cpu, LOCKSTEP_F64);
@@ -237,13 +237,13 @@ static void a_shard_that_does_not_fit_is_refused(void **devices) {
   vast.resident.count = vast.rows = vast.schema.columns = 1 << 24;
   host.shard = &vast;
   lockstep_options options = lockstep_default_options();
-  lockstep_error error = {0};
+  lockstep_error error = {};
   assert_null(gpu_open(host, 0, GPU_ENTRY_LIMIT, &options, &error));
   assert_error(&error, LOCKSTEP_INVALID, "does not fit on its GPU");
 }
 
 int main(int count, char **arguments) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   struct problem problem = draw(shapes);
   /* They stay open, so that the tests need not start the driver again. */
   struct devices first = devices_open(&problem, shapes, LOCKSTEP_F32, &error);
@@ -256,12 +256,12 @@ int main(int count, char **arguments) {
     (void)snprintf(names[index], sizeof names[index], "%s_%dx%d", shape->nonzeros ? "sparse" : "dense",
                    shape->rows, shape->columns);
     tests[index + 2] =
-        (struct CMUnitTest){names[index], answers_rightly_and_repeatably, NULL, NULL, (void *)shape};
+        (struct CMUnitTest){names[index], answers_rightly_and_repeatably, nullptr, nullptr, (void *)shape};
   }
   if (count > 1) cmocka_set_test_filter(arguments[1]);
   bool absent = strstr(error.message, "no GPU") || strstr(error.message, "no CUDA back end");
   if (absent) printf("Skipped: %s\n", error.message);
-  int status = absent ? SKIPPED : cmocka_run_group_tests(tests, NULL, NULL);
+  int status = absent ? SKIPPED : cmocka_run_group_tests(tests, nullptr, nullptr);
   devices_close(&first);
   pool_free(&problem.pool);
   return status;

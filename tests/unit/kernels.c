@@ -12,8 +12,8 @@ static const struct {
   lockstep_precision rows, arithmetic;
 } arithmetics[] = {{LOCKSTEP_F32, LOCKSTEP_F32}, {LOCKSTEP_F32, LOCKSTEP_F64}, {LOCKSTEP_F64, LOCKSTEP_F64}};
 
-static int levels(void) {
-  lockstep_error error = {0};
+static int levels() {
+  lockstep_error error = {};
   int level = kernels_level(&error);
   assert_true(level >= 0);
   return level + 1;
@@ -46,8 +46,8 @@ static void evaluate(void *context, const struct request *request) {
   struct sweep sweep = {.request = request,
                         .block = &rig->block,
                         .coefficients = coefficients,
-                        .gradient = request->gradient ? problem_numbers(problem, packed) : NULL,
-                        .squares = request->squares ? problem_numbers(problem, packed) : NULL,
+                        .gradient = request->gradient ? problem_numbers(problem, packed) : nullptr,
+                        .squares = request->squares ? problem_numbers(problem, packed) : nullptr,
                         .intercepts = problem_numbers(problem, request->outputs),
                         .scratch = problem_numbers(problem, sweep_scratch_bytes(request->outputs) / 8)};
   if (request->rows.count == 1 && request->parameters && request->gradient && !request->sums) {
@@ -99,7 +99,7 @@ static void in_every_variant(struct problem problem, checker *check) {
       describe_case("%s, arithmetic %d, sparse %d, loss %d, %d x %d x %d", kernels_at(level)->name,
                     variant / 2, sparse, problem.loss.kind, problem.rows, problem.columns, problem.outputs);
       struct problem own = problem;
-      own.pool = (struct pool){0};
+      own.pool = (struct pool){};
       struct rig rig = {&own, kernels_for(kernels_at(level), stored, arithmetic),
                         problem_rows(&own, 0, problem.rows, sparse, stored)};
       assert_int_equal(rig.kernels->precision, arithmetic);
@@ -127,16 +127,14 @@ static struct problem awkward(int index, lockstep_loss loss, int32_t outputs) {
                           .seed = (uint64_t)index};
 }
 
-static void one_output_at_awkward_lengths(void **unused) {
-  (void)unused;
+static void one_output_at_awkward_lengths(void **) {
   for (int index = 0; index < COUNT_OF(lengths) * COUNT_OF(scalar_losses); index++)
     in_every_variant(awkward(index, scalar_losses[index % COUNT_OF(scalar_losses)], 1), check_requests);
   in_every_variant((struct problem){.loss.kind = LOCKSTEP_LOGISTIC, .rows = 23, .columns = 4501},
                    check_requests);
 }
 
-static void softmax_at_awkward_lengths(void **unused) {
-  (void)unused;
+static void softmax_at_awkward_lengths(void **) {
   const int32_t classes[] = {2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16, 17, 33, 67};
   for (int index = 0; index < 3 * COUNT_OF(classes); index++) {
     struct problem problem = awkward(index * 5, LOCKSTEP_SOFTMAX, classes[index % COUNT_OF(classes)]);
@@ -145,8 +143,7 @@ static void softmax_at_awkward_lengths(void **unused) {
   }
 }
 
-static void rows_of_gram_matrices(void **unused) {
-  (void)unused;
+static void rows_of_gram_matrices(void **) {
   for (int index = 0; index < 15; index++)
     in_every_variant(awkward(index, LOCKSTEP_SOFTMAX, 1 + index % 3), check_grams);
 }
@@ -154,10 +151,10 @@ static void rows_of_gram_matrices(void **unused) {
 static void check_extreme_margins(struct problem *problem, const struct answerer *answerer) {
   const double intercepts[] = {-1e30, -1e4, -745, -104, -30, 30, 89, 710, 1e4, 1e30};
   for (int index = 0; index < COUNT_OF(intercepts); index++) {
-    double point[6] = {0};
+    double point[6] = {};
     point[problem->outputs] = (float)intercepts[index];
-    double got[7] = {0};
-    double truth[7] = {0};
+    double got[7] = {};
+    double truth[7] = {};
     struct sums sums;
     answerer->evaluate(answerer->context, &(struct request){.rows = {.count = problem->rows},
                                                             .loss = problem->loss,
@@ -172,8 +169,7 @@ static void check_extreme_margins(struct problem *problem, const struct answerer
   }
 }
 
-static void classifiers_do_not_overflow(void **unused) {
-  (void)unused;
+static void classifiers_do_not_overflow(void **) {
   in_every_variant((struct problem){.loss.kind = LOCKSTEP_LOGISTIC, .rows = 9, .columns = 1},
                    check_extreme_margins);
   in_every_variant((struct problem){.loss.kind = LOCKSTEP_SOFTMAX, .rows = 9, .columns = 1, .outputs = 3},
@@ -199,8 +195,7 @@ static void check_cholesky(struct problem *problem, const struct answerer *answe
   assert_all_close(vector, truth, size, rounding_of(answerer->precision));
 }
 
-static void cholesky_solves(void **unused) {
-  (void)unused;
+static void cholesky_solves(void **) {
   for (int index = 0; index < COUNT_OF(lengths); index++)
     in_every_variant((struct problem){.rows = 1, .columns = lengths[index]}, check_cholesky);
 }
@@ -240,8 +235,7 @@ static void plain_update(const struct update *u, int64_t j) {
   u->total[j] += u->parameters[j];
 }
 
-static void update_rules(void **unused) {
-  (void)unused;
+static void update_rules(void **) {
   for (int level = 0; level < levels(); level++)
     for (enum rule rule = RULE_PLAIN; rule <= RULE_ADAMAX; rule++)
       for (int index = 0; index < COUNT_OF(lengths); index++) {
@@ -262,7 +256,8 @@ static void update_rules(void **unused) {
 
 /* ---- Lazy updates ---- */
 
-enum { LAZY_COLUMNS = 37, LAZY_STEPS = 60 };
+constexpr int LAZY_COLUMNS = 37;
+constexpr int LAZY_STEPS = 60;
 
 /* Column j is in one batch in j + 1, so the later ones glide far, and through zero. */
 static int32_t draw_batch(int step, int32_t *columns) {
@@ -299,7 +294,7 @@ static void kick_by_parts(struct problem *memory, const struct kernels *kernels,
   touched.lists->next = list_of(&memory->pool, &touched, columns, share, count);
   kick.touched = &touched;
   kick.sums = problem_numbers(memory, LAZY_COLUMNS * outputs);
-  kernels->steps->kick_bucket(&kick, 0, NULL);
+  kernels->steps->kick_bucket(&kick, 0, nullptr);
 }
 
 static void check_lazy_steps(const struct kernels *kernels, enum rule rule, int32_t outputs, double l1) {
@@ -310,14 +305,14 @@ static void check_lazy_steps(const struct kernels *kernels, enum rule rule, int3
   got.l1 = truth.l1 = l1;
   if (rule == RULE_ADAGRAD) got.l2 = truth.l2 = 0;
   struct lazy_tick ticks[LAZY_STEPS + 1] = {{.decay = 1}};
-  int32_t stamps[LAZY_COLUMNS] = {0};
+  int32_t stamps[LAZY_COLUMNS] = {};
   struct lazy lazy = {ticks,
                       0,
                       stamps,
-                      rule == RULE_REDUCED ? got.first : NULL,
+                      rule == RULE_REDUCED ? got.first : nullptr,
                       got.scale,
                       l1,
-                      rule == RULE_ADAGRAD ? got.second : NULL,
+                      rule == RULE_ADAGRAD ? got.second : nullptr,
                       got.epsilon};
   struct request request = {.outputs = outputs, .parameters = got.parameters, .lazy = &lazy};
   for (; lazy.now < LAZY_STEPS; lazy.now++) {
@@ -348,8 +343,7 @@ static void check_lazy_steps(const struct kernels *kernels, enum rule rule, int3
   pool_free(&memory.pool);
 }
 
-static void lazy_updates_equal_dense_ones(void **unused) {
-  (void)unused;
+static void lazy_updates_equal_dense_ones(void **) {
   const enum rule rules[] = {RULE_PLAIN, RULE_REDUCED, RULE_ADAGRAD};
   for (int level = 0; level < levels(); level++)
     for (int variant = 0; variant < 4 * COUNT_OF(rules); variant++) {
@@ -358,9 +352,8 @@ static void lazy_updates_equal_dense_ones(void **unused) {
     }
 }
 
-static void the_environment_names_an_instruction_set(void **unused) {
-  (void)unused;
-  lockstep_error error = {0};
+static void the_environment_names_an_instruction_set(void **) {
+  lockstep_error error = {};
   for (int level = levels() - 1; level >= 0; level--) {
     setenv("LOCKSTEP_ISA", kernels_at(level)->name, 1);
     assert_int_equal(kernels_level(&error), level);
@@ -371,7 +364,7 @@ static void the_environment_names_an_instruction_set(void **unused) {
   unsetenv("LOCKSTEP_ISA");
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(one_output_at_awkward_lengths),
                                      cmocka_unit_test(softmax_at_awkward_lengths),
                                      cmocka_unit_test(rows_of_gram_matrices),
@@ -380,5 +373,5 @@ int main(void) {
                                      cmocka_unit_test(update_rules),
                                      cmocka_unit_test(lazy_updates_equal_dense_ones),
                                      cmocka_unit_test(the_environment_names_an_instruction_set)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -15,9 +15,8 @@ static const struct schema SCHEMA = {.loss = LOCKSTEP_SOFTMAX,
                                      .class_names = classes,
                                      .recipe = "{\"index_base\": 1}"};
 
-static void coefficients_are_outputs_by_columns(void **unused) {
-  (void)unused;
-  lockstep_error error = {0};
+static void coefficients_are_outputs_by_columns(void **) {
+  lockstep_error error = {};
   lockstep_model *model = seeded_model(&SCHEMA, (int[]){0});
   assert_int_equal(lockstep_model_save(model, "model.h5", false, &error), LOCKSTEP_OK);
   double coef[11][3];
@@ -38,9 +37,8 @@ static void coefficients_are_outputs_by_columns(void **unused) {
   lockstep_model_free(model);
 }
 
-static void a_good_file_is_not_replaced_lightly(void **unused) {
-  (void)unused;
-  lockstep_error error = {0};
+static void a_good_file_is_not_replaced_lightly(void **) {
+  lockstep_error error = {};
   lockstep_model *model = seeded_model(&SCHEMA, (int[]){0});
   assert_int_equal(lockstep_model_save(model, "model.h5", false, &error), LOCKSTEP_OK);
   assert_int_equal(lockstep_model_save(model, "copy.h5", false, &error), LOCKSTEP_OK);
@@ -55,19 +53,18 @@ static void a_good_file_is_not_replaced_lightly(void **unused) {
   lockstep_model_free(model);
 }
 
-static void no_flipped_bit_gives_another_model(void **unused) {
-  (void)unused;
-  lockstep_error error = {0};
+static void no_flipped_bit_gives_another_model(void **) {
+  lockstep_error error = {};
   lockstep_model *model = seeded_model(&SCHEMA, (int[]){2, 0});
   assert_int_equal(lockstep_model_save(model, "model.h5", false, &error), LOCKSTEP_OK);
-  struct pool pool = {0};
+  struct pool pool = {};
   struct contents good = file_contents("model.h5", &pool);
   int file = open("model.h5", O_WRONLY);
   int refused = 0;
   for (size_t at = 0; at < good.size; at += 1 + (size_t)random_below(3, at, 12)) {
     char flipped = (char)(good.bytes[at] ^ (1 << random_below(4, at, 8)));
     assert_int_equal(pwrite(file, &flipped, 1, (off_t)at), 1);
-    lockstep_model *loaded = NULL;
+    lockstep_model *loaded = nullptr;
     if (lockstep_model_load(MPI_COMM_NULL, "model.h5", &loaded, &error) == LOCKSTEP_OK)
       assert_same_model(model, loaded);
     else
@@ -82,9 +79,9 @@ static void no_flipped_bit_gives_another_model(void **unused) {
   lockstep_model_free(model);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {test_in_own_folder(coefficients_are_outputs_by_columns),
                                      test_in_own_folder(a_good_file_is_not_replaced_lightly),
                                      test_in_own_folder(no_flipped_bit_gives_another_model)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

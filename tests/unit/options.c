@@ -7,14 +7,13 @@
 
 static lockstep_options with(const char *name, const char *text) {
   lockstep_options options = lockstep_default_options();
-  lockstep_error error = {0};
+  lockstep_error error = {};
   lockstep_option_parse(option_named(name), text, &options, &error);
   assert_no_error(&error);
   return options;
 }
 
-static void values_are_read(void **state) {
-  (void)state;
+static void values_are_read(void **) {
   assert_int_equal(with("memory", "512M").memory, 512 << 20);
   assert_int_equal(with("memory", "1.5GiB").memory, 3 << 29);
   assert_int_equal(with("memory", "64kb").memory, 65536);
@@ -36,8 +35,7 @@ static void values_are_read(void **state) {
   assert_memory_equal(network.hidden, ((int[]){128, 64, 0}), 3 * sizeof(int));
 }
 
-static void bad_values_are_refused_by_name(void **state) {
-  (void)state;
+static void bad_values_are_refused_by_name(void **) {
   static const char *const cases[][2] = {{"step", "0"},
                                          {"step", "nan"},
                                          {"step", "inf"},
@@ -66,16 +64,15 @@ static void bad_values_are_refused_by_name(void **state) {
                                          {"log", ""}};
   for (int index = 0; index < COUNT_OF(cases); index++) {
     lockstep_options options = lockstep_default_options();
-    lockstep_error error = {0};
+    lockstep_error error = {};
     lockstep_option_parse(option_named(cases[index][0]), cases[index][1], &options, &error);
     assert_error(&error, LOCKSTEP_INVALID, cases[index][0]);
   }
 }
 
-static void every_default_reads_back(void **state) {
-  (void)state;
+static void every_default_reads_back(void **) {
   lockstep_options defaults = lockstep_default_options();
-  assert_true(options_check(&defaults, &(lockstep_error){0}));
+  assert_true(options_check(&defaults, &(lockstep_error){}));
   for (const lockstep_option *option = lockstep_option_table(); option->name; option++) {
     if (option->kind == LOCKSTEP_VALUE_FLAG || option->kind == LOCKSTEP_VALUE_TEXT) continue;
     char before[64];
@@ -90,14 +87,13 @@ static void every_default_reads_back(void **state) {
 #define assert_field_refused(field, value, text)                                                             \
   do {                                                                                                       \
     lockstep_options options = lockstep_default_options();                                                   \
-    lockstep_error error = {0};                                                                              \
+    lockstep_error error = {};                                                                               \
     options.field = value;                                                                                   \
     assert_false(options_check(&options, &error));                                                           \
     assert_error(&error, LOCKSTEP_INVALID, text);                                                            \
   } while (false)
 
-static void fields_set_by_a_program_are_checked(void **state) {
-  (void)state;
+static void fields_set_by_a_program_are_checked(void **) {
   assert_field_refused(l1, -0.5, "--l1 needs a number of at least 0, not '-0.5'");
   assert_field_refused(tol, __builtin_nan(""), "--tol");
   assert_field_refused(batch, -3, "--batch");
@@ -109,8 +105,8 @@ static void fields_set_by_a_program_are_checked(void **state) {
 
 static int path_differences(lockstep_options options) {
   lockstep_options defaults = lockstep_default_options();
-  struct pool pool = {0};
-  lockstep_error error = {0};
+  struct pool pool = {};
+  lockstep_error error = {};
   const struct option_value *before = options_altering_path(&defaults, &pool, &error);
   const struct option_value *after = options_altering_path(&options, &pool, &error);
   int count = 0;
@@ -119,30 +115,28 @@ static int path_differences(lockstep_options options) {
   return count;
 }
 
-static void budgets_do_not_alter_the_path(void **state) {
-  (void)state;
+static void budgets_do_not_alter_the_path(void **) {
   assert_int_equal(path_differences(with("seed", "2")), 1);
   assert_int_equal(path_differences(with("beta1", "0.9000000000000001")), 1);
-  assert_int_equal(path_differences(with("nesterov", NULL)), 1);
+  assert_int_equal(path_differences(with("nesterov", nullptr)), 1);
   assert_int_equal(path_differences(with("epochs", "50")), 0);
   assert_int_equal(path_differences(with("threads", "3")), 0);
   assert_int_equal(path_differences(with("device", "cuda")), 0);
 }
 
-static void lists_of_names_end_with_their_enums(void **state) {
-  (void)state;
+static void lists_of_names_end_with_their_enums(void **) {
   assert_string_equal(lockstep_stop_name(LOCKSTEP_STOP_UNBOUNDED), "unbounded");
   assert_string_equal(lockstep_evidence_name(LOCKSTEP_NEWTON_DECREMENT), "newton-decrement");
   assert_int_equal(name_index(schedule_names, "cosine"), LOCKSTEP_COSINE);
   assert_null(lockstep_loss_name((lockstep_loss)-1));
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(values_are_read),
                                      cmocka_unit_test(bad_values_are_refused_by_name),
                                      cmocka_unit_test(every_default_reads_back),
                                      cmocka_unit_test(fields_set_by_a_program_are_checked),
                                      cmocka_unit_test(budgets_do_not_alter_the_path),
                                      cmocka_unit_test(lists_of_names_end_with_their_enums)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -30,7 +30,7 @@ static struct operand draw(struct problem *memory, const struct row_kernels *ker
 
 /* The bits of `variant` say which factor is stored by columns, and which is mostly zeros. */
 static void check_product(const struct row_kernels *kernels, const int64_t *shape, int variant) {
-  struct problem memory = {0};
+  struct problem memory = {};
   int64_t rows = shape[0];
   int64_t depth = shape[1];
   int64_t columns = shape[2];
@@ -56,11 +56,10 @@ static void check_product(const struct row_kernels *kernels, const int64_t *shap
   pool_free(&memory.pool);
 }
 
-static void products_match_a_plain_loop(void **unused) {
-  (void)unused;
+static void products_match_a_plain_loop(void **) {
   static const int64_t shapes[][3] = {{1, 1, 1},   {5, 1, 9},     {3, 70, 1},     {17, 33, 21},
                                       {9, 64, 45}, {20, 65, 163}, {131, 48, 128}, {259, 20, 55}};
-  lockstep_error error = {0};
+  lockstep_error error = {};
   for (int level = kernels_level(&error); level >= 0; level--)
     for (int shape = 0; shape < COUNT_OF(shapes); shape++)
       for (int variant = 0; variant < 16; variant++) {
@@ -71,10 +70,9 @@ static void products_match_a_plain_loop(void **unused) {
   assert_no_error(&error);
 }
 
-static void zeros_are_skipped_only_where_there_are_many(void **unused) {
-  (void)unused;
-  struct problem memory = {0};
-  lockstep_error error = {0};
+static void zeros_are_skipped_only_where_there_are_many(void **) {
+  struct problem memory = {};
+  lockstep_error error = {};
   const struct row_kernels *kernels = kernels_at(kernels_level(&error))->narrow;
   struct factors factors = {draw(&memory, kernels, 128, 128, 0, false).factor, {0}, 128, 128, 128};
   assert_true(kernels->layers->skipping_cost(&factors) > 1);
@@ -83,8 +81,8 @@ static void zeros_are_skipped_only_where_there_are_many(void **unused) {
   pool_free(&memory.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(products_match_a_plain_loop),
                                      cmocka_unit_test(zeros_are_skipped_only_where_there_are_many)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -41,8 +41,7 @@ static void check_variants(const char *method, const char *const *variants, int 
   }
 }
 
-static void sgd(void **unused) {
-  (void)unused;
+static void sgd(void **) {
   const char *const variants[] = {"batch=1",
                                   "batch=29",
                                   "batch=1000",
@@ -74,25 +73,21 @@ static const char *const adaptive_variants[] = {"",
                                                 "l2=0 l1=0.005 weight-decay=0.3 average standardize",
                                                 "no-intercept average"};
 
-static void adagrad(void **unused) {
-  (void)unused;
+static void adagrad(void **) {
   check_variants("method=adagrad step=0.1 batch=3", adaptive_variants, COUNT_OF(adaptive_variants));
 }
 
-static void adam(void **unused) {
-  (void)unused;
+static void adam(void **) {
   check_variants("method=adam step=0.03 batch=3", adaptive_variants, COUNT_OF(adaptive_variants));
   check_variants("method=adam step=0.03 batch=3", (const char *[]){"beta1=0.5 beta2=0.9"}, 1);
 }
 
-static void adamax(void **unused) {
-  (void)unused;
+static void adamax(void **) {
   check_variants("method=adamax step=0.03 batch=3", adaptive_variants, COUNT_OF(adaptive_variants));
   check_variants("method=adamax step=0.03 batch=3", (const char *[]){"beta1=0 beta2=0.8"}, 1);
 }
 
-static void variance_reduction(void **unused) {
-  (void)unused;
+static void variance_reduction(void **) {
   const char *const variants[] = {"batch=1",        "l2=0 no-intercept",
                                   "batch-growth=2", "l1=0.02 batch=1",
                                   "l1=0.03 l2=0",   "l1=0.01 standardize step=0.003",
@@ -102,15 +97,13 @@ static void variance_reduction(void **unused) {
   check_variants("method=saga step=0.08 batch=4", variants, COUNT_OF(variants));
 }
 
-static void gd(void **unused) {
-  (void)unused;
+static void gd(void **) {
   const char *const variants[] = {"", "l1=0.02", "radius=0.1 no-intercept", "standardize l1=0.01 step=0.1"};
   check_variants("method=gd step=0.5", variants, COUNT_OF(variants));
 }
 
 /* Runs long enough, or with decay steep enough, that the lazy clock is wound back many times. */
-static void lazy_steps_through_many_flushes(void **unused) {
-  (void)unused;
+static void lazy_steps_through_many_flushes(void **) {
   const char *const variants[] = {"l2=0.01",
                                   "l2=1.5",
                                   "l2=1.9999999",
@@ -131,7 +124,7 @@ static void lazy_steps_through_many_flushes(void **unused) {
   pool_free(&problem.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(sgd),
                                      cmocka_unit_test(adagrad),
                                      cmocka_unit_test(adam),
@@ -139,5 +132,5 @@ int main(void) {
                                      cmocka_unit_test(variance_reduction),
                                      cmocka_unit_test(gd),
                                      cmocka_unit_test(lazy_steps_through_many_flushes)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

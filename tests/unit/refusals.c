@@ -2,8 +2,7 @@
 #include "support/files.h"
 #include "support/fit.h"
 
-static void senseless_combinations(void **unused) {
-  (void)unused;
+static void senseless_combinations(void **) {
   const char *const cases[][2] = {{"method=lbfgs batch=4", "lbfgs does not take --batch"},
                                   {"method=gd batch-growth=2", "gd does not take --batch-growth"},
                                   {"method=gd sampling=cyclic", "gd does not take --sampling"},
@@ -45,12 +44,11 @@ static void senseless_combinations(void **unused) {
 }
 
 /* Under a huge l2 the optimum is close to -gradient / l2, which a step of its own choosing must not pass. */
-static void a_chosen_step_never_flips_the_weights(void **unused) {
-  (void)unused;
+static void a_chosen_step_never_flips_the_weights(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_LOGISTIC, .rows = 200, .columns = 3};
   problem_draw(&problem);
   double gradient[4];
-  plain_objective(&problem, 0, (double[4]){0}, gradient);
+  plain_objective(&problem, 0, (double[4]){}, gradient);
   for (int variant = 0; variant < 8; variant++) {
     lockstep_options options =
         options_from(&problem, "method=sgd l2=1e6 batch=200 no-intercept max-steps=%d", variant / 2 + 1);
@@ -63,8 +61,7 @@ static void a_chosen_step_never_flips_the_weights(void **unused) {
   pool_free(&problem.pool);
 }
 
-static void divergence_is_an_error_and_leaves_no_model(void **unused) {
-  (void)unused;
+static void divergence_is_an_error_and_leaves_no_model(void **) {
   const struct {
     lockstep_loss loss;
     const char *words;
@@ -91,8 +88,7 @@ static void divergence_is_an_error_and_leaves_no_model(void **unused) {
 }
 
 /* Warm-up makes the first steps short enough to be sound, and the later ones too long. */
-static void divergence_spares_the_last_good_checkpoint(void **unused) {
-  (void)unused;
+static void divergence_spares_the_last_good_checkpoint(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = 60, .columns = 5};
   problem_draw(&problem);
   lockstep_options options = options_from(
@@ -104,14 +100,14 @@ static void divergence_spares_the_last_good_checkpoint(void **unused) {
   options.max_steps = 1;
   result = fit(&problem, MPI_COMM_NULL, false, &options);
   assert_between(result.progress.step, 8, 100);
-  assert_true(result.progress.objective < 100 * plain_objective(&problem, 0, (double[6]){0}, NULL));
+  assert_true(result.progress.objective < 100 * plain_objective(&problem, 0, (double[6]){}, nullptr));
   pool_free(&problem.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(senseless_combinations),
                                      cmocka_unit_test(a_chosen_step_never_flips_the_weights),
                                      test_in_own_folder(divergence_is_an_error_and_leaves_no_model),
                                      test_in_own_folder(divergence_spares_the_last_good_checkpoint)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -5,12 +5,11 @@
 
 #include <string.h>
 
-static void permutations_are_bijections(void **unused) {
-  (void)unused;
+static void permutations_are_bijections(void **) {
   const int64_t large[] = {1023, 1024, 1025, 16383, 16384, 16385, 65537, 1000003};
   for (int index = 0; index < 300 + COUNT_OF(large); index++) {
     int64_t count = index < 300 ? index + 1 : large[index - 300];
-    struct problem memory = {0};
+    struct problem memory = {};
     bool *seen = (bool *)problem_numbers(&memory, count / 8 + 1);
     struct permutation permutation = permutation_of(count, (uint64_t)index);
     for (int64_t number = 0; number < count; number++) {
@@ -31,9 +30,8 @@ static void assert_uniform(const double *tallies, int cells, int freedom) {
   assert_true(fabs(statistic - freedom) < 5 * sqrt(2 * freedom));
 }
 
-static void every_order_of_five_rows_is_as_likely(void **unused) {
-  (void)unused;
-  double tallies[120] = {0};
+static void every_order_of_five_rows_is_as_likely(void **) {
+  double tallies[120] = {};
   for (uint64_t key = 0; key < 12000; key++) {
     struct permutation permutation = permutation_of(5, random_bits(key, 0));
     int order = 0;
@@ -49,14 +47,13 @@ static void every_order_of_five_rows_is_as_likely(void **unused) {
 
 /* A sorted file is the reason for shuffling: where a row lands must say nothing of where its neighbour does.
  */
-static void neighbours_part_company(void **unused) {
-  (void)unused;
+static void neighbours_part_company(void **) {
   const int64_t counts[] = {5000, 100000, 3000000000};
   const int64_t gaps[] = {1, 512};
   for (int index = 0; index < 2 * COUNT_OF(counts); index++) {
     int64_t count = counts[index / 2];
     struct permutation permutation = permutation_of(count, 7);
-    double tallies[64] = {0};
+    double tallies[64] = {};
     for (int64_t row = 0; row < least(count / 4, 20000); row++)
       tallies[permuted(&permutation, row) * 8 / count * 8 +
               permuted(&permutation, row + gaps[index % 2]) * 8 / count]++;
@@ -82,7 +79,7 @@ static struct epoch draw_epoch(struct problem *memory, struct sampler whole, int
     sampler.rows.first = total * rank * rank / ((int64_t)ranks * ranks);
     sampler.rows.count =
         (int32_t)(total * (rank + 1) * (rank + 1) / ((int64_t)ranks * ranks) - sampler.rows.first);
-    lockstep_error error = {0};
+    lockstep_error error = {};
     /* What was planned before must leave no trace. */
     assert_true(sampler_plan(&sampler, number + 1, rank % 2 ? batch : 1, &error));
     assert_true(sampler_plan(&sampler, number, batch, &error));
@@ -109,7 +106,7 @@ static bool same_batches(struct epoch a, struct epoch b) {
 }
 
 static void check_rule(struct sampler whole, int64_t batch) {
-  struct problem memory = {0};
+  struct problem memory = {};
   int64_t total = whole.rows.total;
   struct epoch alone = draw_epoch(&memory, whole, 3, batch, 1);
   for (int ranks = 2; ranks < 9; ranks += ranks - 1)
@@ -131,8 +128,7 @@ static void check_rule(struct sampler whole, int64_t batch) {
   pool_free(&memory.pool);
 }
 
-static void any_split_gives_the_same_batches(void **unused) {
-  (void)unused;
+static void any_split_gives_the_same_batches(void **) {
   const int64_t shapes[][2] = {{1, 1},     {3, 1},    {3, 2},     {100, 1},    {100, 7},     {100, 99},
                                {100, 100}, {1000, 3}, {4096, 64}, {20011, 49}, {20011, 5000}};
   const struct sampler rules[] = {{.rule = LOCKSTEP_SHUFFLE},
@@ -149,11 +145,10 @@ static void any_split_gives_the_same_batches(void **unused) {
     }
 }
 
-static void cyclic_step_k_takes_every_row_k_modulo_the_steps(void **unused) {
-  (void)unused;
+static void cyclic_step_k_takes_every_row_k_modulo_the_steps(void **) {
   for (int64_t batch = 1; batch <= 23; batch++) {
     struct sampler sampler = {.rows = {.total = 23, .count = 23}, .rule = LOCKSTEP_CYCLIC, .threads = 1};
-    lockstep_error error = {0};
+    lockstep_error error = {};
     assert_true(sampler_plan(&sampler, 2, batch, &error));
     for (int64_t step = 0; step < sampler.steps; step++) {
       struct selection rows = sampler_batch(&sampler, step).rows;
@@ -165,12 +160,11 @@ static void cyclic_step_k_takes_every_row_k_modulo_the_steps(void **unused) {
   }
 }
 
-static void random_draws_are_uniform_and_repeat(void **unused) {
-  (void)unused;
+static void random_draws_are_uniform_and_repeat(void **) {
   for (int distinct = 0; distinct < 2; distinct++) {
-    struct problem memory = {0};
+    struct problem memory = {};
     struct sampler whole = {.rows = {.total = 50}, .rule = LOCKSTEP_RANDOM, .distinct = distinct};
-    double tallies[50] = {0};
+    double tallies[50] = {};
     double most = 0;
     double drawn = 0;
     double promised = 0;
@@ -190,10 +184,9 @@ static void random_draws_are_uniform_and_repeat(void **unused) {
   }
 }
 
-static void samples_are_spread_and_ignore_the_split(void **unused) {
-  (void)unused;
-  struct pool pool = {0};
-  lockstep_error error = {0};
+static void samples_are_spread_and_ignore_the_split(void **) {
+  struct pool pool = {};
+  lockstep_error error = {};
   struct selection whole = sample_rows((struct holding){.total = 1003, .count = 1003}, 100, 5, &pool, &error);
   assert_between(whole.count, 100, 101);
   for (int32_t i = 0; i < whole.count; i++) assert_int_equal(selected_row(&whole, i) / 10, i);
@@ -210,15 +203,15 @@ static void samples_are_spread_and_ignore_the_split(void **unused) {
 }
 
 /* A step of length 1 from zero lands at minus the estimate, so the mean over seeds shows its bias. */
-static void single_rows_estimate_the_weighted_gradient(void **unused) {
-  (void)unused;
-  enum { ROWS = 6, SEEDS = 900 };
+static void single_rows_estimate_the_weighted_gradient(void **) {
+  constexpr int ROWS = 6;
+  constexpr int SEEDS = 900;
   struct problem problem = {.loss.kind = LOCKSTEP_SQUARED, .rows = ROWS, .columns = 2, .weighted = true};
   problem_draw(&problem);
   problem.weights[2] = 1000;
-  const double zeros[3] = {0};
-  double steps[ROWS][3] = {{0}};
-  double mean[3] = {0};
+  const double zeros[3] = {};
+  double steps[ROWS][3] = {};
+  double mean[3] = {};
   double truth[3];
   for (int row = 0; row < ROWS; row++) {
     add_row_gradient(&problem, row, zeros, -ROWS / total_weight(&problem), steps[row]);
@@ -227,7 +220,7 @@ static void single_rows_estimate_the_weighted_gradient(void **unused) {
   plain_objective(&problem, 0, zeros, truth);
   assert_all_close(mean, truth, 3, 1e-15);
   for (lockstep_sampling rule = LOCKSTEP_SHUFFLE; rule <= LOCKSTEP_RANDOM; rule++) {
-    double tallies[ROWS] = {0};
+    double tallies[ROWS] = {};
     for (int seed = 0; seed < SEEDS; seed++) {
       lockstep_options options =
           options_from(&problem, "method=sgd step=1 batch=1 max-steps=1 seed=%d", seed);
@@ -243,7 +236,7 @@ static void single_rows_estimate_the_weighted_gradient(void **unused) {
   pool_free(&problem.pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(permutations_are_bijections),
                                      cmocka_unit_test(every_order_of_five_rows_is_as_likely),
                                      cmocka_unit_test(neighbours_part_company),
@@ -252,5 +245,5 @@ int main(void) {
                                      cmocka_unit_test(random_draws_are_uniform_and_repeat),
                                      cmocka_unit_test(samples_are_spread_and_ignore_the_split),
                                      cmocka_unit_test(single_rows_estimate_the_weighted_gradient)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

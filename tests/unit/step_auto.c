@@ -43,16 +43,14 @@ static void check_method(const char *method, int penalty_count, double tolerance
   }
 }
 
-static void exact_methods_reach_the_optimum(void **unused) {
-  (void)unused;
+static void exact_methods_reach_the_optimum(void **) {
   const char *const methods[] = {"gd", "svrg", "sag", "saga"};
   for (int i = 0; i < COUNT_OF(methods); i++) check_method(methods[i], 5, 1e-6);
   check_method("gd norm=1", 2, 1e-6);
   check_method("gd norm=inf", 2, 1e-6);
 }
 
-static void noisy_methods_come_close(void **unused) {
-  (void)unused;
+static void noisy_methods_come_close(void **) {
   check_method("sgd", 5, 5e-3);
   check_method("sgd average", 5, 2e-2);
   check_method("sgd momentum=0.9", 3, 3e-2);
@@ -62,8 +60,7 @@ static void noisy_methods_come_close(void **unused) {
 }
 
 /* Sign steps shift all classes together, which only the penalty feels. */
-static void an_unbalanced_softmax_is_not_called_converged(void **unused) {
-  (void)unused;
+static void an_unbalanced_softmax_is_not_called_converged(void **) {
   struct problem problem = {.loss.kind = LOCKSTEP_SOFTMAX, .rows = 200, .columns = 4, .outputs = 3};
   problem_draw(&problem);
   lockstep_options options = options_from(&problem, "l2=1e-5 tol=1e-12");
@@ -77,8 +74,7 @@ static void an_unbalanced_softmax_is_not_called_converged(void **unused) {
 
 /* An adaptive step is in the coefficients' units, so its first trials here change nothing that can be seen.
  */
-static void labels_may_be_huge(void **unused) {
-  (void)unused;
+static void labels_may_be_huge(void **) {
   struct problem problem = raw_problem(LOCKSTEP_SQUARED);
   for (int64_t i = 0; i < problem.rows; i++) problem.labels[i] *= 1e8;
   lockstep_options options = options_from(&problem, "seed=1");
@@ -92,8 +88,7 @@ static void labels_may_be_huge(void **unused) {
 }
 
 /* A trial meets a quarter of these rows, and so most often misses the far ones. */
-static void one_far_row_does_not_upset_sgd(void **unused) {
-  (void)unused;
+static void one_far_row_does_not_upset_sgd(void **) {
   for (int variant = 0; variant < 8; variant++) {
     struct problem problem = {.loss.kind = variant % 2 ? LOCKSTEP_SQUARED : LOCKSTEP_SQUARED_HINGE,
                               .rows = 4000,
@@ -109,10 +104,10 @@ static void one_far_row_does_not_upset_sgd(void **unused) {
   }
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(exact_methods_reach_the_optimum), cmocka_unit_test(noisy_methods_come_close),
       cmocka_unit_test(an_unbalanced_softmax_is_not_called_converged), cmocka_unit_test(labels_may_be_huge),
       cmocka_unit_test(one_far_row_does_not_upset_sgd)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -9,17 +9,19 @@
 
 static const struct store_format SAMPLE = {.kind = "sample", .version = 2};
 static char *const NAMES[] = {"plain", "", "na\xc3\xafve, \"quoted\"\n"};
-enum { WIDTH = 3, FACTS = 12 }; /* past eight, HDF5 moves attributes out of the header */
+/* past eight, HDF5 moves attributes out of the header */
+constexpr int WIDTH = 3;
+constexpr int FACTS = 12;
 
 static double *sample_values(int64_t rows, struct pool *pool) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   double *values = pool_array(pool, double, rows *WIDTH, &error);
   for (int64_t index = 0; index < rows * WIDTH; index++) values[index] = random_normal(1, (uint64_t)index);
   return values;
 }
 
 static bool write_sample(const char *path, int64_t rows, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   const double *values = sample_values(rows, &pool);
   struct store store;
   store_create(&store, path, SAMPLE, true, error);
@@ -35,7 +37,7 @@ static bool write_sample(const char *path, int64_t rows, lockstep_error *error) 
 
 /* False if the file is refused. What is not refused must be right. */
 static bool read_sample(const char *path, int64_t rows, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct store store;
   store_open(&store, path, SAMPLE, error);
   bool right = true;
@@ -54,11 +56,10 @@ static bool read_sample(const char *path, int64_t rows, lockstep_error *error) {
   return !failed(error);
 }
 
-static void arrays_come_back(void **unused) {
-  (void)unused;
+static void arrays_come_back(void **) {
   const int64_t sizes[] = {0, 1, 10922, 10923, 200001};
   for (int index = 0; index < COUNT_OF(sizes); index++) {
-    lockstep_error error = {0};
+    lockstep_error error = {};
     assert_true(write_sample("file", sizes[index], &error) && read_sample("file", sizes[index], &error));
     struct store store;
     store_open(&store, "file", SAMPLE, &error);
@@ -67,18 +68,16 @@ static void arrays_come_back(void **unused) {
   }
 }
 
-static void the_time_leaves_no_trace(void **unused) {
-  (void)unused;
-  lockstep_error error = {0};
+static void the_time_leaves_no_trace(void **) {
+  lockstep_error error = {};
   assert_true(write_sample("first", 5, &error));
   sleep(1);
   assert_true(write_sample("second", 5, &error));
   assert_same_bytes("first", "second");
 }
 
-static void other_files_are_named(void **unused) {
-  (void)unused;
-  lockstep_error error = {0};
+static void other_files_are_named(void **) {
+  lockstep_error error = {};
   assert_true(write_sample("file", 5, &error));
   assert_true(store_is("file", "sample"));
   struct store store;
@@ -95,12 +94,12 @@ static void other_files_are_named(void **unused) {
   assert_error(&error, LOCKSTEP_INVALID, "truncated");
 }
 
-static void no_damage_reads_as_good_data(void **unused) {
-  (void)unused;
-  enum { ROWS = 4, SECTOR = 256 };
-  lockstep_error error = {0};
+static void no_damage_reads_as_good_data(void **) {
+  constexpr int ROWS = 4;
+  constexpr int SECTOR = 256;
+  lockstep_error error = {};
   assert_true(write_sample("file", ROWS, &error));
-  struct pool pool = {0};
+  struct pool pool = {};
   struct contents good = file_contents("file", &pool);
   int file = open("file", O_WRONLY);
   size_t refused = 0;
@@ -114,7 +113,7 @@ static void no_damage_reads_as_good_data(void **unused) {
   assert_true(refused > good.size / 4); /* the rest is unused space */
   for (size_t at = 0; at < good.size; at += SECTOR / 4) {
     size_t size = (size_t)least(SECTOR, (int64_t)(good.size - at));
-    assert_int_equal(pwrite(file, (char[SECTOR]){0}, size, (off_t)at), size);
+    assert_int_equal(pwrite(file, (char[SECTOR]){}, size, (off_t)at), size);
     read_sample("file", ROWS, &error);
     error_clear(&error);
     assert_int_equal(pwrite(file, good.bytes + at, size, (off_t)at), size);
@@ -125,10 +124,9 @@ static void no_damage_reads_as_good_data(void **unused) {
 }
 
 /* A limit on the size of files fails writes as a full disk does. */
-static void a_full_disk_keeps_the_old_file(void **unused) {
-  (void)unused;
-  enum { ROWS = 30000 };
-  lockstep_error error = {0};
+static void a_full_disk_keeps_the_old_file(void **) {
+  constexpr int ROWS = 30000;
+  lockstep_error error = {};
   assert_true(write_sample("file", ROWS, &error));
   struct stat whole;
   struct rlimit usual;
@@ -146,11 +144,11 @@ static void a_full_disk_keeps_the_old_file(void **unused) {
   }
 }
 
-int main(void) {
+int main() {
   lockstep_prepare();
   const struct CMUnitTest tests[] = {
       test_in_own_folder(arrays_come_back), test_in_own_folder(the_time_leaves_no_trace),
       test_in_own_folder(other_files_are_named), test_in_own_folder(no_damage_reads_as_good_data),
       test_in_own_folder(a_full_disk_keeps_the_old_file)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -3,7 +3,9 @@
 #include "solve/curvature/hessian.h"
 #include "support/fixture.h"
 
-enum { ROWS = 6000, COLUMNS = 5, LITTLE_MEMORY = 128 << 10 };
+constexpr int ROWS = 6000;
+constexpr int COLUMNS = 5;
+constexpr int LITTLE_MEMORY = 128 << 10;
 
 /* Sorted by class, with a column whose mean dwarfs its spread. */
 static void write_rows(int classes, enum matrix_form form, struct pool *pool) {
@@ -25,10 +27,10 @@ static lockstep_options options_for(int classes, int64_t memory) {
 }
 
 static struct hessian whole_hessian(lockstep_options options, struct pool *pool) {
-  lockstep_error error = {0};
-  lockstep_data *data = open_alone("data.h5", options, NULL);
+  lockstep_error error = {};
+  lockstep_data *data = open_alone("data.h5", options, nullptr);
   assert_int_equal(data->shard.block_count > 3, options.memory > 0);
-  struct objective objective = {0};
+  struct objective objective = {};
   assert_true(linear_open(&objective, data, &options, &error));
   double *point = objective_vector(&objective, pool, &error);
   for (int64_t j = objective.outputs; j < objective.size; j++) point[j] = 0.01 * sin((double)j);
@@ -49,10 +51,9 @@ static struct hessian whole_hessian(lockstep_options options, struct pool *pool)
 }
 
 /* Its centre, its damping and its standardised penalty check the columns' moments too. */
-static void a_hessian_is_summed_in_pieces(void **unused) {
-  (void)unused;
+static void a_hessian_is_summed_in_pieces(void **) {
   for (int variant = 0; variant < 4; variant++) {
-    struct pool pool = {0};
+    struct pool pool = {};
     int classes = 2 + variant % 2;
     write_rows(classes, variant < 2 ? FORM_DENSE : FORM_CSR, &pool);
     struct hessian resident = whole_hessian(options_for(classes, 0), &pool);
@@ -66,16 +67,16 @@ static void a_hessian_is_summed_in_pieces(void **unused) {
   }
 }
 
-static void folds_are_even_among_more_classes_than_a_byte_holds(void **unused) {
-  (void)unused;
-  enum { CLASSES = 300, FOLDS = 4 };
-  struct pool pool = {0};
-  lockstep_error error = {0};
+static void folds_are_even_among_more_classes_than_a_byte_holds(void **) {
+  constexpr int CLASSES = 300;
+  constexpr int FOLDS = 4;
+  struct pool pool = {};
+  lockstep_error error = {};
   write_rows(CLASSES, FORM_DENSE, &pool);
-  lockstep_data *data = open_alone("data.h5", options_for(CLASSES, LITTLE_MEMORY), NULL);
+  lockstep_data *data = open_alone("data.h5", options_for(CLASSES, LITTLE_MEMORY), nullptr);
   struct folds folds;
   assert_true(folds_deal(&folds, data, (struct fold_plan){.count = FOLDS}, &pool, &error));
-  int counts[CLASSES][FOLDS] = {0};
+  int counts[CLASSES][FOLDS] = {};
   for (int32_t row = 0; row < ROWS; row++)
     counts[shard_global_row(&data->shard, row) * CLASSES / ROWS][folds.of_row[row]]++;
   for (int class = 0; class < CLASSES; ++class)
@@ -84,8 +85,8 @@ static void folds_are_even_among_more_classes_than_a_byte_holds(void **unused) {
   pool_free(&pool);
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(a_hessian_is_summed_in_pieces),
                                      cmocka_unit_test(folds_are_even_among_more_classes_than_a_byte_holds)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

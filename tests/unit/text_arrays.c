@@ -4,14 +4,14 @@
 
 #include <stdio.h>
 
-#define FILES(...) ((const char *[]){__VA_ARGS__, NULL})
+#define FILES(...) ((const char *[]){__VA_ARGS__, nullptr})
 
 static void write_npy(const char *path, const char *type, bool fortran, const char *shape, const void *data,
                       size_t size) {
   FILE *file = fopen(path, "w");
   char header[118];
-  (void)snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }", type,
-                 fortran ? "True" : "False", shape);
+  assert_true(snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }", type,
+                       fortran ? "True" : "False", shape) < COUNT_OF(header));
   (void)fprintf(file, "\x93NUMPY%c%c%c%c%-117s\n", 1, 0, 118, 0, header);
   assert_int_equal(fwrite(data, 1, size, file), size);
   assert_int_equal(fclose(file), 0);
@@ -38,8 +38,7 @@ static void put_number(unsigned char *bytes, const char *type, int value) {
     bytes[type[0] == '>' ? size - 1 - byte : byte] = (unsigned char)(wide.bits >> 8 * byte);
 }
 
-static void seeded_round_trips(void **unused) {
-  (void)unused;
+static void seeded_round_trips(void **) {
   static const char *const TYPES[] = {"|u1", "|i1", "<i2", ">u2", ">i4", "<u4", "<i8",
                                       ">u8", "<f2", ">f2", "<f4", ">f4", "<f8", ">f8"};
   static unsigned char data[8 * 6000 * 20];
@@ -61,7 +60,7 @@ static void seeded_round_trips(void **unused) {
     (void)snprintf(shape, sizeof shape, "%d, %d, %d", rows, high, wide);
     write_npy("x", type, fortran, shape, data,
               (size_t)rows * (size_t)(high * wide) * (size_t)(type[2] - '0'));
-    struct imported *read = import_files(FILES("x"), NO_OPTIONS, NULL);
+    struct imported *read = import_files(FILES("x"), NO_OPTIONS, nullptr);
     assert_no_error(&read->error);
     assert_true(read->rows == rows && read->schema.columns == high * wide && !read->labelled);
     assert_int_equal(read->precision, type[2] <= (type[1] == 'f' ? '4' : '2') ? LOCKSTEP_F32 : LOCKSTEP_F64);
@@ -70,51 +69,48 @@ static void seeded_round_trips(void **unused) {
   }
 }
 
-static void labels_come_from_a_file_or_a_column(void **unused) {
-  (void)unused;
+static void labels_come_from_a_file_or_a_column(void **) {
   write_doubles("x", "2, 2", 1, 2, 3, 4);
   write_doubles("y", "2,", 7, 8);
   write_doubles("hot", "2, 3", 0, 0, 1, 0, 1, 0);
   write_npy("words", "<U2", false, "2,", "a\0\0\0\0\0\0\0\xE9\0\0\0b\0\0\0", 16);
-  struct imported *pairs = import_files(FILES("x", "y", "x", "hot"), NO_OPTIONS, NULL);
+  struct imported *pairs = import_files(FILES("x", "y", "x", "hot"), NO_OPTIONS, nullptr);
   assert_values(pairs, 1, 2, 3, 4, 1, 2, 3, 4);
   assert_memory_equal(pairs->labels, ((double[]){7, 8, 2, 1}), 4 * sizeof(double));
-  assert_string_equal(import_files(FILES("x", "words"), NO_OPTIONS, NULL)->words[1], "\xC3\xA9"
-                                                                                     "b");
-  assert_int_equal(import_files(FILES("x", "x"), NO_OPTIONS, NULL)->rows, 4);
+  assert_string_equal(import_files(FILES("x", "words"), NO_OPTIONS, nullptr)->words[1], "\xC3\xA9"
+                                                                                        "b");
+  assert_int_equal(import_files(FILES("x", "x"), NO_OPTIONS, nullptr)->rows, 4);
 
   struct imported *stated =
-      import_files(FILES("x"), OPTIONS(.y = "hot", .weights = "y", .id = "words"), NULL);
+      import_files(FILES("x"), OPTIONS(.y = "hot", .weights = "y", .id = "words"), nullptr);
   assert_true(stated->labels[0] == 2 && stated->weights[1] == 8 && !strcmp(stated->ids[0], "a"));
-  struct imported *column = import_files(FILES("x"), OPTIONS(.y = "1"), NULL);
+  struct imported *column = import_files(FILES("x"), OPTIONS(.y = "1"), nullptr);
   assert_values(column, 2, 4);
   assert_true(column->labels[1] == 3);
   assert_values(import_files(FILES("y"), NO_OPTIONS, column), 7, 8);
 
   write_doubles("short", "1,", 7);
-  assert_refused(import_files(FILES("x", "short"), NO_OPTIONS, NULL), "short has 1 rows, but x has 2");
-  assert_refused(import_files(FILES("x", "y", "x"), NO_OPTIONS, NULL), "x has no labels, unlike");
-  assert_refused(import_files(FILES("y", "x"), NO_OPTIONS, NULL), "must be one-hot");
+  assert_refused(import_files(FILES("x", "short"), NO_OPTIONS, nullptr), "short has 1 rows, but x has 2");
+  assert_refused(import_files(FILES("x", "y", "x"), NO_OPTIONS, nullptr), "x has no labels, unlike");
+  assert_refused(import_files(FILES("y", "x"), NO_OPTIONS, nullptr), "must be one-hot");
 }
 
-static void idx_images(void **unused) {
-  (void)unused;
+static void idx_images(void **) {
   static const unsigned char IMAGES[] = {0, 0, 8, 3, 0, 0, 0, 2, 0, 0, 0, 1, 0, 0, 0, 2, 0, 255, 51, 102};
   static const unsigned char LABELS[] = {0, 0, 11, 1, 0, 0, 0, 2, 1, 0, 255, 255};
   file_fill("images", IMAGES, sizeof IMAGES);
   file_fill("labels", LABELS, sizeof LABELS);
-  struct imported *scaled = import_files(FILES("images", "labels"), OPTIONS(.divide = 255), NULL);
+  struct imported *scaled = import_files(FILES("images", "labels"), OPTIONS(.divide = 255), nullptr);
   assert_values(scaled, 0, 1, 0.2F, 0.4F);
   assert_true(scaled->labels[0] == 256 && scaled->labels[1] == -1);
   assert_values(import_files(FILES("images"), NO_OPTIONS, scaled), 0, 1, 0.2F, 0.4F);
   for (size_t size = 4; size < sizeof IMAGES; size++) {
     file_fill("cut", IMAGES, size);
-    assert_refused(import_files(FILES("cut"), NO_OPTIONS, NULL), "truncated");
+    assert_refused(import_files(FILES("cut"), NO_OPTIONS, nullptr), "truncated");
   }
 }
 
-static void faults(void **unused) {
-  (void)unused;
+static void faults(void **) {
   static const char *const CASES[][3] = {{"<f8", "2, 2", "truncated"},
                                          {"<f8", "1,", "longer than its header says"},
                                          {"|O", "2,", "Python objects"},
@@ -128,19 +124,20 @@ static void faults(void **unused) {
                                          {"<f8", "0, 2", "has no rows"}};
   for (int index = 0; index < COUNT_OF(CASES); index++) {
     write_npy("x", CASES[index][0], false, CASES[index][1], (double[]){1, 2}, 2 * sizeof(double));
-    assert_refused(import_files(FILES("x"), NO_OPTIONS, NULL), CASES[index][2]);
+    assert_refused(import_files(FILES("x"), NO_OPTIONS, nullptr), CASES[index][2]);
   }
   write_doubles("x", "3, 2", 1, 2, 3, NAN, 5, 8);
-  assert_refused(import_files(FILES("x"), NO_OPTIONS, NULL),
+  assert_refused(import_files(FILES("x"), NO_OPTIONS, nullptr),
                  "x, row 2, column \"column2\": the value is missing");
-  assert_values(import_files(FILES("x"), OPTIONS(.missing = LOCKSTEP_MISSING_MEAN), NULL), 1, 2, 3, 5, 5, 8);
+  assert_values(import_files(FILES("x"), OPTIONS(.missing = LOCKSTEP_MISSING_MEAN), nullptr), 1, 2, 3, 5, 5,
+                8);
   write_doubles("x", "1, 2", 1, INFINITY);
-  assert_refused(import_files(FILES("x"), OPTIONS(.missing = LOCKSTEP_MISSING_ZERO), NULL), "infinite");
+  assert_refused(import_files(FILES("x"), OPTIONS(.missing = LOCKSTEP_MISSING_ZERO), nullptr), "infinite");
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(seeded_round_trips),
                                      cmocka_unit_test(labels_come_from_a_file_or_a_column),
                                      cmocka_unit_test(idx_images), cmocka_unit_test(faults)};
-  return cmocka_run_group_tests(tests, NULL, imported_free);
+  return cmocka_run_group_tests(tests, nullptr, imported_free);
 }

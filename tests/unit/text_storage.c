@@ -7,7 +7,11 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { ROWS = 6000, SAMPLED = 2100, NUMBERS = 10, FEATURES = NUMBERS + 2, HASH = 2 };
+constexpr int ROWS = 6000;
+constexpr int SAMPLED = 2100;
+constexpr int NUMBERS = 10;
+constexpr int FEATURES = NUMBERS + 2;
+constexpr int HASH = 2;
 
 /* Features 1 and 4 are words, the first of them long. */
 struct table {
@@ -77,10 +81,10 @@ static void check_row(const struct table *table, const double *fills, int row, c
 
 /* [ROWS][columns], as Lockstep reads them. */
 static double *read_rows(const char *const *paths, int count, int32_t columns, struct pool *pool) {
-  lockstep_error error = {0};
+  lockstep_error error = {};
   lockstep_options options = lockstep_default_options();
-  lockstep_data *data = NULL;
-  data_open(MPI_COMM_NULL, paths, count, &options, DATA_AS_IS, NULL, &data, &error);
+  lockstep_data *data = nullptr;
+  data_open(MPI_COMM_NULL, paths, count, &options, DATA_AS_IS, nullptr, &data, &error);
   assert_error(&error, LOCKSTEP_OK, "");
   const row_block *rows = shard_block_in_turn(&data->shard, 0, &error);
   assert_true(rows->count == ROWS && rows->columns == columns);
@@ -96,8 +100,8 @@ static double *read_rows(const char *const *paths, int count, int32_t columns, s
 }
 
 static void check_table(const struct table *table) {
-  lockstep_error error = {0};
-  struct pool pool = {0};
+  lockstep_error error = {};
+  struct pool pool = {};
   lockstep_options options = lockstep_default_options();
   options.missing = table->options.missing;
   options.hash = table->options.hash;
@@ -108,7 +112,7 @@ static void check_table(const struct table *table) {
   options.output = "rows.h5";
   write_table(table);
   for (int shards = 0; shards <= 2; shards += 2) {
-    lockstep_convert(MPI_COMM_NULL, (const char *[]){"table.csv"}, 1, NULL, shards, &options, &error);
+    lockstep_convert(MPI_COMM_NULL, (const char *[]){"table.csv"}, 1, nullptr, shards, &options, &error);
     assert_error(&error, LOCKSTEP_OK, "");
   }
   int32_t columns = NUMBERS + (options.hash ? 1 << HASH : 2 * table->levels);
@@ -132,9 +136,9 @@ static void check_table(const struct table *table) {
   pool_free(&pool);
 }
 
-static void every_way_of_storing(void **unused) {
-  (void)unused;
-  enum { MEAN = LOCKSTEP_MISSING_MEAN, ZERO = LOCKSTEP_MISSING_ZERO };
+static void every_way_of_storing(void **) {
+  constexpr int MEAN = LOCKSTEP_MISSING_MEAN;
+  constexpr int ZERO = LOCKSTEP_MISSING_ZERO;
   static const struct {
     double scale, divide;
     int missing;
@@ -159,7 +163,7 @@ static void every_way_of_storing(void **unused) {
                                    .precision = CASES[index].narrow ? LOCKSTEP_F32 : 0}});
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(every_way_of_storing)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

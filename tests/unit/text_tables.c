@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void dialects_agree(void **unused) {
-  (void)unused;
+static void dialects_agree(void **) {
   static const char *const TEXTS[] = {
       "a,b,y\n1.5,-2,0\n3,4.25,1\n",
       "a,b,y\r\n1.5,-2,0\r\n3,4.25,1",
@@ -36,7 +35,7 @@ static void dialects_agree(void **unused) {
   };
   for (int index = 0; index < COUNT_OF(TEXTS); index++) {
     print_message("dialect %d\n", index);
-    struct imported *table = import_string(TEXTS[index], NO_OPTIONS, NULL);
+    struct imported *table = import_string(TEXTS[index], NO_OPTIONS, nullptr);
     assert_values(table, 1.5, -2, 3, 4.25);
     assert_true(table->labels[0] == 0 && table->labels[1] == 1);
     assert_string_equal(table->schema.names[0], "a");
@@ -44,31 +43,30 @@ static void dialects_agree(void **unused) {
   }
 }
 
-static void headers(void **unused) {
-  (void)unused;
-  struct imported *bare = import_string("1,2,g\n3,4,h\n", NO_OPTIONS, NULL);
+static void headers(void **) {
+  struct imported *bare = import_string("1,2,g\n3,4,h\n", NO_OPTIONS, nullptr);
   assert_values(bare, 1, 2, 3, 4);
   assert_null(bare->schema.names);
   assert_string_equal(bare->words[0], "g");
-  assert_int_equal(import_string("red,yes\nblue,no\nred,no\n", NO_OPTIONS, NULL)->rows, 3);
-  assert_int_equal(import_string("colour,sold\nblue,no\nred,no\n", NO_OPTIONS, NULL)->rows, 2);
-  assert_int_equal(import_string("colour,sold\nblue,no\ncolour,sold\nred,no\n", NO_OPTIONS, NULL)->rows, 2);
-  assert_values(import_string("0,1,2\n0,1,2\n 0,1,2,\n", OPTIONS(.header = LOCKSTEP_HEADER_YES), NULL), 0, 1,
-                0, 1);
-  assert_values(import_string("2019,2020,total\n5,1,6\n", NO_OPTIONS, NULL), 5, 1);
+  assert_int_equal(import_string("red,yes\nblue,no\nred,no\n", NO_OPTIONS, nullptr)->rows, 3);
+  assert_int_equal(import_string("colour,sold\nblue,no\nred,no\n", NO_OPTIONS, nullptr)->rows, 2);
+  assert_int_equal(import_string("colour,sold\nblue,no\ncolour,sold\nred,no\n", NO_OPTIONS, nullptr)->rows,
+                   2);
+  assert_values(import_string("0,1,2\n0,1,2\n 0,1,2,\n", OPTIONS(.header = LOCKSTEP_HEADER_YES), nullptr), 0,
+                1, 0, 1);
+  assert_values(import_string("2019,2020,total\n5,1,6\n", NO_OPTIONS, nullptr), 5, 1);
 
   const char *printed = "  a y\n0 5 1\n1 6 0\n2 5 1\n3 6 0\n4 5 1\n5 6 0\n6 5 1\n7 9 0\n";
-  assert_values(import_string(printed, NO_OPTIONS, NULL), 5, 6, 5, 6, 5, 6, 5, 9);
+  assert_values(import_string(printed, NO_OPTIONS, nullptr), 5, 6, 5, 6, 5, 6, 5, 9);
 
   const char *counting = "0,1,2\n5,6,7\n";
-  assert_refused(import_string(counting, NO_OPTIONS, NULL), "give --header yes or no");
-  assert_values(import_string(counting, OPTIONS(.header = LOCKSTEP_HEADER_YES), NULL), 5, 6);
-  assert_values(import_string(counting, OPTIONS(.header = LOCKSTEP_HEADER_NO), NULL), 0, 1, 5, 6);
-  assert_values(import_string("p,q\nr,s\n1,2\n", OPTIONS(.skip = 1, .y = "s"), NULL), 1);
+  assert_refused(import_string(counting, NO_OPTIONS, nullptr), "give --header yes or no");
+  assert_values(import_string(counting, OPTIONS(.header = LOCKSTEP_HEADER_YES), nullptr), 5, 6);
+  assert_values(import_string(counting, OPTIONS(.header = LOCKSTEP_HEADER_NO), nullptr), 0, 1, 5, 6);
+  assert_values(import_string("p,q\nr,s\n1,2\n", OPTIONS(.skip = 1, .y = "s"), nullptr), 1);
 }
 
-static void faults_name_their_place(void **unused) {
-  (void)unused;
+static void faults_name_their_place(void **) {
   static const char *const CASES[][2] = {
       {"", "is empty"},
       {"\n\n", "has no rows"},
@@ -94,29 +92,29 @@ static void faults_name_their_place(void **unused) {
       {"\1\2\3\4\5\6\7", "--encoding"},
   };
   for (int index = 0; index < COUNT_OF(CASES); index++)
-    assert_refused(import_string(CASES[index][0], NO_OPTIONS, NULL), CASES[index][1]);
-  assert_values(import_string("a;y\n12;0\n1,234;1\n", OPTIONS(.decimal = LOCKSTEP_DECIMAL_COMMA), NULL), 12,
-                1.234);
+    assert_refused(import_string(CASES[index][0], NO_OPTIONS, nullptr), CASES[index][1]);
+  assert_values(import_string("a;y\n12;0\n1,234;1\n", OPTIONS(.decimal = LOCKSTEP_DECIMAL_COMMA), nullptr),
+                12, 1.234);
 }
 
-static void encodings(void **unused) {
-  (void)unused;
-  struct imported *latin = import_string("caf\xE9,y\n1,0\n", OPTIONS(.encoding = "CP1252"), NULL);
+static void encodings(void **) {
+  struct imported *latin = import_string("caf\xE9,y\n1,0\n", OPTIONS(.encoding = "CP1252"), nullptr);
   assert_string_equal(latin->schema.names[0], "caf\xC3\xA9");
   static const char WIDE[] = "\xFF\xFE"
                              "a\0\t\0y\0\r\0\n\0"
                              "7\0\t\0"
                              "1\0\r\0\n\0";
   file_fill("wide", WIDE, sizeof WIDE - 1);
-  assert_values(import_files((const char *[]){"wide", NULL}, OPTIONS(.encoding = "UTF-16"), NULL), 7);
-  assert_refused(import_files((const char *[]){"wide", NULL}, NO_OPTIONS, NULL), "--encoding UTF-16");
-  assert_refused(import_string("1,2\n", OPTIONS(.encoding = "Klingon"), NULL),
+  assert_values(import_files((const char *[]){"wide", nullptr}, OPTIONS(.encoding = "UTF-16"), nullptr), 7);
+  assert_refused(import_files((const char *[]){"wide", nullptr}, NO_OPTIONS, nullptr), "--encoding UTF-16");
+  assert_refused(import_string("1,2\n", OPTIONS(.encoding = "Klingon"), nullptr),
                  "--encoding Klingon is unknown");
   /* The same letter, composed and not. */
-  assert_values(import_string("a,y\ncaf\xC3\xA9,0\ncafe\xCC\x81,1\n", NO_OPTIONS, NULL), 1, 1);
+  assert_values(import_string("a,y\ncaf\xC3\xA9,0\ncafe\xCC\x81,1\n", NO_OPTIONS, nullptr), 1, 1);
 }
 
-enum { WIDTH = 6, WORD_PLACE = 2 };
+constexpr int WIDTH = 6;
+constexpr int WORD_PLACE = 2;
 
 /* In byte order. The last has lines that look like rows. */
 static const char *const LEVELS[][2] = {
@@ -150,15 +148,13 @@ static void write_table(uint64_t key, int64_t rows, char separator, const char *
 }
 
 /* Several megabytes, so that windows and the threads' pieces end inside records. */
-static void seeded_round_trips(void **unused) {
-  (void)unused;
+static void seeded_round_trips(void **) {
   for (int trial = 0; trial < 12; trial++) {
     uint64_t key = random_bits(11, (uint64_t)trial);
     int64_t rows = trial < 3 ? 40000 : 20 + random_below(key, 0, 500);
-    write_table(
-        key, rows, ",;\t " [trial % 4], (const char *[]) { "\n", "\r\n", "\r" }[trial % 3]);
+    write_table(key, rows, ",;\t " [trial % 4], (const char *[]) { "\n", "\r\n", "\r" }[trial % 3]);
     struct imported *table =
-        import_files((const char *[]){"table", NULL}, OPTIONS(.threads = 1 + trial % 3), NULL);
+        import_files((const char *[]){"table", nullptr}, OPTIONS(.threads = 1 + trial % 3), nullptr);
     assert_no_error(&table->error);
     assert_int_equal(table->rows, rows);
     assert_int_equal(table->schema.columns, WIDTH - 2 + COUNT_OF(LEVELS));
@@ -176,30 +172,28 @@ static void seeded_round_trips(void **unused) {
   }
 }
 
-static void late_faults_have_the_right_line(void **unused) {
-  (void)unused;
+static void late_faults_have_the_right_line(void **) {
   FILE *file = fopen("table", "w");
   for (int line = 1; line <= 300000; line++)
     (void)fputs(line == 250000 || line == 260000 ? "1.5,x,1\r\n" : "1.5,25,1\r\n", file);
   assert_int_equal(fclose(file), 0);
-  assert_refused(import_files((const char *[]){"table", NULL}, OPTIONS(.threads = 4), NULL),
+  assert_refused(import_files((const char *[]){"table", nullptr}, OPTIONS(.threads = 4), nullptr),
                  "line 250000, column \"column2\"");
 }
 
-static void limits(void **unused) {
-  (void)unused;
+static void limits(void **) {
   size_t size = (size_t)131 << 20;
   char *text = memset(malloc(size), '1', size);
   file_fill("long", text, size);
-  assert_refused(import_files((const char *[]){"long", NULL}, NO_OPTIONS, NULL),
+  assert_refused(import_files((const char *[]){"long", nullptr}, NO_OPTIONS, nullptr),
                  "longer than the limit of 128 MB");
   for (size_t index = 1; index < 3000000; index += 2) text[index] = ',';
   file_fill("long", text, 3000000);
   free(text);
-  assert_refused(import_files((const char *[]){"long", NULL}, NO_OPTIONS, NULL), "at most 1048576");
+  assert_refused(import_files((const char *[]){"long", nullptr}, NO_OPTIONS, nullptr), "at most 1048576");
 }
 
-int main(void) {
+int main() {
   const struct CMUnitTest tests[] = {cmocka_unit_test(dialects_agree),
                                      cmocka_unit_test(headers),
                                      cmocka_unit_test(faults_name_their_place),
@@ -207,5 +201,5 @@ int main(void) {
                                      cmocka_unit_test(seeded_round_trips),
                                      cmocka_unit_test(late_faults_have_the_right_line),
                                      cmocka_unit_test(limits)};
-  return cmocka_run_group_tests(tests, NULL, imported_free);
+  return cmocka_run_group_tests(tests, nullptr, imported_free);
 }

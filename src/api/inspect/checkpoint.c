@@ -26,7 +26,7 @@ static int64_t keep_chosen(char **names, char **texts, int64_t count, struct poo
 void describe_checkpoint(struct report *report, const char *path, lockstep_error *error) {
   static const char *const keys[] = {"rows",  "columns", "ranks",   "step",
                                      "epoch", "passes",  "seconds", "objective"};
-  struct pool pool = {0};
+  struct pool pool = {};
   struct store store;
   store_open(&store, path, checkpoint_format, error);
   store_verify(&store);

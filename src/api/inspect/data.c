@@ -43,7 +43,7 @@ static void take_block(struct scales scales, const row_block *block, bool second
 
 static bool take_shard(const struct scales *scales, lockstep_data *data, bool second_pass,
                        lockstep_error *error) {
-  const row_block *block = NULL;
+  const row_block *block = nullptr;
   for (int index = 0; (block = shard_block_in_turn(&data->shard, index, error)); index++)
     take_block(*scales, block, second_pass);
   return comm_agree(&data->comm, error);
@@ -155,7 +155,7 @@ static void describe_columns(struct report *report, const struct schema *schema,
 }
 
 void describe_data(struct report *report, lockstep_data *data, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct scales scales;
   if (measure(&scales, data, &pool, error) && data->comm.rank == 0) {
     describe_shape(report, data, &scales);

@@ -44,14 +44,14 @@ lockstep_status lockstep_inspect(MPI_Comm comm, const char *const *paths, int pa
   struct comm ranks;
   if (!comm_open(&ranks, comm, error)) return error->status;
   enum kind kind = DATA;
-  struct printout printout = {0};
+  struct printout printout = {};
   if (options_check(options, error) && ranks.rank == 0)
     kind = check_call(paths, path_count, form, ranks.size, options, error);
   if (!failed(error) && ranks.rank == 0)
     printout_begin(&printout, options->output, options->force, stream, error);
   comm_broadcast(&ranks, 0, &kind, sizeof kind);
   struct report report = {.file = printout.file, .json = form == LOCKSTEP_REPORT_JSON};
-  lockstep_data *data = NULL;
+  lockstep_data *data = nullptr;
   /* This is where one learns of missing values, so they are counted in notes and not refused. */
   lockstep_options reading = *options;
   if (!reading.missing) reading.missing = LOCKSTEP_MISSING_MEAN;
@@ -60,7 +60,7 @@ lockstep_status lockstep_inspect(MPI_Comm comm, const char *const *paths, int pa
     if (kind == MODEL) inspect_model(&report, &ranks, paths[0], form, error);
     if (kind == CHECKPOINT && ranks.rank == 0) describe_checkpoint(&report, paths[0], error);
     if (kind == PATH && ranks.rank == 0) describe_path(&report, paths[0], error);
-    if (kind == DATA && data_open(comm, paths, path_count, &reading, DATA_AS_IS, NULL, &data, error))
+    if (kind == DATA && data_open(comm, paths, path_count, &reading, DATA_AS_IS, nullptr, &data, error))
       describe_data(&report, data, error);
   }
   plain_numbers_end(before);

@@ -8,7 +8,7 @@
 #include <jansson.h>
 
 struct list column_list(const struct schema *schema, const char *key) {
-  json_t *recipe = schema->recipe && !schema->names ? json_loads(schema->recipe, 0, NULL) : NULL;
+  json_t *recipe = schema->recipe && !schema->names ? json_loads(schema->recipe, 0, nullptr) : nullptr;
   const json_t *first = json_object_get(recipe, "index_base");
   if (!first) first = json_object_get(json_array_get(json_object_get(recipe, "x"), 0), "column");
   struct list list = {key, schema->names, .first = json_integer_value(first)};
@@ -61,7 +61,7 @@ static void show_coefficients(struct report *report, const lockstep_model *model
   int64_t places[REPORT_SHOWN + 1];
   for (int row = 0; row < REPORT_SHOWN; row++) places[row] = row;
   int rows = count <= REPORT_SHOWN ? (int)count : find_largest(model->parameters, count, places);
-  struct pool pool = {0};
+  struct pool pool = {};
   char **labels = class_labels(schema, &pool, error);
   int64_t first = column_list(schema, "").first;
   char *names[REPORT_SHOWN];
@@ -70,12 +70,12 @@ static void show_coefficients(struct report *report, const lockstep_model *model
   double values[REPORT_SHOWN];
   for (int row = 0; row < rows && !failed(error); row++) {
     int64_t column = places[row] / outputs;
-    names[row] = schema->names ? schema->names[column] : NULL;
+    names[row] = schema->names ? schema->names[column] : nullptr;
     numbers[row] = (double)(first + column);
-    classes[row] = outputs > 1 ? labels[places[row] % outputs] : NULL;
+    classes[row] = outputs > 1 ? labels[places[row] % outputs] : nullptr;
     values[row] = model->parameters[places[row]];
   }
-  struct list table[] = {{"column", schema->names ? names : NULL, .numbers = numbers},
+  struct list table[] = {{"column", schema->names ? names : nullptr, .numbers = numbers},
                          {"coefficient", .numbers = values},
                          {"class", .texts = classes}};
   if (!failed(error))
@@ -116,7 +116,7 @@ void print_coefficients(FILE *file, const lockstep_model *model, lockstep_error 
   }
   const struct schema *schema = &model->schema;
   int32_t outputs = schema_outputs(schema);
-  struct pool pool = {0};
+  struct pool pool = {};
   char **labels = class_labels(schema, &pool, error);
   (void)fputs(outputs > 1 ? "column" : "column,coefficient", file);
   for (int32_t class = 0; outputs > 1 && class < outputs && !failed(error); ++class) {

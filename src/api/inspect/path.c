@@ -12,7 +12,7 @@ static bool applies(const double *figures, int64_t count) {
 void describe_path(struct report *report, const char *path, lockstep_error *error) {
   static const char *const keys[] = {
       "l2", "l1", "steps", "norm", "nonzeros", "validation_loss", "standard_error", "validation_accuracy"};
-  struct pool pool = {0};
+  struct pool pool = {};
   struct store store;
   store_open(&store, path, PATH_FORMAT, error);
   store_verify(&store);

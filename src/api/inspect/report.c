@@ -7,10 +7,11 @@
 #include <string.h>
 #include <utf8proc.h>
 
-enum { KEY_WIDTH = 20, WIDEST_CELL = 40 };
+constexpr int KEY_WIDTH = 20;
+constexpr int WIDEST_CELL = 40;
 
 /* A user's text may hold control characters, which a terminal would obey, and bytes that are not UTF-8, which
- * JSON cannot hold. Returns the width on a screen, and only measures if `file` is NULL. */
+ * JSON cannot hold. Returns the width on a screen, and only measures if `file` is null. */
 static int write_text(FILE *file, const char *text, bool json) {
   int width = 0;
   for (utf8proc_ssize_t length = 0; *text; text += length) {
@@ -129,7 +130,7 @@ static void write_objects(FILE *file, const struct list *columns, int column_cou
 
 static int column_width(struct list column, int64_t rows) {
   int64_t width = (int64_t)strlen(column.key);
-  for (int64_t row = 0; row < rows; row++) width = greatest(width, write_item(NULL, column, row, false));
+  for (int64_t row = 0; row < rows; row++) width = greatest(width, write_item(nullptr, column, row, false));
   return (int)least(width, WIDEST_CELL);
 }
 

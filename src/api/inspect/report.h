@@ -24,7 +24,7 @@ void report_flag(struct report *report, const char *key, bool flag);
 void report_bytes(struct report *report, const char *key, double bytes);
 
 /* People are shown only the start of a long list or table. */
-enum { REPORT_SHOWN = 30 };
+constexpr int REPORT_SHOWN = 30;
 void report_list(struct report *report, struct list list, int64_t count);
 
 /* In JSON, an array with an object for each row. */

@@ -8,7 +8,10 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-enum { USUAL_PENALTIES = 20, USUAL_ITERATES = 40, USUAL_STEPS = 1000, USUAL_FOLDS = 5 };
+constexpr int USUAL_PENALTIES = 20;
+constexpr int USUAL_ITERATES = 40;
+constexpr int USUAL_STEPS = 1000;
+constexpr int USUAL_FOLDS = 5;
 
 struct search {
   const lockstep_path_options *asked;
@@ -101,7 +104,7 @@ static void plan_path(struct search *search) {
   if (asked->penalties) sort_descending(search->settings, count);
   search->path = (struct path){.varies = asked->varies,
                                .count = count,
-                               .given = early || asked->penalties ? search->settings : NULL,
+                               .given = early || asked->penalties ? search->settings : nullptr,
                                .options = options,
                                .validation = &search->training.validation};
 }
@@ -168,7 +171,7 @@ static bool run_search(struct search *search, lockstep_data *data, const lockste
   search->whole.epochs = search->whole.max_steps = 0;
   struct task task = search->training.task;
   task.options = &search->whole;
-  task.validation = NULL;
+  task.validation = nullptr;
   task.method = &path_method;
   task.plan = &search->path;
   task.job = search->job;
@@ -183,7 +186,7 @@ lockstep_status lockstep_path(lockstep_data *data, const lockstep_options *optio
   error_clear(error);
   struct search search = {.asked = path};
   if (check(&data->comm, options, path, error) &&
-      run_outputs_check(&data->comm, NULL, 0, options, path->output, error))
+      run_outputs_check(&data->comm, nullptr, 0, options, path->output, error))
     run_search(&search, data, options, error);
   training_close(&search.training, model);
   if (result) *result = search.result;
@@ -200,9 +203,9 @@ lockstep_status lockstep_path_files(MPI_Comm comm, const char *const *paths, int
   bool sound = check(&ranks, options, path, error);
   comm_close(&ranks);
   lockstep_options remaining;
-  lockstep_data *data = NULL;
+  lockstep_data *data = nullptr;
   if (sound && run_open(comm, paths, path_count, options, path->output, &remaining, &data, error))
-    lockstep_path(data, &remaining, path, NULL, result, error);
+    lockstep_path(data, &remaining, path, nullptr, result, error);
   lockstep_data_free(data);
   return error->status;
 }

@@ -7,7 +7,8 @@
 
 static const char *const varied[] = {"l2", "l1", "norm"};
 
-enum { FIGURES = 9, LOGGED_COEFFICIENTS = 50 };
+constexpr int FIGURES = 9;
+constexpr int LOGGED_COEFFICIENTS = 50;
 
 struct figures {
   struct {
@@ -33,7 +34,7 @@ static void save_coefficients(struct store *store, const struct path *path) {
   const struct objective *objective = path->run->objective;
   int64_t columns = objective->columns;
   int64_t outputs = objective->outputs;
-  struct pool pool = {0};
+  struct pool pool = {};
   double *row = pool_array(&pool, double, columns *outputs, store->error);
   store_define(store, "coef", (struct store_shape){.rows = path->count, .width = outputs * columns});
   store_define(store, "intercept", (struct store_shape){.rows = path->count, .width = outputs});
@@ -78,7 +79,7 @@ struct leaders {
 
 static struct leaders find_leaders(const struct path *path) {
   const struct objective *objective = path->run->objective;
-  struct leaders leaders = {0};
+  struct leaders leaders = {};
   for (int64_t j = 0; j < objective->size - objective->outputs; j++) {
     double size = 0;
     for (int index = 0; index < path->count; index++)
@@ -96,16 +97,16 @@ static struct leaders find_leaders(const struct path *path) {
   return leaders;
 }
 
-/* NULL if memory runs out. A name that is not UTF-8 gives way to the number. */
+/* Null if memory runs out. A name that is not UTF-8 gives way to the number. */
 static json_t *coefficient_name(const struct objective *objective, struct list columns, int64_t place) {
   const struct schema *schema = &objective->shard->schema;
   int64_t column = place / objective->outputs;
   int64_t output = place % objective->outputs;
-  json_t *name = columns.texts ? json_string(columns.texts[column]) : NULL;
+  json_t *name = columns.texts ? json_string(columns.texts[column]) : nullptr;
   if (!name) name = json_sprintf("column %" PRId64, columns.first + column);
   if (!name || objective->outputs == 1) return name;
   const char *text = json_string_value(name);
-  json_t *both = schema->class_names ? json_sprintf("%s for %s", text, schema->class_names[output]) : NULL;
+  json_t *both = schema->class_names ? json_sprintf("%s for %s", text, schema->class_names[output]) : nullptr;
   if (!both)
     both = json_sprintf("%s for %.15g", text,
                         schema->class_names ? (double)output : schema->class_values[output]);
@@ -115,7 +116,7 @@ static json_t *coefficient_name(const struct objective *objective, struct list c
 
 static json_t *coefficients_object(const struct path *path, const struct leaders *leaders, int index) {
   const struct objective *objective = path->run->objective;
-  struct list columns = column_list(&objective->shard->schema, NULL);
+  struct list columns = column_list(&objective->shard->schema, nullptr);
   json_t *object = json_object();
   for (int rank = 0; rank < leaders->count; rank++) {
     int64_t place = leaders->places[rank];

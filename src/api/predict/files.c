@@ -40,7 +40,7 @@ static void write_table(struct table *table, bool asked, FILE *stream, lockstep_
   else if (asked || !table->data->shard.labelled)
     table_write_csv(table, stream, metrics, error);
   else
-    predict_pass(table->data, table->model, table->options, (struct margin_sink){0}, metrics, error);
+    predict_pass(table->data, table->model, table->options, (struct margin_sink){}, metrics, error);
 }
 
 lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model_path, const char *const *paths,
@@ -54,7 +54,7 @@ lockstep_status lockstep_predict_files(MPI_Comm comm, const char *model_path, co
   if (options_check(options, error) && ranks.rank == 0 && !names_stream(path) &&
       spares_inputs(path, paths, path_count, ranks.size, error))
     output_check(path, options->force, &model_path, 1, error);
-  lockstep_model *model = comm_agree(&ranks, error) ? model_load(&ranks, model_path, error) : NULL;
+  lockstep_model *model = comm_agree(&ranks, error) ? model_load(&ranks, model_path, error) : nullptr;
   struct table table = {.model = model, .options = options};
   if (model && choose_fields(&table, kind, error) &&
       data_open(comm, paths, path_count, options, DATA_TO_APPLY_ONCE, &model->schema, &table.data, error))

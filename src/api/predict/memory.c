@@ -12,8 +12,7 @@ struct array {
   struct responder responder;
 };
 
-static void fill(void *context, int32_t first, int32_t count, const double *margins, lockstep_error *error) {
-  (void)error;
+static void fill(void *context, int32_t first, int32_t count, const double *margins, lockstep_error *) {
   const struct array *array = context;
   const struct shard *shard = array->shard;
   int64_t width = response_width(&shard->schema, array->kind);
@@ -42,7 +41,7 @@ lockstep_status lockstep_predict(lockstep_data *data, const lockstep_model *mode
   if (options_check(options, error) && values) prediction_check(&model->schema, kind, error);
   struct array array = {&data->shard, kind, values,
                         responder_for(&model->schema, thread_count(&data->comm, options), error)};
-  predict_pass(data, model, options, (struct margin_sink){.take = values ? fill : NULL, .context = &array},
+  predict_pass(data, model, options, (struct margin_sink){.take = values ? fill : nullptr, .context = &array},
                metrics, error);
   return error->status;
 }
@@ -53,11 +52,11 @@ lockstep_status lockstep_predict_rows(const lockstep_model *model, const lockste
   error_clear(error);
   if (rows->count == 0) return LOCKSTEP_OK;
   lockstep_rows unlabelled = *rows;
-  unlabelled.labels = unlabelled.weights = NULL;
+  unlabelled.labels = unlabelled.weights = nullptr;
   bool unscanned = pass_finds_faults(model, options);
-  lockstep_data *data = NULL;
+  lockstep_data *data = nullptr;
   if (data_wrap(MPI_COMM_NULL, &unlabelled, options, &model->schema, unscanned, &data, error))
-    lockstep_predict(data, model, kind, options, values, NULL, error);
+    lockstep_predict(data, model, kind, options, values, nullptr, error);
   lockstep_data_free(data);
   return error->status;
 }

@@ -11,7 +11,7 @@
 #include <omp.h>
 
 bool prediction_check(const struct schema *schema, lockstep_prediction kind, lockstep_error *error) {
-  static const char *const kinds[] = {"kind of prediction", "labels", "probabilities", "means", NULL};
+  static const char *const kinds[] = {"kind of prediction", "labels", "probabilities", "means", nullptr};
   if (response_width(schema, kind) > 0) return true;
   const char *name = name_at(kinds, (int)kind);
   return refuse(error, "a %s model gives no %s", loss_names[schema->loss], name ? name : kinds[0]);
@@ -32,7 +32,7 @@ struct pass {
   struct request request;
   int32_t piece_rows;
   struct margin_sink sink;
-  struct metrics *metrics; /* NULL if none are wanted */
+  struct metrics *metrics; /* Null if none are wanted */
 };
 
 /* A value that is not finite, or a guarded index out of range, spoils its row's margins, which is far cheaper
@@ -43,7 +43,7 @@ static bool check_margins(const struct pass *pass, const struct stretch *stretch
     return true;
   struct origin origin = {.name = "the rows"};
   if (!shard_scan_block(pass->device->shard, stretch->block_start, error) ||
-      (request->guarded && !check_indices(origin, stretch->block, 1, &(int64_t){0}, error)) ||
+      (request->guarded && !check_indices(origin, stretch->block, 1, &(int64_t){}, error)) ||
       !check_values(origin, stretch->block, false, 1, error))
     return false;
   int64_t place = 0;
@@ -62,7 +62,7 @@ static void pass_over_block(struct pass *pass, const struct stretch *stretch, lo
     if (failed(error) || !check_margins(pass, stretch, error)) return;
     request->same_parameters = !pass->predictor.network;
     if (pass->sink.take) pass->sink.take(pass->sink.context, first, count, request->margins, error);
-#pragma omp parallel num_threads(pass->device->threads) if (pass->metrics && pass->sink.store)
+#pragma omp parallel num_threads(pass->device->threads) if (pass -> metrics && pass->sink.store)
     {
       if (pass->sink.store && omp_get_thread_num() == 0) pass->sink.store(pass->sink.context, error);
       if (pass->metrics && omp_get_thread_num() == omp_get_num_threads() - 1)
@@ -87,15 +87,15 @@ static void pass_over_shard(struct pass *pass, struct shard *shard, const lockst
                        .parameters = model->parameters,
                        .guarded = shard->sparse && shard->unscanned,
                        .margins = pool_array(&pass->pool, double, (int64_t)pass->piece_rows *outputs, error),
-                       .sums = pass->metrics ? &sums : NULL};
+                       .sums = pass->metrics ? &sums : nullptr};
   /* Without a loss the kernels give margins alone, but leave out the offsets. */
   if (!pass->metrics && !shard->offset && model->layers.count == 1)
     pass->request.loss.kind = LOCKSTEP_LOSS_AUTO;
   pass->predictor = predictor_create(pass->device, &model->layers, &pass->pool, error);
-  struct stretch stretch = {0};
+  struct stretch stretch = {};
   while (next_stretch(shard, &(struct selection){.count = shard->rows}, &stretch, error))
     pass_over_block(pass, &stretch, error);
-  pass->request.sums = NULL;
+  pass->request.sums = nullptr;
 }
 
 /* A ReLU could hide a spoilt margin, and a GPU takes the rows in before any pass. */
@@ -107,8 +107,9 @@ bool predict_pass(lockstep_data *data, const lockstep_model *model, const lockst
                   struct margin_sink sink, lockstep_metrics *metrics, lockstep_error *error) {
   struct shard *shard = &data->shard;
   check_schema(&shard->schema, &model->schema, error);
-  struct metrics running = {0};
-  struct pass pass = {.model = model, .sink = sink, .metrics = metrics && shard->labelled ? &running : NULL};
+  struct metrics running = {};
+  struct pass pass = {
+      .model = model, .sink = sink, .metrics = metrics && shard->labelled ? &running : nullptr};
   if (metrics)
     *metrics = (lockstep_metrics){shard->total_rows, shard->labelled, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
   if (pass.metrics) metrics_begin(&running, shard, options, error);

@@ -23,7 +23,7 @@ static inline int32_t pass_piece_rows(const struct shard *shard) {
 /* Whether the rows may be left unscanned. */
 bool pass_finds_faults(const lockstep_model *model, const lockstep_options *options);
 
-/* Collective. `sink.take` and `metrics` may be NULL. */
+/* Collective. `sink.take` and `metrics` may be null. */
 bool predict_pass(lockstep_data *data, const lockstep_model *model, const lockstep_options *options,
                   struct margin_sink sink, lockstep_metrics *metrics, lockstep_error *error);
 

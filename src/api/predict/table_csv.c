@@ -103,7 +103,7 @@ static void print_piece(void *context, int32_t first, int32_t count, const doubl
   struct csv *csv = context;
   struct shard *shard = &csv->table->data->shard;
   for (int32_t done = 0; done < count && !failed(error); done += csv->rows) {
-    struct pool pool = {0};
+    struct pool pool = {};
     csv->rows = (int32_t)least(slab_rows(csv), count - done);
     csv->margins = margins + (int64_t)done * schema_outputs(csv->schema);
     if (shard->identified)

@@ -96,9 +96,7 @@ static void take_margins(void *context, const void *margins, int64_t bytes, lock
   }
 }
 
-static void relay_piece(void *context, int32_t first, int32_t count, const double *margins,
-                        lockstep_error *error) {
-  (void)first;
+static void relay_piece(void *context, int32_t, int32_t count, const double *margins, lockstep_error *error) {
   struct arrays *arrays = context;
   relay_put(&arrays->relay, margins,
             (int64_t)count * schema_outputs(arrays->schema) * (int64_t)sizeof *margins, error);
@@ -106,14 +104,13 @@ static void relay_piece(void *context, int32_t first, int32_t count, const doubl
 
 /* ---- Row names: read once to find the longest, and again to pad them to it ---- */
 
-static void measure_ids(struct arrays *arrays, char *const *ids, int64_t count, lockstep_error *error) {
-  (void)error;
+static void measure_ids(struct arrays *arrays, char *const *ids, int64_t count, lockstep_error *) {
   for (int64_t row = 0; row < count; row++)
     arrays->id_bytes = greatest(arrays->id_bytes, (int64_t)strlen(ids[row]));
 }
 
 static void relay_ids(struct arrays *arrays, char *const *ids, int64_t count, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   char *padded = pool_array(&pool, char, count * arrays->id_bytes, error);
   for (int64_t row = 0; padded && row < count; row++)
     memcpy(padded + row * arrays->id_bytes, ids[row], strlen(ids[row]));
@@ -121,8 +118,7 @@ static void relay_ids(struct arrays *arrays, char *const *ids, int64_t count, lo
   pool_free(&pool);
 }
 
-static void write_ids(void *context, const void *padded, int64_t bytes, lockstep_error *error) {
-  (void)error;
+static void write_ids(void *context, const void *padded, int64_t bytes, lockstep_error *) {
   struct arrays *arrays = context;
   store_write(&arrays->store, "id", arrays->next_row, bytes / arrays->id_bytes, padded);
   arrays->next_row += bytes / arrays->id_bytes;
@@ -134,7 +130,7 @@ static void visit_ids(struct arrays *arrays,
   struct shard *shard = &arrays->table->data->shard;
   int64_t slab = clamp((1 << 20) / arrays->id_bytes, 1, 1 << 15);
   for (int64_t done = 0; done < shard->rows && !failed(error); done += slab) {
-    struct pool pool = {0};
+    struct pool pool = {};
     int64_t count = least(slab, shard->rows - done);
     char **ids = shard_ids(shard, shard->first_row + done, count, &pool, error);
     if (ids) visit(arrays, ids, count, error);

@@ -11,7 +11,7 @@ static const lockstep_option options[] = {
      .unset = "none"},
     {"like", SETTING(TEXT, struct settings, like), "FILE",
      "Use the columns, levels, means and index base of this model or converted file."},
-    {0}};
+    {}};
 
 static lockstep_status run(struct call *call, lockstep_error *error) {
   const struct settings *settings = call->settings;

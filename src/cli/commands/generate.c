@@ -17,7 +17,7 @@ static const lockstep_option options[] = {
     {"shards", SETTING(INT, struct settings, shards), "N",
      "Write N files, numbered at {rank} in the name or else before its extension.", .least = 1,
      .unset = "none"},
-    {0}};
+    {}};
 
 static void defaults(void *settings) {
   ((struct settings *)settings)->shape = (lockstep_synthetic){.rows = 10000, .columns = 20};

@@ -6,12 +6,12 @@ struct settings {
   enum format format;
 };
 
-static const char *const formats[] = {"text", "markdown", "man", "bash", NULL};
+static const char *const formats[] = {"text", "markdown", "man", "bash", nullptr};
 
 static const lockstep_option options[] = {
     {"format", SETTING(CHOICE, struct settings, format), .choices = formats,
      .help = "Plain help, or the whole reference as Markdown, as a man page or as bash completion."},
-    {0}};
+    {}};
 
 static lockstep_status run(struct call *call, lockstep_error *error) {
   const struct settings *settings = call->settings;

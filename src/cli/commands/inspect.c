@@ -7,17 +7,17 @@ struct settings {
   bool json, coefficients;
 };
 
-static const lockstep_option options[] = {
-    {"json", SETTING(FLAG, struct settings, json), NULL, "Write one JSON object, with every list in full."},
-    {"coefficients", SETTING(FLAG, struct settings, coefficients), NULL,
-     "Write a linear model's named coefficients as CSV."},
-    {0}};
+static const lockstep_option options[] = {{"json", SETTING(FLAG, struct settings, json), nullptr,
+                                           "Write one JSON object, with every list in full."},
+                                          {"coefficients", SETTING(FLAG, struct settings, coefficients),
+                                           nullptr, "Write a linear model's named coefficients as CSV."},
+                                          {}};
 
 static lockstep_status run(struct call *call, lockstep_error *error) {
   const struct settings *settings = call->settings;
   if (settings->json && settings->coefficients)
     return usage_error(error, "give --json or --coefficients, not both");
-  const char *extension = call->options.output ? strrchr(call->options.output, '.') : NULL;
+  const char *extension = call->options.output ? strrchr(call->options.output, '.') : nullptr;
   lockstep_report report = LOCKSTEP_REPORT_TEXT;
   if (extension && !strcasecmp(extension, ".csv")) report = LOCKSTEP_REPORT_COEFFICIENTS;
   if (settings->json || (extension && !strcasecmp(extension, ".json"))) report = LOCKSTEP_REPORT_JSON;

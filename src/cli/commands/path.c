@@ -13,32 +13,32 @@ struct settings {
   bool early_stopping;
 };
 
-static const char *const penalties[] = {"l2", "l1", NULL};
+static const char *const penalties[] = {"l2", "l1", nullptr};
 
 static const lockstep_option options[] = {
-    {"vary", SETTING(CHOICE, struct settings, path.varies), NULL,
+    {"vary", SETTING(CHOICE, struct settings, path.varies), nullptr,
      "The penalty that falls along the path. The other stays as given, or 0.", .choices = penalties},
     {"penalties", SETTING(TEXT, struct settings, penalties), "LIST",
      "Its values, such as 0.1,0.01,0.001. Without it, they are chosen from the data."},
     {"count", SETTING(INT, struct settings, path.count), "N",
      "Points on the path. auto is 20, or 40 with --early-stopping.", .least = 1,
      .greatest = LOCKSTEP_MAX_PATH, .unset = "auto"},
-    {"early-stopping", SETTING(FLAG, struct settings, early_stopping), NULL,
+    {"early-stopping", SETTING(FLAG, struct settings, early_stopping), nullptr,
      "Record the iterates of gradient descent instead, up to --max-steps or 1000."},
     {"folds", SETTING(INT, struct settings, path.folds), "K",
      "Choose by K-fold cross-validation. auto is 5, unless there are validation rows.", .least = 2,
      .greatest = LOCKSTEP_MAX_FOLDS, .unset = "auto"},
-    {"ordered-folds", SETTING(FLAG, struct settings, path.ordered_folds), NULL,
+    {"ordered-folds", SETTING(FLAG, struct settings, path.ordered_folds), nullptr,
      "Deal each class's rows to the folds in the data's order, without shuffling."},
     {"path", SETTING(TEXT, struct settings, path.output), "FILE",
      "Where every point's figures and coefficients go. Without it: MODEL.path.h5."},
-    {0}};
+    {}};
 
 static lockstep_status parse_penalties(const char *list, double *values, lockstep_path_options *path,
                                        lockstep_error *error) {
   if (path->count) return usage_error(error, "give --penalties or --count, not both");
   path->penalties = values;
-  char *end = NULL;
+  char *end = nullptr;
   for (const char *text = list; path->count < LOCKSTEP_MAX_PATH; text = end + 1) {
     values[path->count++] = strtod(text, &end);
     if (end == text || (*end && *end != ','))

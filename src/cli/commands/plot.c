@@ -3,7 +3,7 @@
 #include <math.h>
 
 static const char *const x_names[] = {"auto", "steps", "epochs", "passes", "seconds",
-                                      "l2",   "l1",    "norm",   NULL};
+                                      "l2",   "l1",    "norm",   nullptr};
 static const char *const y_names[] = {"auto",
                                       "objective",
                                       "gap",
@@ -14,7 +14,7 @@ static const char *const y_names[] = {"auto",
                                       "gradient-variance",
                                       "coefficients",
                                       "scaling",
-                                      NULL};
+                                      nullptr};
 
 static const lockstep_option options[] = {
     {"x", SETTING(CHOICE, lockstep_plot_options, x), .choices = x_names,
@@ -32,7 +32,7 @@ static const lockstep_option options[] = {
      .help =
          "A label for each log, with commas between; \\, is a comma within one. Without it: the file names."},
     {"title", SETTING(TEXT, lockstep_plot_options, title), "TEXT", .help = "A title for the figure."},
-    {0}};
+    {}};
 
 static void set_defaults(void *settings) {
   *(lockstep_plot_options *)settings = lockstep_default_plot_options();

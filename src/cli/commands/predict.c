@@ -9,19 +9,19 @@ struct settings {
   bool json;
 };
 
-static const char *const kinds[] = {"auto", "labels", "probabilities", "means", "margins", NULL};
+static const char *const kinds[] = {"auto", "labels", "probabilities", "means", "margins", nullptr};
 
 static const lockstep_option options[] = {
-    {"write", SETTING(CHOICE, struct settings, kind), NULL,
+    {"write", SETTING(CHOICE, struct settings, kind), nullptr,
      "auto is a classifier's labels and probabilities, or a regression's means.", .choices = kinds},
-    {"json", SETTING(FLAG, struct settings, json), NULL, "Print the metrics as one JSON object."},
-    {0}};
+    {"json", SETTING(FLAG, struct settings, json), nullptr, "Print the metrics as one JSON object."},
+    {}};
 
 static void print_metrics(const lockstep_metrics *metrics, bool json, FILE *file) {
   const struct {
     const char *key, *title;
     double value;
-  } figures[] = {{"loss", isnan(metrics->log_loss) ? "mean loss" : NULL, metrics->loss},
+  } figures[] = {{"loss", isnan(metrics->log_loss) ? "mean loss" : nullptr, metrics->loss},
                  {"log_loss", "log loss", metrics->log_loss},
                  {"accuracy", "accuracy", metrics->accuracy},
                  {"auc", "AUC", metrics->auc},

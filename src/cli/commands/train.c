@@ -4,7 +4,7 @@
 
 static lockstep_status run(struct call *call, lockstep_error *error) {
   lockstep_status status =
-      lockstep_train_files(call->comm, call->operands, call->operand_count, &call->options, NULL, error);
+      lockstep_train_files(call->comm, call->operands, call->operand_count, &call->options, nullptr, error);
   if (status == LOCKSTEP_OK && call->rank == 0) printf("Model:    %s\n", call->options.output);
   return status;
 }

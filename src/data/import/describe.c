@@ -75,7 +75,7 @@ static void choose_storage(struct encoder *encoder) {
                !(expands && draft->plan.hash && draft->plan.count > UINT8_MAX); /* where hashes add up */
   source->stored = exact && draft->element < full ? draft->element : full;
   encoder->verbatim = verbatim && !expands && source->stored == draft->element;
-  source->tape = expands ? NULL : draft_keeper(draft);
+  source->tape = expands ? nullptr : draft_keeper(draft);
   source->tape_has_indices = source->tape == &draft->tapes[TRACK_CODES];
   /* A string of its own length takes HDF5 32 bytes more, and far longer. */
   if (draft->longest_id * draft->rows <= draft->id_bytes + 32 * draft->rows)
@@ -84,14 +84,14 @@ static void choose_storage(struct encoder *encoder) {
   if (source->sparse || draft->expansion.indicator_count < source->columns) return;
   /* The indicators are the whole matrix. */
   source->stored = ELEMENT_U8;
-  source->tape = NULL;
+  source->tape = nullptr;
 }
 
 bool draft_describe(struct draft *draft, struct row_source *source, lockstep_error *error) {
   struct encoder *encoder = pool_array(&draft->pool, struct encoder, 1, error);
   if (!encoder) return false;
   const bool *present = draft->present;
-  const struct levels *classes = present[ROLE_LABEL] ? draft->plan.roles[ROLE_LABEL].levels : NULL;
+  const struct levels *classes = present[ROLE_LABEL] ? draft->plan.roles[ROLE_LABEL].levels : nullptr;
   lockstep_precision natural = draft->wide ? LOCKSTEP_F64 : LOCKSTEP_F32;
   encoder->draft = draft;
   encoder->source =
@@ -103,7 +103,7 @@ bool draft_describe(struct draft *draft, struct row_source *source, lockstep_err
                           /* Where rows were dropped, only their numbers can match predictions to the file. */
                           .identified = present[ROLE_ID] || (draft->like && draft->dropped),
                           .label_count = classes ? classes->words.count : 0,
-                          .label_names = classes ? classes->words.words : NULL,
+                          .label_names = classes ? classes->words.words : nullptr,
                           .loss = present[ROLE_EXPOSURE] ? LOCKSTEP_POISSON : LOCKSTEP_LOSS_AUTO,
                           .read = encoder_read,
                           .context = encoder};

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_REPORTED_COLUMNS = 20 };
+constexpr int MOST_REPORTED_COLUMNS = 20;
 
 static struct excerpt name_in_slot(const struct draft *draft, int32_t slot) {
   const char *name = draft->fields[slot]->name;
@@ -38,7 +38,7 @@ bool draft_bind(struct draft *draft, const struct heading *heading, lockstep_err
   if (!plan_bind(plan, heading, draft->options, draft->like, error) || draft->row) return !failed(error);
   if (draft->like) learn_spellings(plan, draft->like, error);
   for (int32_t index = 0; index < plan->count; index++)
-    draft->word_slots += plan->features[index].levels != NULL;
+    draft->word_slots += plan->features[index].levels != nullptr;
   draft->number_slots = plan->count - draft->word_slots;
   draft->row = pool_array(&draft->pool, double, ROLE_COUNT + plan->count, error);
   draft->fields = pool_array(&draft->pool, struct field *, ROLE_COUNT + plan->count, error);
@@ -53,7 +53,7 @@ bool draft_bind(struct draft *draft, const struct heading *heading, lockstep_err
   for (enum role role = 0; role < ROLE_COUNT; role++) draft->fields[role] = &plan->roles[role];
   int32_t next[] = {ROLE_COUNT, ROLE_COUNT + draft->number_slots};
   for (struct field *field = plan->features; field < plan->features + plan->count; field++) {
-    field->slot = next[field->levels != NULL]++;
+    field->slot = next[field->levels != nullptr]++;
     draft->fields[field->slot] = field;
   }
   draft->sparse = expands_at_once(draft);

@@ -6,7 +6,7 @@
 #include "io/element.h"
 #include "io/tape.h"
 
-enum { LONGEST_ID = 4096 };
+constexpr int LONGEST_ID = 4096;
 
 /* Each tape holds one thing for row after row, so that it can become an array of the data file as it is. */
 enum track {
@@ -24,7 +24,7 @@ enum track {
 struct draft {
   struct pool pool;
   const lockstep_options *options;
-  const struct schema *like; /* or NULL */
+  const struct schema *like; /* or null */
   struct plan plan;
   const char *beside;
   bool lasting; /* the rows go to one file, which will be synced */
@@ -94,7 +94,7 @@ bool draft_has_late_words(const struct draft *draft);
 /* Whether the values on the tape are final, with nothing left to fill or divide. */
 bool draft_is_verbatim(const struct draft *draft);
 
-/* The tape that can become an array of the data file as things stand, or NULL. */
+/* The tape that can become an array of the data file as things stand, or null. */
 struct tape *draft_keeper(struct draft *draft);
 
 /* The readers, each in a file of its own. Arrays take `count` paths, as labels come in files of their own;

@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
-enum { BLOCK_VALUES = 64 * KILOBYTE, BLOCK_ROWS = 8 * KILOBYTE, ID_BYTES = KILOBYTE * KILOBYTE };
+constexpr int BLOCK_VALUES = 64 * KILOBYTE;
+constexpr int BLOCK_ROWS = 8 * KILOBYTE;
+constexpr int ID_BYTES = KILOBYTE * KILOBYTE;
 
 static void prepare_fills(struct encoder *encoder, lockstep_error *error) {
   struct draft *draft = encoder->draft;
@@ -170,14 +172,14 @@ static int64_t read_heads(struct encoder *encoder, int64_t limit, lockstep_error
   return rows;
 }
 
-/* Returns the stored values, or NULL on failure. A bare block leaves the source's tape unread. */
+/* Returns the stored values, or null on failure. A bare block leaves the source's tape unread. */
 static const void *read_features(struct encoder *encoder, int64_t first, int64_t rows, bool bare,
                                  lockstep_error *error) {
   struct draft *draft = encoder->draft;
   const struct row_source *source = &encoder->source;
   struct tape *values = &draft->tapes[TRACK_VALUES];
   struct tape *codes = &draft->tapes[TRACK_CODES];
-  const struct tape *unread = bare ? source->tape : NULL;
+  const struct tape *unread = bare ? source->tape : nullptr;
   int64_t count = draft->sparse ? encoder->starts[rows] : rows * draft->number_slots;
   if (codes != unread)
     tape_read(codes, encoder->codes,
@@ -186,7 +188,7 @@ static const void *read_features(struct encoder *encoder, int64_t first, int64_t
     read_numbers(encoder, count, error);
   else if (values != unread)
     tape_read(values, encoder->packed, (size_t)count * element_bytes(draft->element), error);
-  if (failed(error)) return NULL;
+  if (failed(error)) return nullptr;
 
   if (draft->plan.format == FORMAT_LIBSVM) finish_libsvm(encoder, rows);
   if (!draft->sparse) fill_and_divide(encoder, rows);
@@ -200,7 +202,7 @@ static const void *read_features(struct encoder *encoder, int64_t first, int64_t
   (void)refuse(error, "a value in rows %" PRId64 " to %" PRId64 " is too large for %s", first + 1,
                first + rows,
                source->stored == ELEMENT_F32 ? "float32; give --precision f64" : "float64 after --divide");
-  return NULL;
+  return nullptr;
 }
 
 bool encoder_read(void *context, int64_t first, int64_t limit, struct row_piece *piece,
@@ -210,14 +212,14 @@ bool encoder_read(void *context, int64_t first, int64_t limit, struct row_piece 
   for (enum track track = 0; !first && track < TRACK_COUNT; track++)
     if (!tape_rewind(&encoder->draft->tapes[track], error)) return false;
   int64_t rows = read_heads(encoder, least(limit, encoder->block_rows), error);
-  const void *values = failed(error) ? NULL : read_features(encoder, first, rows, piece->bare, error);
+  const void *values = failed(error) ? nullptr : read_features(encoder, first, rows, piece->bare, error);
   piece->ids = encoder->ids;
   piece->indicators = encoder->indicators;
   piece->rows = (row_block){.count = rows,
                             .columns = source->columns,
                             .precision = source->precision,
                             .values = values,
-                            .starts = source->sparse ? encoder->starts : NULL,
+                            .starts = source->sparse ? encoder->starts : nullptr,
                             .indices = encoder->indices,
                             .labels = encoder->roles[TRACK_LABELS],
                             .weights = encoder->roles[TRACK_WEIGHTS],

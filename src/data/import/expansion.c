@@ -4,10 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-  DENSE_SPREAD = 4, /* columns for each feature, past which rows are stored sparse */
-  MOST_RUNS = 1024  /* of numbers and of indicators; HDF5's time to join them grows with the square */
-};
+constexpr int DENSE_SPREAD = 4; /* columns for each feature, past which rows are stored sparse */
+/* of numbers and of indicators; HDF5's time to join them grows with the square */
+constexpr int MOST_RUNS = 1024;
 
 bool expansion_is_sparse(const struct plan *plan) {
   int64_t columns = 0;
@@ -28,7 +27,7 @@ static int compare_levels(const void *first, const void *second, void *words) {
 static int32_t *rank_levels(struct pool *pool, const struct lexicon *levels, lockstep_error *error) {
   int32_t *order = pool_array(pool, int32_t, levels->count, error);
   int32_t *ranks = pool_array(pool, int32_t, levels->count, error);
-  if (failed(error)) return NULL;
+  if (failed(error)) return nullptr;
   for (int32_t level = 0; level < levels->count; level++) order[level] = level;
   qsort_r(order, (size_t)levels->count, sizeof *order, compare_levels, (void *)levels->words);
   for (int32_t rank = 0; rank < levels->count; rank++) ranks[order[rank]] = rank;
@@ -76,7 +75,7 @@ static bool numbers_adjoin(const struct plan *plan) {
 }
 
 char **expansion_names(const struct expansion *expansion, struct plan *plan, lockstep_error *error) {
-  if (plan->hash || (!plan->named && numbers_adjoin(plan))) return NULL;
+  if (plan->hash || (!plan->named && numbers_adjoin(plan))) return nullptr;
   char **names = pool_array(&plan->pool, char *, expansion->columns, error);
   for (int32_t feature = 0; feature < plan->count && !failed(error); feature++) {
     const struct field *field = &plan->features[feature];
@@ -99,13 +98,13 @@ static int compare_hashes(const void *first, const void *second) {
 /* Of a few, each goes to the place that a count of the smaller ones gives, with no branch to mispredict.
  * False, with `sorted` spoilt, for many or if two are equal. There is room for 3 more hashes. */
 static bool sort_distinct(const int32_t *hashes, int32_t count, int32_t *sorted) {
-  enum { FEW = 256 };
-  typedef int32_t four __attribute__((vector_size(16)));
+  constexpr int FEW = 256;
+  typedef int32_t four [[gnu::vector_size(16)]];
   if (count > FEW) return false;
   int32_t places[FEW];
   for (int32_t first = 0; first < count; first += 4) {
     four own;
-    four smaller = {0};
+    four smaller = {};
     memcpy(&own, hashes + first, sizeof own);
     for (int32_t other = 0; other < count; other++) smaller -= own > hashes[other];
     memcpy(places + first, &smaller, sizeof smaller);

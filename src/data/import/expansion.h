@@ -26,7 +26,7 @@ bool expansion_is_sparse(const struct plan *plan);
 bool expansion_open(struct expansion *expansion, struct plan *plan, int32_t number_slots,
                     lockstep_error *error);
 
-/* [columns] names, or NULL where columns are hashed or their numbers say as much. */
+/* [columns] names, or null where columns are hashed or their numbers say as much. */
 char **expansion_names(const struct expansion *expansion, struct plan *plan, lockstep_error *error);
 
 /* The level of a feature of words in a row, or NO_WORD. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TWICE = -2 };
+constexpr int TWICE = -2;
 
 static void enter(struct lexicon *lexicon, int32_t *places, const char *word, int32_t place,
                   lockstep_error *error) {
@@ -67,7 +67,7 @@ bool finder_lacks(const struct finder *finder, const char *name, const char *pur
 static int32_t numbered(const struct finder *finder, const char **text) {
   if (!strncmp(*text, "column", strlen("column"))) *text += strlen("column");
   if (!is_digit(**text)) return NOWHERE;
-  char *end = NULL;
+  char *end = nullptr;
   long number = strtol(*text, &end, 10);
   *text = end;
   return number >= 1 && number <= finder->heading->width ? (int32_t)number - 1 : NOWHERE;
@@ -101,7 +101,7 @@ int32_t finder_column(const struct finder *finder, const char *option, const cha
 
 int32_t finder_list(const struct finder *finder, const char *option, const char *list, int32_t *places,
                     lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   char *rest = pool_text(&pool, list, error);
   bool *listed = pool_array(&pool, bool, finder->heading->width, error);
   int32_t count = 0;

@@ -59,7 +59,7 @@ static bool take_format(struct draft *draft, enum format format, bool first, con
 static const char *choose_encoding(const struct draft *draft, const struct inflow *input) {
   const char *encoding = draft->plan.encoding;
   if (draft->options->encoding || !encoding) return encoding;
-  if (text_starts_as_utf8(input->ahead, input->ahead_bytes)) return NULL;
+  if (text_starts_as_utf8(input->ahead, input->ahead_bytes)) return nullptr;
   note(draft->options, "%s is read as %s, as the training data was; --encoding names another", input->name,
        text_excerpt(encoding).text);
   return encoding;
@@ -121,7 +121,7 @@ static bool start_plan(struct plan *plan, const lockstep_options *options, const
 bool import_open(struct import **import, const char *const *paths, int count, const lockstep_options *options,
                  const struct schema *like, const char *beside, bool lasting, struct row_source *source,
                  lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   *import = pool_array(&pool, struct import, 1, error);
   if (!*import) return false;
   struct draft *draft = &(*import)->draft;
@@ -148,7 +148,7 @@ void import_close(struct import *import) {
 
 bool import_text(const char *const *paths, int count, const lockstep_options *options,
                  const struct schema *like, bool needs_labels, const char *spool, lockstep_error *error) {
-  struct import *import = NULL;
+  struct import *import = nullptr;
   struct row_source source;
   if (import_open(&import, paths, count, options, like, spool, false, &source, error)) {
     struct data_part whole = {.path = spool, .name = spool, .rows = source.rows};

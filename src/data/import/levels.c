@@ -5,10 +5,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum {
-  JUDGED_HASHED_LEVELS = 64,
-  FEW_LEVELS = 8 /* so few amounts or distinct words are plausible categories: "36 months", "60 months" */
-};
+constexpr int JUDGED_HASHED_LEVELS = 64;
+/* so few amounts or distinct words are plausible categories: "36 months", "60 months" */
+constexpr int FEW_LEVELS = 8;
 
 static const char DIGITS[] = "0123456789";
 
@@ -130,7 +129,7 @@ static int32_t add(struct levels *levels, const char *word, const struct place *
 /* The caller frees it. Programs write the code 7 as 7.0 once its column has an empty cell. */
 static char *level_text(const struct levels *levels, struct cell cell) {
   char *word = cell_text(cell);
-  if (!word) return NULL;
+  if (!word) return nullptr;
   char *point = word + (*word == '-') + strspn(word + (*word == '-'), DIGITS);
   if (point > word && *point == '.' && !point[1 + strspn(point + 1, "0")]) *point = '\0';
   const char *level = spellings_find(&levels->spellings, word);

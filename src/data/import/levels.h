@@ -8,7 +8,8 @@
 
 #include <inttypes.h>
 
-enum { MOST_FOUND_LEVELS = 1000, MOST_STATED_LEVELS = 1 << 20 };
+constexpr int MOST_FOUND_LEVELS = 1000;
+constexpr int MOST_STATED_LEVELS = 1 << 20;
 enum word_kind { WORD_PLAIN, WORD_NUMBER, WORD_AMOUNT, WORD_DATE, WORD_KINDS };
 
 /* For messages. */
@@ -55,7 +56,7 @@ int32_t levels_code(struct levels *levels, struct cell cell, const struct place 
 /* Once all `rows` are read. */
 bool levels_check(const struct levels *levels, int64_t rows, lockstep_error *error);
 
-/* Accepts NULL. */
+/* Accepts null. */
 void levels_free(struct levels *levels);
 
 #endif

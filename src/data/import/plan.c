@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NUMBERED_NAME_BYTES = 20 };
+constexpr int NUMBERED_NAME_BYTES = 20;
 
 const char *const role_names[ROLE_COUNT] = {"y", "weights", "offset", "exposure", "id"};
 
@@ -143,7 +143,7 @@ static void take_features(struct binding *binding, int32_t count, bool picked) {
   struct plan *plan = binding->plan;
   plan->features = pool_array(&plan->pool, struct field, count, binding->error);
   char *spares = pool_take(&plan->pool, count, NUMBERED_NAME_BYTES, binding->error);
-  struct lexicon names = {0};
+  struct lexicon names = {};
   for (int32_t index = 0; index < count && !failed(binding->error); index++) {
     struct field *field = &plan->features[plan->count++];
     take_column(binding, field, binding->list[index], spares + (size_t)index * NUMBERED_NAME_BYTES);
@@ -234,7 +234,7 @@ static void locate_all(struct binding *binding, bool first) {
     bool needed = !first || role == ROLE_OFFSET || role == ROLE_EXPOSURE;
     if (first && role_option(binding->options, role)) continue;
     locate(binding, &plan->roles[role], absent, needed);
-    if (first && plan->roles[role].place == NOWHERE) plan->roles[role].name = NULL;
+    if (first && plan->roles[role].place == NOWHERE) plan->roles[role].name = nullptr;
   }
   if (first) take_stated_roles(binding);
 }

@@ -8,21 +8,21 @@
 
 enum format { FORMAT_TABLE, FORMAT_ARRAY, FORMAT_LIBSVM };
 enum role { ROLE_LABEL, ROLE_WEIGHT, ROLE_OFFSET, ROLE_EXPOSURE, ROLE_ID, ROLE_COUNT };
-enum { NOWHERE = -1 };
+constexpr int NOWHERE = -1;
 
 /* As options and in recipes. */
 extern const char *const role_names[ROLE_COUNT];
 
 /* A column of the input. */
 struct field {
-  const char *name;      /* NULL for a role that no column has */
+  const char *name;      /* Null for a role that no column has */
   int32_t home;          /* its position in the first file of the training data */
   int32_t place;         /* its position in the file being read, or NOWHERE */
   int32_t slot;          /* a feature's position in a row of the draft */
   enum content content;  /* CONTENT_NONE until a value shows it */
   bool picked;           /* the user named it */
   struct levels *levels; /* for CONTENT_WORDS */
-  int32_t *ranks;        /* [levels]: each one's place in byte order, once all are known; NULL for a hash */
+  int32_t *ranks;        /* [levels]: each one's place in byte order, once all are known; null for a hash */
   double mean;           /* for CONTENT_NUMBERS, before --divide */
 };
 
@@ -36,21 +36,21 @@ struct plan {
   struct field roles[ROLE_COUNT];
   bool needed[ROLE_COUNT]; /* a model's predictions depend on it */
   int32_t count;
-  struct field *features; /* [count]; NULL until they are chosen, and for LIBSVM */
+  struct field *features; /* [count]; null until they are chosen, and for LIBSVM */
   int hash;
   lockstep_missing missing;
-  const double *means; /* [count], of a model that was trained on an HDF5 matrix; or NULL */
+  const double *means; /* [count], of a model that was trained on an HDF5 matrix; or null */
   double divide;
   lockstep_index_base index_base;
-  const char *encoding; /* of the training text, or NULL */
+  const char *encoding; /* of the training text, or null */
 };
 
 /* The columns of one file. */
 struct heading {
   const char *path;
   int32_t width;
-  char *const *names;           /* [width], or NULL */
-  const enum content *contents; /* [width], or NULL for an array */
+  char *const *names;           /* [width], or null */
+  const enum content *contents; /* [width], or null for an array */
 };
 
 const char *role_option(const lockstep_options *options, enum role role);

@@ -17,7 +17,7 @@ struct array_file {
 struct reader {
   struct draft *draft;
   struct array_file *features;
-  struct array_file *companions[ROLE_COUNT]; /* NULL for a role that has no file */
+  struct array_file *companions[ROLE_COUNT]; /* Null for a role that has no file */
   struct place place;
   lockstep_error *error;
 };
@@ -25,10 +25,10 @@ struct reader {
 static void close_file(struct array_file *file) {
   tensor_close(&file->tensor);
   inflow_close(&file->input);
-  *file = (struct array_file){0};
+  *file = (struct array_file){};
 }
 
-/* With a NULL path, the input is open already. */
+/* With a null path, the input is open already. */
 static bool open_file(struct array_file *file, const char *path, const struct draft *draft,
                       lockstep_error *error) {
   if (path && !inflow_open(&file->input, path, error)) return false;
@@ -85,7 +85,7 @@ static bool admits_row(struct reader *reader) {
 static bool read_row(struct reader *reader) {
   struct draft *draft = reader->draft;
   struct array_file *features = reader->features;
-  struct cell words[ROLE_COUNT] = {{0}};
+  struct cell words[ROLE_COUNT] = {};
   if (!tensor_numbers(&features->tensor, features->values, reader->error) || !read_roles(reader, words))
     return false;
   for (int32_t index = 0; index < draft->plan.count; index++)
@@ -95,7 +95,7 @@ static bool read_row(struct reader *reader) {
     draft->row[ROLE_LABEL] =
         levels_code(draft->plan.roles[ROLE_LABEL].levels, words[ROLE_LABEL], &reader->place, reader->error);
   char number[32];
-  char *id = words[ROLE_ID].text ? cell_text(words[ROLE_ID]) : NULL;
+  char *id = words[ROLE_ID].text ? cell_text(words[ROLE_ID]) : nullptr;
   if (words[ROLE_ID].text && !id)
     return refuse(reader->error, AT_PLACE ": the identifier is not UTF-8", PLACE_OF(reader->place));
   bool numbered = draft->present[ROLE_ID] && !id;
@@ -121,7 +121,7 @@ static bool check_companion(struct reader *reader, enum role role) {
            refuse(reader->error, "%s must have one number a row for --%s", file->input.name,
                   role_names[role]);
   struct field *label = &plan->roles[ROLE_LABEL];
-  if (reader->draft->rows && tensor->text != (label->levels != NULL))
+  if (reader->draft->rows && tensor->text != (label->levels != nullptr))
     return refuse(reader->error, "%s and the labels before it must all be text or all be numbers",
                   file->input.name);
   if (!tensor->text || label->levels) return true;
@@ -166,7 +166,7 @@ static void open_stated(struct reader *reader, lockstep_options *options,
   for (enum role role = 0; role < ROLE_COUNT && !failed(reader->error); role++) {
     const char *path = *stated[role];
     if (!path || is_column(path)) continue;
-    *stated[role] = NULL;
+    *stated[role] = nullptr;
     if (reader->draft->like && options->validation) continue;
     reader->companions[role] = &files[role];
     open_file(&files[role], path, reader->draft, reader->error);
@@ -185,11 +185,11 @@ bool read_arrays(struct draft *draft, struct inflow *input, const char *const *p
   const lockstep_options *given = draft->options;
   lockstep_options options = *given;
   draft->options = &options;
-  struct array_file stated[ROLE_COUNT] = {0};
+  struct array_file stated[ROLE_COUNT] = {};
   struct array_file pair[2] = {{.input = *input}};
-  *input = (struct inflow){0};
+  *input = (struct inflow){};
   struct reader reader = {.draft = draft, .features = &pair[0], .error = error};
-  if (open_file(&pair[0], NULL, draft, error)) open_stated(&reader, &options, stated);
+  if (open_file(&pair[0], nullptr, draft, error)) open_stated(&reader, &options, stated);
   for (enum role role = 0; role < ROLE_COUNT; role++)
     if (reader.companions[role] && count > 2 - (role == ROLE_LABEL))
       (void)refuse(error, "--%s names a file, so there can be only one file of features", role_names[role]);
@@ -198,12 +198,12 @@ bool read_arrays(struct draft *draft, struct inflow *input, const char *const *p
     struct array_file *other = &pair[reader.features == pair];
     if (next < count && !open_file(other, paths[next++], draft, error)) break;
     bool labels = other->values && !given->y && is_labels(&other->tensor, &reader.features->tensor);
-    if (!stated[ROLE_LABEL].values) reader.companions[ROLE_LABEL] = labels ? other : NULL;
+    if (!stated[ROLE_LABEL].values) reader.companions[ROLE_LABEL] = labels ? other : nullptr;
     read_group(&reader);
     close_file(reader.features);
     if (labels) close_file(other);
     if (labels && next < count && !failed(error)) open_file(other, paths[next++], draft, error);
-    reader.features = other->values ? other : NULL;
+    reader.features = other->values ? other : nullptr;
   }
   for (enum role role = 0; role < ROLE_COUNT; role++) close_file(&stated[role]);
   close_file(&pair[0]);

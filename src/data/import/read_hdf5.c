@@ -7,7 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { SLAB_CELLS = 1 << 18, LEAST_SLAB_ROWS = 1 << 10 };
+constexpr int SLAB_CELLS = 1 << 18;
+constexpr int LEAST_SLAB_ROWS = 1 << 10;
 
 struct table {
   struct h5_file file;
@@ -19,7 +20,7 @@ struct table {
   enum content *contents; /* [width] */
 };
 
-/* One field's values in a slab of rows. Both are NULL for a role that the table lacks. */
+/* One field's values in a slab of rows. Both are null for a role that the table lacks. */
 struct slab {
   double *numbers;
   char **words;
@@ -45,7 +46,7 @@ static bool add_column(struct table *table, const char *given, const char *name,
   table->names[table->width] = pool_text(&table->file.pool, name, error);
   enum content *content = &table->contents[table->width++];
   if (!column_open(column, &table->file, path ? path : given, error) ||
-      !column_joins_table(column, table->width > 1 ? table->columns : NULL, error))
+      !column_joins_table(column, table->width > 1 ? table->columns : nullptr, error))
     return false;
   table->rows = column->values.rows;
   *content = column_is_text(column) || column_is_coded(column) ? CONTENT_WORDS : CONTENT_NUMBERS;
@@ -89,8 +90,8 @@ static void close_table(struct table *table) {
 
 bool import_wanted(const char *path, const lockstep_options *options, const struct schema *like) {
   if (!h5_file_claims(path)) return true;
-  lockstep_error ignored = {0}; /* reading the file in place explains why it is no table */
-  struct plan plan = {0};
+  lockstep_error ignored = {}; /* reading the file in place explains why it is no table */
+  struct plan plan = {};
   struct table table = {.file = {.path = path, .name = path}, .plan = &plan};
   if (like) (void)plan_from_recipe(&plan, like->recipe, &ignored);
   bool wanted = plan.count > 0 || options->missing || options->categorical || options->hash || options->drop;
@@ -110,12 +111,12 @@ static bool read_slab(struct draft *draft, struct table *table, int32_t slot, in
   if (field->levels) field->levels->stated |= column_is_coded(column);
   if (field->levels || slot == ROLE_ID) {
     slab->words = column_read_text(column, first, count, pool, error);
-    return slab->words != NULL;
+    return slab->words != nullptr;
   }
   if (column_is_text(column))
     return refuse(error, "%s: %s holds text, and numbers are needed", table->file.name, column->name);
   slab->numbers = pool_array(pool, double, count, error);
-  return slab->numbers && column_read(column, first, count, slab->numbers, NULL, 1, error);
+  return slab->numbers && column_read(column, first, count, slab->numbers, nullptr, 1, error);
 }
 
 static bool add_row(struct draft *draft, const struct slab *slabs, int64_t row, const struct place *place,
@@ -137,7 +138,8 @@ static bool add_row(struct draft *draft, const struct slab *slabs, int64_t row, 
       draft->row[slot] =
           levels_code(draft->fields[slot]->levels, cell_of(slabs[slot].words[row]), place, error);
   return !failed(error) &&
-         draft_add(draft, 1, place, cell_of(slabs[ROLE_ID].words ? slabs[ROLE_ID].words[row] : NULL), error);
+         draft_add(draft, 1, place, cell_of(slabs[ROLE_ID].words ? slabs[ROLE_ID].words[row] : nullptr),
+                   error);
 }
 
 static bool read_rows(struct draft *draft, struct table *table, lockstep_error *error) {
@@ -145,7 +147,7 @@ static bool read_rows(struct draft *draft, struct table *table, lockstep_error *
   int64_t length = greatest(SLAB_CELLS / table->width, LEAST_SLAB_ROWS);
   for (int64_t first = 0; first < table->rows && !failed(error); first += length) {
     int64_t count = least(length, table->rows - first);
-    struct pool pool = {0};
+    struct pool pool = {};
     struct slab *slabs = pool_array(&pool, struct slab, slots, error);
     for (int32_t slot = 0; slot < slots && !failed(error); slot++)
       (void)read_slab(draft, table, slot, first, count, &slabs[slot], &pool, error);

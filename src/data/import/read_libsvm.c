@@ -5,7 +5,7 @@
 static bool check_options(const struct draft *draft, const char *path, lockstep_error *error) {
   const lockstep_options *options = draft->options;
   bool columns = options->x || options->drop || options->categorical || options->hash;
-  for (enum role role = 0; role < ROLE_COUNT; role++) columns |= role_option(options, role) != NULL;
+  for (enum role role = 0; role < ROLE_COUNT; role++) columns |= role_option(options, role) != nullptr;
   return !columns || draft->like ||
          refuse(error,
                 "%s is a LIBSVM file, which has no columns for options such as --x, --y or --weights to name",
@@ -35,7 +35,7 @@ static bool add_row(struct draft *draft, const struct libsvm_row *row, const cha
 }
 
 bool read_libsvm(struct draft *draft, struct lines *lines, lockstep_error *error) {
-  struct libsvm_row row = {0};
+  struct libsvm_row row = {};
   draft->wide = draft->sparse = true;
   bool reading = check_options(draft, lines->input->name, error);
   while (reading)

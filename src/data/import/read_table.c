@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_KNOWN_NAMES = 16 };
+constexpr int MOST_KNOWN_NAMES = 16;
 
 struct table {
   struct draft *draft;
@@ -117,7 +117,7 @@ static bool read_row(struct table *table) {
   read_words(table);
   int32_t id_place = table->scan.id_place;
   return !failed(table->error) &&
-         keep_rows(table, 1, id_place == NOWHERE ? (struct cell){0} : table->record.cells[id_place]);
+         keep_rows(table, 1, id_place == NOWHERE ? (struct cell){} : table->record.cells[id_place]);
 }
 
 /* Reads one record after another up to `stop`. False after an error, or if a long record moved the window. */

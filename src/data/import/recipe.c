@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const FORMAT_NAMES[] = {"table", "array", "libsvm", NULL};
+static const char *const FORMAT_NAMES[] = {"table", "array", "libsvm", nullptr};
 
 static json_t *feature_to_json(const struct field *field) {
   json_t *json = json_pack("{s:s, s:i}", "name", field->name, "column", field->home + 1);
@@ -49,7 +49,7 @@ const char *plan_to_recipe(struct plan *plan, const bool present[ROLE_COUNT], lo
     if (!present[role]) continue;
     json_object_set_new(json, role_names[role],
                         field->name ? json_pack("{s:s, s:i, s:b}", "name", field->name, "column",
-                                                field->home + 1, "text", field->levels != NULL)
+                                                field->home + 1, "text", field->levels != nullptr)
                                     : json_object());
   }
   if (lists_features(plan)) {
@@ -68,7 +68,7 @@ const char *plan_to_recipe(struct plan *plan, const bool present[ROLE_COUNT], lo
 }
 
 const char *recipe_label_name(const char *recipe, struct pool *pool, lockstep_error *error) {
-  json_t *json = recipe ? json_loads(recipe, 0, NULL) : NULL;
+  json_t *json = recipe ? json_loads(recipe, 0, nullptr) : nullptr;
   const char *path = "y";
   (void)json_unpack(json, "{s:{s:s}}", "datasets", "y", &path);
   const char *name = pool_text(pool, strrchr(path, '/') ? strrchr(path, '/') + 1 : path, error);
@@ -81,10 +81,10 @@ static bool damaged(lockstep_error *error) {
 }
 
 static bool field_from_json(struct plan *plan, struct field *field, json_t *json, lockstep_error *error) {
-  const char *name = NULL;
+  const char *name = nullptr;
   int column = 0;
   int text = false;
-  json_t *levels = NULL;
+  json_t *levels = nullptr;
   *field = (struct field){.place = NOWHERE, .content = CONTENT_NUMBERS};
   if (json_unpack(json, "{s:s, s:i, s?F, s?b, s?o}", "name", &name, "column", &column, "mean", &field->mean,
                   "text", &text, "levels", &levels) ||
@@ -104,7 +104,7 @@ static bool field_from_json(struct plan *plan, struct field *field, json_t *json
 
 static bool fields_from_json(struct plan *plan, json_t *json, lockstep_error *error) {
   int named = false;
-  json_t *features = NULL;
+  json_t *features = nullptr;
   if (json_unpack(json, "{s:b, s:i, s:i, s:o}", "named", &named, "width", &plan->width, "hash", &plan->hash,
                   "x", &features) ||
       plan->hash < 0 || plan->hash > 30 || json_array_size(features) > INT32_MAX)
@@ -123,18 +123,18 @@ static bool fields_from_json(struct plan *plan, json_t *json, lockstep_error *er
   return !failed(error);
 }
 
-/* NULL for a recipe that is not of these readers. */
+/* Null for a recipe that is not of these readers. */
 static json_t *load(const char *recipe) {
-  json_t *json = recipe ? json_loads(recipe, 0, NULL) : NULL;
+  json_t *json = recipe ? json_loads(recipe, 0, nullptr) : nullptr;
   if (json_object_get(json, "format")) return json;
   json_decref(json);
-  return NULL;
+  return nullptr;
 }
 
 bool plan_from_recipe(struct plan *plan, const char *recipe, lockstep_error *error) {
   json_t *json = load(recipe);
   if (!json) return true;
-  const char *missing = NULL;
+  const char *missing = nullptr;
   int base = -1;
   if (json_unpack(json, "{s:s, s:F, s?i}", "missing", &missing, "divide", &plan->divide, "index_base",
                   &base) ||
@@ -169,8 +169,8 @@ static bool features_differ(const json_t *first, const json_t *second, const cha
 }
 
 static bool respells(const json_t *levels, const json_t *others) {
-  struct spellings spellings = {0};
-  lockstep_error error = {0};
+  struct spellings spellings = {};
+  lockstep_error error = {};
   int32_t count = (int32_t)json_array_size(levels);
   char **words = pool_array(&spellings.folded.pool, char *, count, &error);
   for (int32_t level = 0; !failed(&error) && level < count; level++) {
@@ -181,7 +181,7 @@ static bool respells(const json_t *levels, const json_t *others) {
   if (!failed(&error)) spellings_learn(&spellings, words, count, &error);
   for (size_t index = 0; !found && index < json_array_size(others); index++) {
     const char *word = json_string_value(json_array_get(others, index));
-    const char *level = word ? spellings_find(&spellings, word) : NULL;
+    const char *level = word ? spellings_find(&spellings, word) : nullptr;
     found = level && strcmp(level, word) != 0;
   }
   spellings_free(&spellings);
@@ -221,7 +221,7 @@ static const char *difference(const json_t *first, const json_t *second, bool tr
   if (missing && name_index(missing_names, missing) == LOCKSTEP_MISSING_MEAN &&
       features_differ(first, second, "mean"))
     return "other means for missing values";
-  return NULL;
+  return nullptr;
 }
 
 bool recipe_agrees(const char *first, const char *recipe, bool training, const char *path,
@@ -229,7 +229,7 @@ bool recipe_agrees(const char *first, const char *recipe, bool training, const c
   if (!first || !recipe || !strcmp(first, recipe)) return true;
   json_t *one = load(first);
   json_t *other = load(recipe);
-  const char *found = one && other ? difference(one, other, training) : NULL;
+  const char *found = one && other ? difference(one, other, training) : nullptr;
   json_decref(one);
   json_decref(other);
   return !found ||
@@ -244,19 +244,19 @@ static double *means_of(const json_t *json, int32_t columns, struct pool *pool, 
   const json_t *own = json_object_get(json, "means");
   const json_t *features = own ? own : json_object_get(json, "x");
   double divisor = own ? 1 : json_number_value(json_object_get(json, "divide"));
-  if (json_array_size(features) != (size_t)columns) return NULL;
+  if (json_array_size(features) != (size_t)columns) return nullptr;
   double *means = pool_array(pool, double, columns, error);
   for (size_t index = 0; means && index < (size_t)columns; index++) {
     const json_t *mean =
         own ? json_array_get(own, index) : json_object_get(json_array_get(features, index), "mean");
-    if (!json_is_number(mean)) return NULL;
+    if (!json_is_number(mean)) return nullptr;
     means[index] = json_number_value(mean) / divisor;
   }
   return means;
 }
 
 struct fills recipe_fills(const struct schema *schema, struct pool *pool, lockstep_error *error) {
-  json_t *root = schema->recipe ? json_loads(schema->recipe, 0, NULL) : NULL;
+  json_t *root = schema->recipe ? json_loads(schema->recipe, 0, nullptr) : nullptr;
   const json_t *json = json_object_get(root, "fills") ? json_object_get(root, "fills") : root;
   const char *missing = json_string_value(json_object_get(json, "missing"));
   struct fills fills = {(lockstep_missing)(missing ? greatest(name_index(missing_names, missing), 0) : 0),
@@ -266,10 +266,10 @@ struct fills recipe_fills(const struct schema *schema, struct pool *pool, lockst
 }
 
 bool recipe_put_fills(struct schema *schema, struct fills fills, lockstep_error *error) {
-  json_t *means = fills.means ? json_array() : NULL;
+  json_t *means = fills.means ? json_array() : nullptr;
   for (int32_t column = 0; means && column < schema->columns; column++)
     json_array_append_new(means, json_real(fills.means[column]));
-  json_t *root = json_loads(schema->recipe, 0, NULL);
+  json_t *root = json_loads(schema->recipe, 0, nullptr);
   json_object_set_new(root, "fills",
                       json_pack("{s:s, s:o*}", "missing", missing_names[fills.policy], "means", means));
   char *text = json_dumps(root, JSON_COMPACT);

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { PIECE_BYTES = 18 * KILOBYTE, MEMORY_SLOTS = 2 * KILOBYTE };
+constexpr int PIECE_BYTES = 18 * KILOBYTE;
+constexpr int MEMORY_SLOTS = 2 * KILOBYTE;
 
 bool scan_open(struct scan *scan, const struct dialect *dialect, int32_t width, int32_t slots, int64_t bytes,
                int threads, struct pool *pool, lockstep_error *error) {
@@ -51,7 +52,7 @@ struct census {
 /* Lists the offset of each separator and line break. With the ends known, the processor reads several cells
  * at once, where otherwise each waits for the one before. */
 static struct census find_ends(const struct scan *scan, const struct scan_piece *piece, int32_t *ends) {
-  struct census census = {0};
+  struct census census = {};
   const char *end = piece->end;
   for (const char *text = piece->start; text < end && census.cells < scan->most_cells; text += 64) {
     uint64_t breaks = letter_bits(text, end, '\n');
@@ -105,8 +106,8 @@ struct cut_line {
 };
 
 /* Inlined, each of these would take the registers of the commoner case that calls it. */
-__attribute__((noinline)) static bool scan_rare(struct cut_line *line, const struct scan_column *column,
-                                                const char *text, const char *end, double *value) {
+[[gnu::noinline]] static bool scan_rare(struct cut_line *line, const struct scan_column *column,
+                                        const char *text, const char *end, double *value) {
   struct cell cell = cell_between(text, end);
   if (column->content == CONTENT_WORDS && (*value = levels_find(column->field->levels, cell)) >= 0)
     return true;
@@ -116,8 +117,8 @@ __attribute__((noinline)) static bool scan_rare(struct cut_line *line, const str
   return cell_missing(cell);
 }
 
-__attribute__((noinline)) static bool scan_long(struct cut_line *line, const struct scan_column *column,
-                                                const char *text, const char *end, double *value) {
+[[gnu::noinline]] static bool scan_long(struct cut_line *line, const struct scan_column *column,
+                                        const char *text, const char *end, double *value) {
   if (!numeral_spell_long(text, end, line->mark, line->next_long))
     return scan_rare(line, column, text, end, value);
   line->next_long++->value = value;
@@ -127,8 +128,8 @@ __attribute__((noinline)) static bool scan_long(struct cut_line *line, const str
 /* Whether the text is a level letter for letter: too long to mean a gap, in ASCII, and with nothing to trim.
  */
 PORTABLE bool is_bare(const char *text, const char *end) {
-  typedef int8_t letters __attribute__((vector_size(16)));
-  bytes16 odd = {0};
+  typedef int8_t letters [[gnu::vector_size(16)]];
+  bytes16 odd = {};
   for (int64_t left = end - text; left > 0; left -= 16) {
     letters bytes = (letters)sixteen_bytes(text + left - 16);
     odd |= (bytes16)((bytes <= ' ') | (bytes == '.') | (bytes == '\'')) & last_bytes(least(left, 16));
@@ -289,8 +290,9 @@ static void sort_columns(struct scan *scan) {
     for (const struct scan_column *column = scan->columns; column < scan->columns + scan->count; column++) {
       struct field *field = column->field;
       if ((field->content != CONTENT_NUMBERS) != words) continue;
-      *next++ = (struct scan_column){field, column->slot, field->place, field->content,
-                                     field->levels && levels_take_any(field->levels) ? field->levels : NULL};
+      *next++ =
+          (struct scan_column){field, column->slot, field->place, field->content,
+                               field->levels && levels_take_any(field->levels) ? field->levels : nullptr};
     }
   }
 }

@@ -7,7 +7,8 @@
 #include "data/import/plan.h"
 #include "io/text/numeral.h"
 
-enum { SCAN_PIECES = 64, MOST_SCANNERS = 16 };
+constexpr int SCAN_PIECES = 64;
+constexpr int MOST_SCANNERS = 16;
 
 struct scan_column {
   struct field *field;

@@ -7,7 +7,7 @@
 
 struct spellings {
   struct lexicon folded;
-  char *const *words; /* [folded.count], borrowed; NULL if every spelling is a level of its own */
+  char *const *words; /* [folded.count], borrowed; null if every spelling is a level of its own */
   bool truths;        /* they are true and false */
 };
 
@@ -18,7 +18,7 @@ char *spelling_key(const char *word);
 /* Learns nothing from levels that keep two spellings apart, or that are as many as codes are. */
 bool spellings_learn(struct spellings *spellings, char *const *words, int32_t count, lockstep_error *error);
 
-/* The level that the word spells, or NULL. Changes nothing, so threads may share it. */
+/* The level that the word spells, or null. Changes nothing, so threads may share it. */
 const char *spellings_find(const struct spellings *spellings, const char *word);
 
 void spellings_free(struct spellings *spellings);

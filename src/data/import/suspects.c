@@ -6,7 +6,9 @@
 
 /* Years, ages and the steps of an experiment go up by one too, but seldom for long, or from 0 or 1 in a first
  * column. */
-enum { LEAST_JUDGED_ROWS = 10, LEAST_COUNTED_IN_FRONT = 50, LEAST_COUNTED = 200 };
+constexpr int LEAST_JUDGED_ROWS = 10;
+constexpr int LEAST_COUNTED_IN_FRONT = 50;
+constexpr int LEAST_COUNTED = 200;
 
 enum charge { CHARGE_NONE, CHARGE_DATES, CHARGE_IDENTIFIERS };
 
@@ -67,9 +69,9 @@ void suspects_watch(struct suspects *suspects, const struct draft *draft) {
   suspects->count = (int32_t)(kept - suspects->list);
 }
 
-/* What it looks like, or NULL. */
+/* What it looks like, or null. */
 static const char *verdict(const struct suspect *suspect, int64_t rows) {
-  if (rows < LEAST_JUDGED_ROWS) return NULL;
+  if (rows < LEAST_JUDGED_ROWS) return nullptr;
   if (suspect->charge == CHARGE_DATES && suspect->least >= 19000101 && suspect->greatest <= 21001231)
     return "dates";
   if (suspect->charge == CHARGE_IDENTIFIERS && 2 * (suspect->greatest - suspect->least) >= (double)rows)
@@ -77,7 +79,7 @@ static const char *verdict(const struct suspect *suspect, int64_t rows) {
   bool in_front = suspect->field->place == 0 && (suspect->start == 0 || suspect->start == 1);
   return suspect->counts && rows >= (in_front ? LEAST_COUNTED_IN_FRONT : LEAST_COUNTED)
              ? "a count of the rows"
-             : NULL;
+             : nullptr;
 }
 
 bool suspects_judge(const struct suspects *suspects, const struct draft *draft, const char *path,

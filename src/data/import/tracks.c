@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { REVIEW_ENTRIES = 16 * KILOBYTE };
+constexpr int REVIEW_ENTRIES = 16 * KILOBYTE;
 
 bool draft_has_late_words(const struct draft *draft) {
   for (int32_t slot = ROLE_COUNT; slot < ROLE_COUNT + draft->number_slots; slot++)
@@ -24,19 +24,19 @@ struct tape *draft_keeper(struct draft *draft) {
   if (expanded && plan->hash && draft->element != ELEMENT_F64) return &draft->tapes[TRACK_CODES];
   bool rounded = draft->options->precision == LOCKSTEP_F32 && draft->element == ELEMENT_F64;
   bool final = draft->sparse || !expansion_is_sparse(plan);
-  return final && !rounded && draft_is_verbatim(draft) ? &draft->tapes[TRACK_VALUES] : NULL;
+  return final && !rounded && draft_is_verbatim(draft) ? &draft->tapes[TRACK_VALUES] : nullptr;
 }
 
 /* The disk starts on the tape that will be kept, and on nothing that encoding will change. */
 static void mark_keeper(struct draft *draft) {
-  const struct tape *keeper = draft->lasting ? draft_keeper(draft) : NULL;
+  const struct tape *keeper = draft->lasting ? draft_keeper(draft) : nullptr;
   for (struct tape *tape = draft->tapes; tape < draft->tapes + TRACK_COUNT; tape++)
     tape->lasting = tape == keeper;
 }
 
 /* Copies the values so far to a tape of the next wider type. */
 static bool widen(struct draft *draft, lockstep_error *error) {
-  enum { AT_ONCE = 1024 };
+  constexpr int AT_ONCE = 1024;
   struct tape *values = &draft->tapes[TRACK_VALUES];
   struct tape narrow = *values;
   enum element before = draft->element;

@@ -2,7 +2,7 @@
 # cuBLAS at run time, so nothing is linked against CUDA.
 if(NOT DEFINED LOCKSTEP_CUDA)
   # nvcc may be there without cuBLAS, or without a C++ compiler that it accepts.
-  find_package(CUDAToolkit 11.5 QUIET)
+  find_package(CUDAToolkit 13.0 QUIET)
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/probe.cu "#include <cublas_v2.h>\n")
   execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -E ${CMAKE_CURRENT_BINARY_DIR}/probe.cu
                   RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
@@ -15,11 +15,11 @@ message(STATUS "CUDA device: ${LOCKSTEP_CUDA}")
 set(LOCKSTEP_CUDA_ARCHITECTURES "75;90" CACHE STRING
     "Compute capabilities, oldest first; the driver compiles the kernels itself for any other from the first on")
 if(NOT LOCKSTEP_CUDA)
-  target_sources(lockstep_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/absent.c)
+  target_sources(lockstep_core PRIVATE absent.c)
   return()
 endif()
 
-find_package(CUDAToolkit 11.5 REQUIRED)
+find_package(CUDAToolkit 13.0 REQUIRED)
 list(GET LOCKSTEP_CUDA_ARCHITECTURES 0 oldest)
 list(JOIN LOCKSTEP_CUDA_ARCHITECTURES ",sm_" targets)
 set(includes ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${MPI_C_INCLUDE_DIRS})
@@ -33,7 +33,8 @@ foreach(arithmetic narrow mixed wide)
   add_custom_command(
     OUTPUT ${image}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -arch=compute_${oldest} -code=compute_${oldest},sm_${targets}
-            -fmad=false -prec-div=false -Xfatbin=-compress-all $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror=all-warnings>
+            -std=c++20 -fmad=false -prec-div=false -Xfatbin=-compress-all
+            $<$<BOOL:${CMAKE_COMPILE_WARNING_AS_ERROR}>:-Werror=all-warnings>
             ${${arithmetic}_types} -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX ${includes} -MD -MF ${image}.d -o ${image}
             ${CMAKE_CURRENT_SOURCE_DIR}/kernels/program.cu
     DEPFILE ${image}.d
@@ -45,8 +46,9 @@ endforeach()
 add_library(lockstep_cuda OBJECT blas.c card.c evaluate.c gpu.c gram.c matrix.c memory.c ${images})
 set_source_files_properties(card.c PROPERTIES OBJECT_DEPENDS "${images}")
 target_link_libraries(lockstep_cuda PRIVATE lockstep_needs)
-target_compile_definitions(lockstep_cuda PRIVATE PROGRAM_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
-                           PROGRAM_TARGETS="sm_${targets}" TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+target_compile_definitions(lockstep_cuda PRIVATE PROGRAM_TARGETS="sm_${targets}"
+                                                 TOOLKIT_LIBRARIES="$<TARGET_FILE_DIR:CUDA::cublas>")
+target_compile_options(lockstep_cuda PRIVATE --embed-dir=${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(lockstep_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_sources(lockstep_core PRIVATE $<TARGET_OBJECTS:lockstep_cuda>)
 target_link_libraries(lockstep_core PUBLIC ${CMAKE_DL_LIBS})

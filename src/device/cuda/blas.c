@@ -73,9 +73,9 @@ void blas_multiply(struct gpu *gpu, const struct program *program, const struct 
       program->real_bytes == sizeof(float)
           ? blas->cublasSgemmStridedBatched(blas->handle, CUBLAS_OP_N, CUBLAS_OP_T, lead, lead, job->depth,
                                             &(float){1}, job->panel, lead, part, job->panel, lead, part,
-                                            &(float){0}, job->products, lead, area, job->parts)
+                                            &(float){}, job->products, lead, area, job->parts)
           : blas->cublasDgemmStridedBatched(blas->handle, CUBLAS_OP_N, CUBLAS_OP_T, lead, lead, job->depth,
                                             &(double){1}, job->panel, lead, part, job->panel, lead, part,
-                                            &(double){0}, job->products, lead, area, job->parts);
+                                            &(double){}, job->products, lead, area, job->parts);
   check(blas, status, error);
 }

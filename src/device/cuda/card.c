@@ -3,17 +3,19 @@
 #include <dlfcn.h>
 #include <string.h>
 
-/* The compiled programs, which CMake leaves in PROGRAM_FOLDER. */
-#define EMBED(name)                                                                                          \
-  __asm__(".pushsection .rodata\n.balign 16\n" #name "_image:\n.incbin \"" PROGRAM_FOLDER "/" #name          \
-          ".fatbin\"\n.popsection");                                                                         \
-  extern const char name##_image[] __attribute__((visibility("hidden")))
-EMBED(narrow);
-EMBED(mixed);
-EMBED(wide);
+/* The compiled programs. */
+alignas(16) static const unsigned char narrow_image[] = {
+#embed "narrow.fatbin"
+};
+alignas(16) static const unsigned char mixed_image[] = {
+#embed "mixed.fatbin"
+};
+alignas(16) static const unsigned char wide_image[] = {
+#embed "wide.fatbin"
+};
 
 static const char *cause_of(const struct card *card, CUresult result) {
-  const char *cause = NULL;
+  const char *cause = nullptr;
   card->driver.cuGetErrorString(result, &cause);
   return cause ? cause : "unknown error";
 }
@@ -50,7 +52,7 @@ static bool find_device(struct card *card, int place, lockstep_error *error) {
          CALL(card, error, cuDeviceGetName, card->name, sizeof card->name, card->device);
 }
 
-static void load_program(struct card *card, struct program *program, const char *image, int64_t real_bytes,
+static void load_program(struct card *card, struct program *program, const void *image, int64_t real_bytes,
                          lockstep_error *error) {
 #define KERNEL_NAME(name) #name,
   static const char *const names[] = {EACH_KERNEL(KERNEL_NAME)};
@@ -103,7 +105,7 @@ void card_close(struct card *card) {
 }
 
 void card_enter(const struct card *card) { card->driver.cuCtxPushCurrent(card->context); }
-void card_leave(const struct card *card) { card->driver.cuCtxPopCurrent(&(CUcontext){0}); }
+void card_leave(const struct card *card) { card->driver.cuCtxPopCurrent(&(CUcontext){}); }
 
 int64_t card_free_bytes(const struct card *card, lockstep_error *error) {
   size_t available = 0;
@@ -114,12 +116,12 @@ int64_t card_free_bytes(const struct card *card, lockstep_error *error) {
 
 void *card_allocate(const struct card *card, int64_t bytes, lockstep_error *error) {
   CUdeviceptr memory = 0;
-  if (failed(error)) return NULL;
+  if (failed(error)) return nullptr;
   CUresult result = card->driver.cuMemAlloc(&memory, (size_t)greatest(bytes, 1));
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
     (void)fail(error, "the GPU (%s) has no room for another %.3g GB; use more GPUs", card->name,
                (double)bytes / 1e9);
-  return check(card, result, error) ? (void *)memory : NULL;
+  return check(card, result, error) ? (void *)memory : nullptr;
 }
 
 void card_free(const struct card *card, void *memory) {
@@ -154,7 +156,7 @@ void card_launch(const struct card *card, struct launch launch, const void *argu
   if (launch.blocks > 0)
     (void)CALL(card, error, cuLaunchKernel, launch.program->functions[launch.kernel], (unsigned)launch.blocks,
                1, 1, (unsigned)launch.threads, 1, 1, (unsigned)launch.shared_bytes, card->stream, arguments,
-               NULL);
+               nullptr);
 }
 
 void card_cover(const struct card *card, const struct program *program, enum kernel kernel, int64_t count,

@@ -9,7 +9,7 @@
 #include <cuda.h>
 
 /* NVIDIA's headers rename some functions by macro, and a name passed through these is renamed alike. */
-#define DECLARE_SYMBOL(name) __typeof__(name) *name;
+#define DECLARE_SYMBOL(name) typeof(name) *name;
 #define SYMBOL_TEXT(name) #name
 #define LOAD_SYMBOL(table, library, name, error)                                                             \
   load_symbol(library, SYMBOL_TEXT(name), &(table).name, error);

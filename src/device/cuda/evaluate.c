@@ -2,7 +2,7 @@
 #include "device/cuda/gpu.h"
 
 /* A thread's float32 sum has at most this many terms before it moves into float64. */
-enum { LONGEST_SUM = 4096 };
+constexpr int LONGEST_SUM = 4096;
 
 struct job {
   struct gpu *gpu;
@@ -212,7 +212,7 @@ static void sparse_pass(struct job *job) {
 /* Of a table by row, only the rows of a range travel. The result is where row 0 would be. */
 static double *mirror_table(struct job *job, enum use use, const double *table, const struct selection *rows,
                             enum access access) {
-  if (!table) return NULL;
+  if (!table) return nullptr;
   if (rows->list)
     return gpu_doubles(job->gpu, use, table, job->gpu->device.shard->rows * job->outputs, access | READ,
                        job->error);
@@ -241,11 +241,11 @@ static struct request mirror_whole(struct job *job, const struct request *host) 
 }
 
 static const uint8_t *mirror_folds(struct job *job, const struct request *host, int32_t begin) {
-  if (!host->mask.folds) return NULL;
+  if (!host->mask.folds) return nullptr;
   if (!host->rows.list)
     return gpu_mirror(job->gpu, USE_FOLDS, host->mask.folds + host->rows.first + begin, job->count, READ,
                       job->error);
-  struct pool pool = {0};
+  struct pool pool = {};
   uint8_t *listed = pool_array(&pool, uint8_t, job->count, job->error);
   for (int64_t index = 0; listed && index < job->count; index++)
     listed[index] = host->mask.folds[host->rows.list[begin + index]];
@@ -256,7 +256,7 @@ static const uint8_t *mirror_folds(struct job *job, const struct request *host, 
 
 static double *mirror_positions(struct job *job, enum use use, const double *array, int32_t begin,
                                 enum access access) {
-  if (!array) return NULL;
+  if (!array) return nullptr;
   return gpu_doubles(job->gpu, use, array + begin * job->outputs, job->count * job->outputs, access,
                      job->error);
 }

@@ -29,7 +29,7 @@ static void gpu_update_in_frame(struct device *device, const struct update *host
   update.total = gpu_doubles(gpu, USE_TOTAL, host->total, host->count, READ | WRITE, error);
   if (gpu->parts.gradient != update.gradient || gpu->parts.count != update.count) gpu_add_parts(gpu, error);
   double *before =
-      frame.centre ? gpu_scratch(gpu, USE_BEFORE, host->count * (int64_t)sizeof *before, error) : NULL;
+      frame.centre ? gpu_scratch(gpu, USE_BEFORE, host->count * (int64_t)sizeof *before, error) : nullptr;
   frame.centre = gpu_doubles(gpu, USE_CENTRE, frame.centre, gpu->matrix.columns, READ, error);
   queue_step(gpu, &(struct step){update, gpu->parts, frame, before}, error);
   gpu->parts.parts = 0;
@@ -38,7 +38,7 @@ static void gpu_update_in_frame(struct device *device, const struct update *host
 }
 
 static void gpu_update(struct device *device, const struct update *update, lockstep_error *error) {
-  gpu_update_in_frame(device, update, (struct frame){0}, error);
+  gpu_update_in_frame(device, update, (struct frame){}, error);
 }
 
 static void gpu_close(struct device *device) {
@@ -73,11 +73,11 @@ static bool covers(const struct shard *shard, lockstep_error *error) {
 
 struct device *gpu_open(struct device host, int host_rank, int64_t entry_limit,
                         const lockstep_options *options, lockstep_error *error) {
-  if (!covers(host.shard, error)) return NULL;
+  if (!covers(host.shard, error)) return nullptr;
   double start = clock_now();
-  struct pool pool = {0};
+  struct pool pool = {};
   struct gpu *gpu = pool_array(&pool, struct gpu, 1, error);
-  if (!gpu) return NULL;
+  if (!gpu) return nullptr;
   gpu->device = host;
   gpu->device.operations = &operations;
   gpu->device.lazy = false;
@@ -92,5 +92,5 @@ struct device *gpu_open(struct device host, int host_rank, int64_t entry_limit,
   host.shard->load_seconds += clock_now() - start;
   if (!failed(error)) return &gpu->device;
   gpu_close(&gpu->device);
-  return NULL;
+  return nullptr;
 }

@@ -9,7 +9,7 @@
 struct mirror {
   void *memory;
   int64_t capacity;
-  const void *host; /* NULL for none */
+  const void *host; /* Null for none */
   int64_t bytes;
   bool written;
 };
@@ -60,7 +60,7 @@ enum use {
 };
 
 enum access { READ = 1, WRITE = 2 };
-enum { MAX_HOLDS = 32 };
+constexpr int MAX_HOLDS = 32;
 
 struct gpu {
   struct device device;
@@ -96,7 +96,7 @@ void *gpu_scratch(struct gpu *gpu, enum use use, int64_t bytes, lockstep_error *
 /* `count` fixed-point sums, all zero, in the program's arithmetic. */
 fixed *gpu_totals(struct gpu *gpu, const struct program *program, int64_t count, lockstep_error *error);
 
-/* Where kernels find an array of the host's: in its hold, or else in a copy. NULL for NULL. */
+/* Where kernels find an array of the host's: in its hold, or else in a copy. Null for null. */
 void *gpu_mirror(struct gpu *gpu, enum use use, const void *host, int64_t bytes, enum access access,
                  lockstep_error *error);
 

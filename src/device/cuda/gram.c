@@ -7,7 +7,7 @@
 static void mirror_choice(struct gpu *gpu, const struct gram_request *host, struct gram_job *job,
                           lockstep_error *error) {
   int64_t place_bytes = (gpu->matrix.columns + (int64_t)1) * (int64_t)sizeof(int32_t);
-  struct pool pool = {0};
+  struct pool pool = {};
   int32_t *places = pool_take(&pool, place_bytes, 1, error);
   double *units = pool_array(&pool, double, host->column_count + host->outputs, error);
   if (places && units) {
@@ -51,7 +51,8 @@ static void multiply_pairs(struct gpu *gpu, const struct gram_request *host, str
 /* A small matrix would occupy few multiprocessors, so each takes a part of the rows. */
 static void multiply_panel(struct gpu *gpu, const struct program *program, struct gram_job *job,
                            lockstep_error *error) {
-  enum { BLAS_TILE = 128, LEAST_DEPTH = 128 };
+  constexpr int BLAS_TILE = 128;
+  constexpr int LEAST_DEPTH = 128;
   const struct card *card = &gpu->card;
   int64_t rows = job->request.rows.count;
   int64_t lead = job->lead;

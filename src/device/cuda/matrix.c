@@ -3,7 +3,9 @@
 
 /* Beside the rows: copies of a method's arrays, the scratch of the longest request, and cuBLAS's own. */
 static int64_t working_bytes(const struct gpu *gpu, const lockstep_options *options) {
-  enum { MODEL_COPIES = 12, POSITION_ARRAYS = 4, LIBRARY_BYTES = 256 << 20 };
+  constexpr int MODEL_COPIES = 12;
+  constexpr int POSITION_ARRAYS = 4;
+  constexpr int LIBRARY_BYTES = 256 << 20;
   const struct shard *shard = gpu->device.shard;
   int64_t outputs = schema_outputs(&shard->schema);
   int64_t entries = shard->rows * outputs;
@@ -50,7 +52,7 @@ static void load_dense(struct gpu *gpu, const row_block *block, lockstep_error *
   }
 }
 
-enum { GRADES = 33 * 8 };
+constexpr int GRADES = 33 * 8;
 
 /* Falls as the count rises, by eight for each doubling. */
 static int grade_of(uint32_t count) { return GRADES - 1 - (int)(8 * log2(count + 1.0)); }
@@ -75,7 +77,7 @@ static void *load_entries(struct gpu *gpu, enum use use, const void *entries, in
                           lockstep_error *error) {
   int64_t bytes = count * (int64_t)size;
   char *memory = gpu_scratch(gpu, use, bytes + GROUP * (int64_t)size, error);
-  if (!memory) return NULL;
+  if (!memory) return nullptr;
   card_upload(&gpu->card, memory, entries, bytes, error);
   card_zero(&gpu->card, memory + bytes, GROUP * (int64_t)size, error);
   return memory;
@@ -94,12 +96,12 @@ static void load_sparse(struct gpu *gpu, const row_block *block, int64_t values,
   gpu->slots = pool_array(&gpu->pool, int32_t, columns + 1, error);
   gpu->units = pool_array(&gpu->pool, double, columns + 1, error);
 
-  struct pool pool = {0};
+  struct pool pool = {};
   uint32_t *survey = pool_array(&pool, uint32_t, 2 * columns, error);
   struct layout job = {.matrix = *matrix, .count = values};
   job.counts =
       gpu_mirror(gpu, USE_GRADIENT, survey, 2 * columns * (int64_t)sizeof *survey, READ | WRITE, error);
-  job.peaks = job.counts ? job.counts + columns : NULL;
+  job.peaks = job.counts ? job.counts + columns : nullptr;
   card_cover(card, program, KERNEL_survey_columns, values, &job, error);
   gpu_fetch(gpu, USE_GRADIENT, error);
   if (survey && gpu->slots && gpu->units) assign_slots(gpu, survey, survey + columns);

@@ -22,7 +22,7 @@ fixed *gpu_totals(struct gpu *gpu, const struct program *program, int64_t count,
   return totals;
 }
 
-/* The array's place in a hold that contains it, or NULL. */
+/* The array's place in a hold that contains it, or null. */
 static void *find_held(struct gpu *gpu, const void *host, int64_t bytes, bool written) {
   for (struct mirror *hold = gpu->holds; hold < gpu->holds + gpu->hold_count; hold++) {
     int64_t offset = (int64_t)((uintptr_t)host - (uintptr_t)hold->host);
@@ -30,7 +30,7 @@ static void *find_held(struct gpu *gpu, const void *host, int64_t bytes, bool wr
     hold->written |= written;
     return (char *)hold->memory + offset;
   }
-  return NULL;
+  return nullptr;
 }
 
 static void *stand_for(const struct card *card, struct mirror *mirror, const void *host, int64_t bytes,
@@ -45,14 +45,14 @@ static void *stand_for(const struct card *card, struct mirror *mirror, const voi
 
 void *gpu_mirror(struct gpu *gpu, enum use use, const void *host, int64_t bytes, enum access access,
                  lockstep_error *error) {
-  if (!host) return NULL;
+  if (!host) return nullptr;
   void *held = find_held(gpu, host, bytes, access & WRITE);
   return held ? held : stand_for(&gpu->card, &gpu->mirrors[use], host, bytes, access, error);
 }
 
 struct selection gpu_selection(struct gpu *gpu, const struct selection *rows, int32_t begin, int32_t count,
                                lockstep_error *error) {
-  if (!rows->list) return (struct selection){NULL, rows->first + begin, count};
+  if (!rows->list) return (struct selection){nullptr, rows->first + begin, count};
   int64_t bytes = count * (int64_t)sizeof *rows->list;
   return (struct selection){gpu_mirror(gpu, USE_LIST, rows->list + begin, bytes, READ, error), 0, count};
 }

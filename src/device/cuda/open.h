@@ -6,10 +6,10 @@
 
 /* Requests are cut so that no array by position, and no panel of a Gram matrix's Z, has many more elements.
  */
-enum { GPU_ENTRY_LIMIT = 1 << 26 };
+constexpr int GPU_ENTRY_LIMIT = 1 << 26;
 
 /* Local. Copies the shard to the GPU that the rank's place on its node chooses. `host` gives the new device's
- * shard, kernels and threads. NULL on failure. */
+ * shard, kernels and threads. Null on failure. */
 struct device *gpu_open(struct device host, int host_rank, int64_t entry_limit,
                         const lockstep_options *options, lockstep_error *error);
 

@@ -10,12 +10,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { TILE_ELEMENTS = 1 << 18, TURNED_TILE_ROWS = 1 << 13 };
+constexpr int TILE_ELEMENTS = 1 << 18;
+constexpr int TURNED_TILE_ROWS = 1 << 13;
 
 static bool read_shape(struct array *array, lockstep_error *error) {
   hsize_t dims[H5S_MAX_RANK];
   hid_t space = H5Dget_space(array->id);
-  array->rank = H5Sget_simple_extent_dims(space, dims, NULL);
+  array->rank = H5Sget_simple_extent_dims(space, dims, nullptr);
   H5Sclose(space);
   if (array->rank < 1 || array->rank > ARRAY_RANK)
     return refuse(error, "%s: %s has %d dimensions, and must have from 1 to %d", array->file, array->name,

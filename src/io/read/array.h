@@ -6,7 +6,7 @@
 #include "io/element.h"
 #include "io/read/object.h"
 
-enum { ARRAY_RANK = 8 };
+constexpr int ARRAY_RANK = 8;
 
 /* HDF5 reads on one thread and through zlib, so the common storage is read around it. */
 enum route {
@@ -74,7 +74,7 @@ static inline bool array_read_as(const struct array *array, int64_t first, int64
   return array_read(array, first, count, &(struct target){values, element, .threads = 1}, error);
 }
 
-/* Rows of an array of width 1 as text, numbers too. The pool owns them; NULL on failure. */
+/* Rows of an array of width 1 as text, numbers too. The pool owns them; null on failure. */
 char **array_read_text(const struct array *array, int64_t first, int64_t count, struct pool *pool,
                        lockstep_error *error);
 

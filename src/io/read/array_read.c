@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PIECE_ELEMENTS = 1 << 16 };
+constexpr int PIECE_ELEMENTS = 1 << 16;
 
 struct request {
   const struct array *array;
@@ -58,7 +58,7 @@ static bool read_bytes(const struct array *array, char *bytes, size_t count, int
 static bool take_buffer(struct worker *worker, const struct array *array, int64_t count) {
   if (!worker->buffer)
     worker->buffer = pool_take(&worker->pool, count, element_bytes(array->element), &worker->error);
-  return worker->buffer != NULL;
+  return worker->buffer != nullptr;
 }
 
 static void read_piece(const struct request *request, struct worker *worker, int64_t index) {
@@ -101,7 +101,8 @@ PORTABLE void spread_runs(struct sheet sheet, size_t size) {
 /* h5py cuts a tall matrix into chunks a few columns wide. Such runs are converted and checked many at a time.
  */
 static void place_sheet(const struct request *request, struct worker *worker, struct sheet sheet) {
-  enum { SHORT = 16, AT_ONCE = 128 };
+  constexpr int SHORT = 16;
+  constexpr int AT_ONCE = 128;
   double converted[AT_ONCE * SHORT];
   size_t size = element_bytes(request->target->element);
   int64_t step = sheet.held_pitch <= SHORT && sheet.runs > 1 ? AT_ONCE : 1;
@@ -209,8 +210,8 @@ static int64_t plan(struct request *request) {
 
 static void mark_missing(const struct array *array, int64_t count, struct target *target) {
   int64_t stride = greatest(target->stride, 1);
-  float *floats = target->element == ELEMENT_F32 ? target->values : NULL;
-  double *doubles = target->element == ELEMENT_F64 ? target->values : NULL;
+  float *floats = target->element == ELEMENT_F32 ? target->values : nullptr;
+  double *doubles = target->element == ELEMENT_F64 ? target->values : nullptr;
   for (int64_t i = 0; i < count * array->width * stride; i += stride) {
     if (floats && floats[i] == (float)array->fill) floats[i] = NAN;
     if (doubles && doubles[i] == array->fill) doubles[i] = NAN;
@@ -226,7 +227,7 @@ bool array_read(const struct array *array, int64_t first, int64_t count, struct 
   bool doubtful = false;
 #pragma omp parallel num_threads((int)clamp(pieces, 1, target->threads)) reduction(|| : doubtful)
   {
-    struct worker worker = {0};
+    struct worker worker = {};
 #pragma omp for schedule(static) nowait
     for (int64_t index = 0; index < pieces; index++)
       if (!failed(&worker.error))
@@ -249,10 +250,10 @@ bool array_read_box(const struct array *array, const int64_t *start, const int64
     place[i] = (hsize_t)start[i];
     shape[i] = (hsize_t)extent[i];
   }
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   hid_t stored = H5Dget_space(array->id);
-  hid_t memory = H5Screate_simple(array->rank, shape, NULL);
-  if (H5Sselect_hyperslab(stored, H5S_SELECT_SET, place, NULL, shape, NULL) < 0 ||
+  hid_t memory = H5Screate_simple(array->rank, shape, nullptr);
+  if (H5Sselect_hyperslab(stored, H5S_SELECT_SET, place, nullptr, shape, nullptr) < 0 ||
       H5Dread(array->id, type, memory, stored, H5P_DEFAULT, values) < 0)
     (void)refuse(error, "%s: %s is damaged or unreadable: %s", array->file, array->name, h5_cause().text);
   H5Sclose(memory);

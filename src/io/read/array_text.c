@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NUMBER_TEXT = 32 };
+constexpr int NUMBER_TEXT = 32;
 
 static bool read_rows(const struct array *array, int64_t first, int64_t count, hid_t type, void *values,
                       lockstep_error *error) {
-  int64_t start[ARRAY_RANK] = {0};
+  int64_t start[ARRAY_RANK] = {};
   int64_t extent[ARRAY_RANK];
   for (int i = 0; i < ARRAY_RANK; i++) extent[i] = 1;
   start[array->axis] = first;
@@ -45,7 +45,7 @@ static void read_fixed(const struct array *array, int64_t first, int64_t count, 
 static void print_real(char *text, double value, bool narrow) {
   for (int digits = narrow ? 6 : 15; digits <= 17; digits++) {
     (void)snprintf(text, NUMBER_TEXT, "%.*g", digits, value);
-    if ((narrow ? (double)strtof(text, NULL) : strtod(text, NULL)) == value) return;
+    if ((narrow ? (double)strtof(text, nullptr) : strtod(text, nullptr)) == value) return;
   }
 }
 
@@ -82,5 +82,5 @@ char **array_read_text(const struct array *array, int64_t first, int64_t count, 
   else
     read_fixed(array, first, count, type, words, pool, error);
   H5Tclose(type);
-  return failed(error) ? NULL : words;
+  return failed(error) ? nullptr : words;
 }

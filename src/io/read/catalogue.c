@@ -6,7 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { VISIT_LIMIT = 2000, MATRIX_LIMIT = 8, COLUMN_LINES = 16, LINE = 160 };
+constexpr int VISIT_LIMIT = 2000;
+constexpr int MATRIX_LIMIT = 8;
+constexpr int COLUMN_LINES = 16;
+constexpr int LINE = 160;
 
 struct catalogue {
   struct h5_file *file;
@@ -48,7 +51,7 @@ static bool try_matrix(struct catalogue *catalogue, const char *name, lockstep_e
 
 static bool try_column(struct catalogue *catalogue, const char *name) {
   struct column column;
-  lockstep_error ignored = {0};
+  lockstep_error ignored = {};
   bool found = column_open(&column, catalogue->file, name, &ignored);
   if (found) array_as_vector(&column.values);
   bool fits = catalogue->row_counts == 0;
@@ -66,9 +69,7 @@ static bool starts_with(const char *text, const char *start) {
   return strncmp(text, start, strlen(start)) == 0;
 }
 
-static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void *context) {
-  (void)group;
-  (void)link;
+static herr_t visit(hid_t, const char *name, const H5L_info_t *, void *context) {
   struct catalogue *catalogue = context;
   /* AnnData keeps notes, graphs and what belongs to genes here. */
   static const char *const asides[] = {"uns/", "var/", "varm/", "varp/", "obsp/", "raw/var", "#refs#/"};
@@ -76,7 +77,7 @@ static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void 
     if (starts_with(name, asides[i])) return 0;
   bool internal = strstr(name, "__categories/") || strstr(name, "_i_table"); /* AnnData's, and PyTables' */
   if (internal || (*catalogue->skipped && starts_with(name, catalogue->skipped))) return 0;
-  lockstep_error error = {0};
+  lockstep_error error = {};
   if (try_matrix(catalogue, name, &error) || try_column(catalogue, name))
     (void)snprintf(catalogue->skipped, sizeof catalogue->skipped, "%s/", name);
   else if (!failed(&catalogue->obstacle) && strstr(error.message, "Lockstep cannot read"))

@@ -7,7 +7,8 @@
 #include <libdeflate.h>
 #include <lzf.h>
 
-enum { FILTER_LZF = 32000, LZF_GREATEST_RATIO = 90 };
+constexpr int FILTER_LZF = 32000;
+constexpr int LZF_GREATEST_RATIO = 90;
 
 /* HDF5's filter interface. h5py's third parameter is the size of a chunk. */
 static size_t undo_lzf(unsigned flags, size_t parameter_count, const unsigned *parameters, size_t bytes,
@@ -27,7 +28,7 @@ static size_t undo_lzf(unsigned flags, size_t parameter_count, const unsigned *p
   return size;
 }
 
-void chunk_register_lzf(void) {
+void chunk_register_lzf() {
   static const H5Z_class2_t filter = {
       .version = H5Z_CLASS_T_VERS, .id = FILTER_LZF, .decoder_present = 1, .name = "lzf", .filter = undo_lzf};
   if (H5Zfilter_avail(FILTER_LZF) <= 0) H5Zregister(&filter); /* the caller may have one that also writes */
@@ -38,7 +39,8 @@ bool chunk_pipeline(struct array *array, hid_t creation) {
   if (H5Pget_chunk_opts(creation, &options) < 0 || options != 0) return false;
   int count = H5Pget_nfilters(creation);
   for (int i = 0; i < count; i++) {
-    H5Z_filter_t filter = H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL);
+    H5Z_filter_t filter =
+        H5Pget_filter2(creation, (unsigned)i, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
     if (i == 0 && filter == H5Z_FILTER_SHUFFLE)
       array->shuffled = true;
     else if (i == count - 1 && (filter == H5Z_FILTER_DEFLATE || filter == FILTER_LZF))
@@ -81,7 +83,7 @@ static size_t fetch(struct chunk_reader *reader, const struct array *array, cons
   for (int i = 0; i < array->rank; i++) place[i] = (hsize_t)origin[i];
 #pragma omp critical(lockstep_hdf5)
   {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
     if (H5Dget_chunk_storage_size(array->id, place, &size) < 0 || size > reader->capacity ||
         H5Dread_chunk(array->id, H5P_DEFAULT, place, skipped, reader->buffers[0]) < 0)
       size = 0;
@@ -93,7 +95,7 @@ static size_t decompress(struct chunk_reader *reader, H5Z_filter_t compression, 
   if (compression == FILTER_LZF)
     return lzf_decompress(reader->buffers[0], (unsigned)stored, reader->buffers[1], (unsigned)bytes);
   enum libdeflate_result result = libdeflate_zlib_decompress(reader->inflater, reader->buffers[0], stored,
-                                                             reader->buffers[1], bytes, NULL);
+                                                             reader->buffers[1], bytes, nullptr);
   return result == LIBDEFLATE_SUCCESS ? bytes : 0;
 }
 
@@ -102,7 +104,7 @@ void *chunk_read(struct chunk_reader *reader, const struct array *array, const i
   size_t count = 1;
   for (int i = 0; i < array->rank; i++) count *= (size_t)array->tile[i];
   size_t element = element_bytes(array->element);
-  if (!prepare(reader, count * element, error)) return NULL;
+  if (!prepare(reader, count * element, error)) return nullptr;
   uint32_t skipped = 0;
   size_t size = fetch(reader, array, origin, &skipped);
   int holder = 0;
@@ -113,7 +115,7 @@ void *chunk_read(struct chunk_reader *reader, const struct array *array, const i
   if (size != count * element) {
     (void)refuse(error, "%s: %s is damaged: the chunk at index %" PRId64 " cannot be read", array->file,
                  array->name, origin[array->axis]);
-    return NULL;
+    return nullptr;
   }
   if (array->shuffled && !(skipped & 1) && element > 1) {
     unshuffle(reader->buffers[holder], reader->buffers[!holder], count, element);

@@ -5,7 +5,7 @@
 #include "io/read/array.h"
 
 /* Lets HDF5 read h5py's LZF compression, for which it has no filter of its own. */
-void chunk_register_lzf(void);
+void chunk_register_lzf();
 
 /* Notes the array's filters, and says whether a chunk_reader can undo them. */
 bool chunk_pipeline(struct array *array, hid_t creation);
@@ -18,7 +18,7 @@ struct chunk_reader {
   struct libdeflate_decompressor *inflater;
 };
 
-/* The elements of the chunk at `origin`, borrowed until the next call. NULL on failure. */
+/* The elements of the chunk at `origin`, borrowed until the next call. Null on failure. */
 void *chunk_read(struct chunk_reader *reader, const struct array *array, const int64_t *origin,
                  lockstep_error *error);
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SLAB = 1 << 16 };
+constexpr int SLAB = 1 << 16;
 
 static bool open_member(struct array *array, struct h5_file *file, const char *group, const char *member,
                         lockstep_error *error) {
@@ -66,7 +66,7 @@ void column_close(struct column *column) {
 static bool read_words(const struct array *array, int64_t first, int64_t count, double *values,
                        struct lexicon *words, lockstep_error *error) {
   for (int64_t done = 0; done < count && !failed(error); done += SLAB) {
-    struct pool pool = {0};
+    struct pool pool = {};
     int64_t length = least(SLAB, count - done);
     char **text = array_read_text(array, first + done, length, &pool, error);
     for (int64_t i = 0; text && i < length && !failed(error); i++)
@@ -88,7 +88,7 @@ static double hot_place(const double *row, int64_t width) {
 
 static bool read_one_hot(const struct array *array, int64_t first, int64_t count, double *values,
                          lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t slab = least(count, greatest(array->chunked ? array->tile[array->axis] : 1, SLAB / array->width));
   double *rows = pool_array(&pool, double, slab * array->width, error);
   for (int64_t row = 0; row < count && !failed(error); row++) {
@@ -137,11 +137,11 @@ static bool decode(struct column *column, int64_t count, double *values, struct 
   return true;
 }
 
-/* Where values are missing; NULL if there is no mask, or on failure. */
+/* Where values are missing; null if there is no mask, or on failure. */
 static const int32_t *read_mask(const struct column *column, int64_t first, int64_t count, struct pool *pool,
                                 lockstep_error *error) {
-  int32_t *mask = column->mask.id > 0 ? pool_array(pool, int32_t, count, error) : NULL;
-  return mask && array_read_as(&column->mask, first, count, ELEMENT_I32, mask, error) ? mask : NULL;
+  int32_t *mask = column->mask.id > 0 ? pool_array(pool, int32_t, count, error) : nullptr;
+  return mask && array_read_as(&column->mask, first, count, ELEMENT_I32, mask, error) ? mask : nullptr;
 }
 
 bool column_read(struct column *column, int64_t first, int64_t count, double *values, struct lexicon *words,
@@ -149,7 +149,7 @@ bool column_read(struct column *column, int64_t first, int64_t count, double *va
   if (!read_plain(&column->values, first, count, values, words, threads, error)) return false;
   if (column_is_coded(column))
     return check_codes(column, first, count, values, error) && decode(column, count, values, words, error);
-  struct pool pool = {0};
+  struct pool pool = {};
   const int32_t *mask = read_mask(column, first, count, &pool, error);
   for (int64_t row = 0; mask && row < count; row++)
     if (mask[row]) values[row] = NAN;
@@ -162,10 +162,10 @@ char **column_read_text(struct column *column, int64_t first, int64_t count, str
   char *empty = pool_text(pool, "", error);
   if (!column_is_coded(column)) {
     char **words = array_read_text(&column->values, first, count, pool, error);
-    const int32_t *mask = words ? read_mask(column, first, count, pool, error) : NULL;
+    const int32_t *mask = words ? read_mask(column, first, count, pool, error) : nullptr;
     for (int64_t row = 0; mask && row < count; row++)
       if (mask[row]) words[row] = empty;
-    return failed(error) ? NULL : words;
+    return failed(error) ? nullptr : words;
   }
   if (!column->levels)
     column->levels = array_read_text(&column->categories, 0, column->categories.rows, &column->pool, error);
@@ -173,7 +173,7 @@ char **column_read_text(struct column *column, int64_t first, int64_t count, str
   double *codes = pool_array(pool, double, count, error);
   if (failed(error) || !array_read_as(&column->values, first, count, ELEMENT_F64, codes, error) ||
       !check_codes(column, first, count, codes, error))
-    return NULL;
+    return nullptr;
   for (int64_t row = 0; row < count; row++)
     words[row] = codes[row] < 0 ? empty : column->levels[(int64_t)codes[row]];
   return words;

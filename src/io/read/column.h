@@ -19,7 +19,7 @@ struct column {
 bool column_open(struct column *column, struct h5_file *file, const char *name, lockstep_error *error);
 void column_close(struct column *column);
 
-/* Refuses it unless it has one value a row, and as many rows as the table's first column (NULL for that one).
+/* Refuses it unless it has one value a row, and as many rows as the table's first column (null for that one).
  */
 bool column_joins_table(struct column *column, const struct column *first, lockstep_error *error);
 
@@ -35,7 +35,7 @@ static inline bool column_is_text(const struct column *column) {
 bool column_read(struct column *column, int64_t first, int64_t count, double *values, struct lexicon *words,
                  int threads, lockstep_error *error);
 
-/* Missing values are empty. The text lasts as long as both the pool and the column. NULL on failure. */
+/* Missing values are empty. The text lasts as long as both the pool and the column. Null on failure. */
 char **column_read_text(struct column *column, int64_t first, int64_t count, struct pool *pool,
                         lockstep_error *error);
 

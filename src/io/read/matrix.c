@@ -34,7 +34,7 @@ static bool joins_blocks(const struct h5_file *file, const char *name) {
 
 /* HDF5 would join the blocks itself, but on one thread and a few values at a time. */
 static bool open_blocks(struct matrix *matrix, struct h5_file *file, lockstep_error *error) {
-  struct array kinds = {0};
+  struct array kinds = {};
   int64_t indicators = 0;
   if (array_open(&matrix->data, file, BLOCK_OF_NUMBERS, error) &&
       array_open(&matrix->indicators, file, BLOCK_OF_INDICATORS, error) &&
@@ -42,7 +42,7 @@ static bool open_blocks(struct matrix *matrix, struct h5_file *file, lockstep_er
     matrix->columns = kinds.rows * kinds.width;
     matrix->is_indicator = pool_array(&matrix->pool, uint8_t, matrix->columns, error);
     if (matrix->is_indicator)
-      (void)array_read_box(&kinds, (int64_t[ARRAY_RANK]){0}, kinds.dims, H5T_NATIVE_UINT8,
+      (void)array_read_box(&kinds, (int64_t[ARRAY_RANK]){}, kinds.dims, H5T_NATIVE_UINT8,
                            matrix->is_indicator, error);
   }
   array_close(&kinds);
@@ -63,7 +63,7 @@ static bool add_column(struct matrix *matrix, struct h5_file *file, const char *
   const char *name = object_find(file, given, error);
   struct column *column = &matrix->table[matrix->columns++];
   if (!column_open(column, file, name ? name : given, error) ||
-      !column_joins_table(column, matrix->columns > 1 ? matrix->table : NULL, error))
+      !column_joins_table(column, matrix->columns > 1 ? matrix->table : nullptr, error))
     return false;
   if (column_is_text(column) || column_is_coded(column))
     return refuse(error, "%s: %s holds text or categories, and numbers are needed", file->name, given);
@@ -121,7 +121,7 @@ static bool read_shape(struct matrix *matrix, struct h5_file *file, double *shap
   if (attribute_numbers(file, matrix->name, "shape", 2, shape) ||
       attribute_numbers(file, matrix->name, "h5sparse_shape", 2, shape))
     return true;
-  struct array array = {0};
+  struct array array = {};
   bool found = has_member(matrix, file, "shape", error) &&
                open_vector(matrix, &array, file, "shape", error) && array.rows == 2 &&
                array_read_as(&array, 0, 2, ELEMENT_F64, shape, error);
@@ -210,5 +210,5 @@ void matrix_close(struct matrix *matrix) {
   array_close(&matrix->indicators);
   for (int64_t i = 0; matrix->table && i < matrix->columns; i++) column_close(&matrix->table[i]);
   pool_free(&matrix->pool);
-  matrix->table = NULL;
+  matrix->table = nullptr;
 }

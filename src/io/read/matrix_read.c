@@ -6,7 +6,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { SLAB = 1 << 19, TABLE_SLAB = 1 << 16, BLOCKS_SLAB = 1 << 15 };
+constexpr int SLAB = 1 << 19;
+constexpr int TABLE_SLAB = 1 << 16;
+constexpr int BLOCKS_SLAB = 1 << 15;
 
 static void *value_at(const struct row_space *space, int64_t place) {
   return (char *)space->values + (size_t)place * precision_bytes(space->precision);
@@ -23,12 +25,12 @@ static bool read_values(const struct array *array, int64_t first, int64_t count,
 
 static bool read_table(struct matrix *matrix, int64_t first, int64_t count, struct row_space *space,
                        int threads, lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   double *values = pool_array(&pool, double, least(count, TABLE_SLAB), error);
   for (int64_t done = 0; done < count && !failed(error); done += TABLE_SLAB) {
     int64_t length = least(TABLE_SLAB, count - done);
     for (int64_t i = 0; i < matrix->columns; i++) {
-      if (!column_read(&matrix->table[i], first + done, length, values, NULL, threads, error)) break;
+      if (!column_read(&matrix->table[i], first + done, length, values, nullptr, threads, error)) break;
       elements_convert(values, ELEMENT_F64, length, value_at(space, done * matrix->columns + i),
                        element_of(space->precision), matrix->columns);
     }
@@ -69,8 +71,8 @@ static bool read_blocks(const struct matrix *matrix, int64_t first, int64_t coun
   bool doubtful = false;
 #pragma omp parallel num_threads((int)clamp(count / length, 1, threads)) reduction(|| : doubtful)
   {
-    struct pool pool = {0};
-    lockstep_error own = {0};
+    struct pool pool = {};
+    lockstep_error own = {};
     char *slab =
         pool_take(&pool, least(length, count) * matrix->columns, precision_bytes(space->precision), &own);
 #pragma omp for schedule(static) nowait
@@ -141,7 +143,7 @@ static bool walk_next(struct walk *walk, const struct matrix *matrix, int thread
 static bool count_rows(struct matrix *matrix, int threads, lockstep_error *error) {
   if (matrix->row_starts) return true;
   int64_t *starts = pool_array(&matrix->pool, int64_t, matrix->rows + 1, error);
-  struct walk walk = {0};
+  struct walk walk = {};
   (void)walk_begin(&walk, matrix, threads, error);
   while (walk_next(&walk, matrix, threads, error))
     for (int64_t i = 0; i < walk.count && !failed(error); i++) {
@@ -169,7 +171,7 @@ static bool read_csc(struct matrix *matrix, int64_t first, int64_t count, struct
   const int64_t *counted = matrix->row_starts + first;
   int64_t shift = space->starts[0] - counted[0];
   for (int64_t row = 0; row < count; row++) next[row] = counted[row] + shift;
-  struct walk walk = {0};
+  struct walk walk = {};
   struct row_space slab = {.precision = space->precision};
   slab.values = pool_take(&walk.pool, least(SLAB, matrix->values), precision_bytes(space->precision), error);
   (void)walk_begin(&walk, matrix, threads, error);

@@ -18,7 +18,7 @@ bool h5_file_claims(const char *path) {
   const char *ending = strrchr(path, '.');
   for (int i = 0; ending && i < COUNT_OF(endings); i++)
     if (strcmp(ending, endings[i]) == 0) return true;
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   return H5Fis_hdf5(path) > 0;
 }
 
@@ -62,12 +62,12 @@ void object_explain_link(const struct h5_file *file, const char *name, lockstep_
     (void)snprintf(part, end + 1, "%s", name);
     H5L_info_t link;
     char value[2 * PATH_MAX];
-    const char *other = NULL;
-    const char *target = NULL;
+    const char *other = nullptr;
+    const char *target = nullptr;
     if (H5Lget_info(file->id, part, &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_EXTERNAL &&
         H5Oexists_by_name(file->id, part, H5P_DEFAULT) <= 0 && link.u.val_size <= sizeof value &&
         H5Lget_val(file->id, part, value, sizeof value, H5P_DEFAULT) >= 0 &&
-        H5Lunpack_elink_val(value, link.u.val_size, NULL, &other, &target) >= 0)
+        H5Lunpack_elink_val(value, link.u.val_size, nullptr, &other, &target) >= 0)
       (void)refuse(error, "%s: %s is an external link to %s in %s, which is missing", file->name, part,
                    target, other);
   }
@@ -106,7 +106,7 @@ const char *object_parent(struct h5_file *file, const char *name, lockstep_error
 const char *object_find(struct h5_file *file, const char *name, lockstep_error *error) {
   if (object_exists(file, name)) return name;
   const char *observed = object_member(file, "obs", name, error);
-  return object_exists(file, observed) ? observed : NULL;
+  return object_exists(file, observed) ? observed : nullptr;
 }
 
 bool attribute_exists(const struct h5_file *file, const char *object, const char *attribute) {
@@ -139,14 +139,14 @@ const char *attribute_text(struct h5_file *file, const char *object, const char 
   hid_t id = attribute_open(file, object, attribute, 1);
   if (id < 0) return "";
   hid_t type = H5Aget_type(id);
-  char *text = NULL;
+  char *text = nullptr;
   if (H5Tis_variable_str(type) > 0) {
-    char *held = NULL;
+    char *held = nullptr;
     if (H5Aread(id, type, (void *)&held) >= 0) text = pool_text(&file->pool, held, error);
     H5free_memory(held);
   } else if (H5Tget_class(type) == H5T_STRING) {
     text = pool_take(&file->pool, 1, H5Tget_size(type) + 1, error);
-    if (text && H5Aread(id, type, text) < 0) text = NULL;
+    if (text && H5Aread(id, type, text) < 0) text = nullptr;
   }
   H5Tclose(type);
   H5Aclose(id);

@@ -37,7 +37,7 @@ const char *object_member(struct h5_file *file, const char *group, const char *m
 /* The group that holds an object, likewise; "." for the root. */
 const char *object_parent(struct h5_file *file, const char *name, lockstep_error *error);
 
-/* A name as the file has it: AnnData's columns may be given without "obs/". NULL if there is none. */
+/* A name as the file has it: AnnData's columns may be given without "obs/". Null if there is none. */
 const char *object_find(struct h5_file *file, const char *name, lockstep_error *error);
 
 bool attribute_exists(const struct h5_file *file, const char *object, const char *attribute);

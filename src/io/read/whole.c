@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { VIRTUAL_DEPTH = 8 };
+constexpr int VIRTUAL_DEPTH = 8;
 
 /* An array, or one of the datasets that it is assembled from. */
 struct subject {
@@ -26,7 +26,7 @@ static bool check_filters(const struct subject *subject, lockstep_error *error) 
   for (int i = 0; i < H5Pget_nfilters(subject->creation); i++) {
     char name[64] = "";
     H5Z_filter_t filter =
-        H5Pget_filter2(subject->creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+        H5Pget_filter2(subject->creation, (unsigned)i, nullptr, nullptr, nullptr, sizeof name, name, nullptr);
     if (H5Zfilter_avail(filter) <= 0)
       return refuse(error,
                     "%s needs the HDF5 filter %d (%s), which is not installed: point HDF5_PLUGIN_PATH at its "
@@ -39,7 +39,7 @@ static bool check_filters(const struct subject *subject, lockstep_error *error) 
 static bool check_chunks(const struct subject *subject, lockstep_error *error) {
   hsize_t dims[H5S_MAX_RANK];
   hsize_t chunk[H5S_MAX_RANK];
-  int rank = H5Sget_simple_extent_dims(subject->space, dims, NULL);
+  int rank = H5Sget_simple_extent_dims(subject->space, dims, nullptr);
   hsize_t written = 0;
   if (H5Pget_chunk(subject->creation, H5S_MAX_RANK, chunk) != rank ||
       H5Dget_num_chunks(subject->id, subject->space, &written) < 0)
@@ -91,7 +91,7 @@ static bool source_covers(hid_t source, hid_t taken, hssize_t count) {
   hsize_t low[H5S_MAX_RANK];
   hsize_t high[H5S_MAX_RANK];
   hid_t space = H5Dget_space(source);
-  int rank = H5Sget_simple_extent_dims(space, dims, NULL);
+  int rank = H5Sget_simple_extent_dims(space, dims, nullptr);
   bool all = H5Sget_select_type(taken) == H5S_SEL_ALL;
   bool covers =
       all ? H5Sget_simple_extent_npoints(space) == count
@@ -103,7 +103,7 @@ static bool source_covers(hid_t source, hid_t taken, hssize_t count) {
 
 /* HDF5 keeps every source open, and takes one that it then has no descriptor for as missing. */
 static bool check_descriptors(const struct subject *subject, size_t mappings, lockstep_error *error) {
-  struct lexicon files = {0};
+  struct lexicon files = {};
   for (size_t index = 0; index < mappings && !failed(error); index++) {
     char path[PATH_MAX] = "";
     H5Pget_virtual_filename(subject->creation, index, path, sizeof path);

@@ -9,9 +9,9 @@
 #include <emmintrin.h>
 #endif
 
-typedef uint8_t bytes16 __attribute__((vector_size(16)));
-typedef uint64_t halves __attribute__((vector_size(16)));
-typedef double number_pair __attribute__((vector_size(16)));
+typedef uint8_t bytes16 [[gnu::vector_size(16)]];
+typedef uint64_t halves [[gnu::vector_size(16)]];
+typedef double number_pair [[gnu::vector_size(16)]];
 
 /* The next 8 bytes, the first lowest. */
 static inline uint64_t eight_bytes(const char *text) {
@@ -68,7 +68,7 @@ static inline __m128i in_eights(bytes16 first, bytes16 second) {
 
 static inline uint64_t sixteen_digits(bytes16 digits) {
   uint64_t eights = ((halves)in_eights(digits, digits))[0];
-  return (eights & UINT32_MAX) * 100000000 + (eights >> 32);
+  return (eights & UINT32_MAX) * 100'000'000 + (eights >> 32);
 }
 
 static inline number_pair two_numbers(bytes16 first, bytes16 second) {
@@ -90,7 +90,7 @@ static inline bytes16 move_up(bytes16 bytes) {
 }
 
 static inline uint64_t sixteen_digits(bytes16 digits) {
-  return eight_digits(((halves)digits)[0]) * 100000000 + eight_digits(((halves)digits)[1]);
+  return eight_digits(((halves)digits)[0]) * 100'000'000 + eight_digits(((halves)digits)[1]);
 }
 
 static inline number_pair two_numbers(bytes16 first, bytes16 second) {

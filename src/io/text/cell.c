@@ -33,7 +33,7 @@ static const char *cut_quoted(struct cell *cell, const char *text, const char *e
       escaped = true;
       close++;
     } else if (*close == '\n') {
-      if (close + 1 == end) return NULL;
+      if (close + 1 == end) return nullptr;
       breaks++;
     }
   }
@@ -78,7 +78,7 @@ const char *record_split(struct record *record, const char *text, const char *en
     struct cell cell;
     text = *text == '"' ? cut_quoted(&cell, text, end, separator, &record->lines)
                         : cut_plain(&cell, text, separator);
-    if (!text) return NULL;
+    if (!text) return nullptr;
     keep_cell(record, record->count++, cell);
   } while (*text++ != '\n');
   return text;
@@ -88,7 +88,7 @@ bool cell_missing(struct cell cell) {
   static const char WORDS[][8] = {"",     "?",    "NA",   "N/A",  "n/a",  "NaN", "nan",
                                   "-nan", "NULL", "null", "#N/A", "<NA>", "NAN", "\\N"};
   if (cell.length > LONGEST_GAP_WORD) return false;
-  char word[8] = {0};
+  char word[8] = {};
   for (int32_t index = 0; index < cell.length; index++) word[index] = cell.text[index];
   for (int index = 0; index < COUNT_OF(WORDS); index++)
     if (!memcmp(word, WORDS[index], sizeof word)) return true;
@@ -97,7 +97,7 @@ bool cell_missing(struct cell cell) {
 
 char *cell_text(struct cell cell) {
   char *plain = malloc((size_t)cell.length + 1);
-  if (!plain) return NULL;
+  if (!plain) return nullptr;
   size_t length = 0;
   bool gap = false;
   bool ascii = true;
@@ -134,11 +134,11 @@ bool text_starts_as_utf8(const char *text, size_t bytes) {
   const char *end = memrchr(text, '\n', bytes);
   if (end) bytes = (size_t)(end - text);
   return !memchr(text, '\0', bytes) &&
-         utf8proc_decompose((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)bytes, NULL, 0, 0) >= 0;
+         utf8proc_decompose((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)bytes, nullptr, 0, 0) >= 0;
 }
 
 struct excerpt cell_excerpt(struct cell cell) {
-  struct excerpt excerpt = {{0}};
+  struct excerpt excerpt = {};
   int32_t done = 0;
   while (done < cell.length && done < (int32_t)sizeof excerpt.text - 8) {
     utf8proc_int32_t point = 0;

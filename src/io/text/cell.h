@@ -12,7 +12,7 @@ struct cell {
   bool escaped; /* it holds doubled quotes */
 };
 
-/* Accepts NULL. */
+/* Accepts null. */
 static inline struct cell cell_of(const char *text) {
   return (struct cell){.text = text, .length = text ? (int32_t)strlen(text) : 0};
 }
@@ -32,7 +32,7 @@ static inline struct cell cell_between(const char *text, const char *end) {
 struct record {
   struct cell *cells; /* [capacity]; cells past it are counted but not kept */
   int32_t capacity;
-  /* If not NULL, [capacity]: where to put each cell's number, which is NaN if it holds none.  */
+  /* If not null, [capacity]: where to put each cell's number, which is NaN if it holds none.  */
   double *numbers;
   char mark; /* decimal */
   int32_t count;
@@ -48,7 +48,7 @@ bool record_open(struct record *record, int32_t capacity, char mark, struct pool
 bool record_fits(const struct record *record);
 
 /* Cuts one record from the whole lines in [text, end). The separator ' ' stands for any run of blanks.
- * Returns where the next record starts, or NULL if a quote is still open at `end`. */
+ * Returns where the next record starts, or null if a quote is still open at `end`. */
 const char *record_split(struct record *record, const char *text, const char *end, char separator);
 
 static inline bool cell_number(struct cell cell, char mark, double *value) {
@@ -56,11 +56,11 @@ static inline bool cell_number(struct cell cell, char mark, double *value) {
 }
 
 /* Empty, or a usual word for a missing value. */
-enum { LONGEST_GAP_WORD = 4 };
+constexpr int LONGEST_GAP_WORD = 4;
 bool cell_missing(struct cell cell);
 
 /* The text as a C string in composed Unicode form, with each run of blanks as one space, so that cells that
- * look alike are equal. The caller frees it. NULL if the cell is not UTF-8. */
+ * look alike are equal. The caller frees it. Null if the cell is not UTF-8. */
 char *cell_text(struct cell cell);
 #define NOT_UTF8 " is not UTF-8; name its encoding, such as --encoding CP1252"
 
@@ -72,7 +72,7 @@ static inline bool cell_is_clean(struct cell cell) {
 }
 
 /* A form of UTF-8 text that ignores letter case, character width, a last full stop, and the difference
- * between a space and an underscore. The caller frees it. NULL if the text is not UTF-8. */
+ * between a space and an underscore. The caller frees it. Null if the text is not UTF-8. */
 char *text_folded(const char *text);
 
 /* Whether the whole lines among the bytes are UTF-8 without a NUL. */

@@ -5,19 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-  EXACT_DIGITS = 19, /* fit in 64 bits */
-
-  DECIDING_DIGITS = 780 /* beyond these, rounding asks only whether any digit is not zero */
-};
+constexpr int EXACT_DIGITS = 19;     /* fit in 64 bits */
+constexpr int DECIDING_DIGITS = 780; /* beyond these, rounding asks only whether any digit is not zero */
 
 /* 5^e, its reciprocal shifted to fill 64 bits and rounded down, and its leading zeros. */
 #define POWER(five)                                                                                          \
-  {                                                                                                          \
-    five, (uint64_t)((((__uint128_t)1 << (127 - __builtin_clzll(five))) - 1) / (five)),                      \
-        __builtin_clzll(five)                                                                                \
-  }
-#define FOUR_POWERS(five) POWER(five), POWER((five)*5), POWER((five)*25), POWER((five)*125)
+  {five, (uint64_t)((((__uint128_t)1 << (127 - __builtin_clzll(five))) - 1) / (five)), __builtin_clzll(five)}
+#define FOUR_POWERS(five) POWER(five), POWER((five) * 5), POWER((five) * 25), POWER((five) * 125)
 
 static const struct {
   uint64_t five, reciprocal;
@@ -38,7 +32,7 @@ static double power_of_two(int exponent) {
 }
 
 /* 10^e = 5^e 2^e. A quotient is taken to 62 or 63 bits, and its last bit stands for any remainder. */
-static inline __attribute__((always_inline)) double from_integers(uint64_t digits, int exponent) {
+[[gnu::always_inline]] static inline double from_integers(uint64_t digits, int exponent) {
   uint64_t five = POWERS[abs(exponent)].five;
   if (!digits) return 0;
   if (exponent >= 0) return (double)((__uint128_t)digits * five) * power_of_two(exponent);
@@ -57,12 +51,12 @@ static inline __attribute__((always_inline)) double from_integers(uint64_t digit
 }
 
 void long_numerals_evaluate(const struct long_numeral *numerals, int64_t count) {
-  enum { AT_ONCE = 64 };
+  constexpr int AT_ONCE = 64;
   uint64_t digits[AT_ONCE];
   for (; count > 0; count -= AT_ONCE, numerals += AT_ONCE) {
     int64_t some = count < AT_ONCE ? count : AT_ONCE;
     for (int64_t i = 0; i < some; i++)
-      digits[i] = sixteen_digits(numerals[i].high) * 10000000000000000 + sixteen_digits(numerals[i].low);
+      digits[i] = sixteen_digits(numerals[i].high) * 10'000'000'000'000'000 + sixteen_digits(numerals[i].low);
     for (int64_t i = 0; i < some; i++)
       *numerals[i].value =
           from_integers(digits[i], numerals[i].exponent) * DECIMAL_SIGNS[numerals[i].negative];
@@ -83,7 +77,7 @@ static double from_library(const char *text, const char *end, int64_t exponent) 
     }
   }
   (void)snprintf(plain + count, sizeof plain - (size_t)count, "e%lld", (long long)exponent);
-  return strtod(plain, NULL);
+  return strtod(plain, nullptr);
 }
 
 static const char *read_exponent(const char *text, int64_t *exponent) {

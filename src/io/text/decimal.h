@@ -4,10 +4,8 @@
 
 #include "io/text/bytes.h"
 
-#include <stdbool.h>
-
 /* An integer of so many digits is a double, as is 10 to that power, so one division rounds correctly. */
-enum { SHORT_DIGITS = 15 };
+constexpr int SHORT_DIGITS = 15;
 
 static const double DECIMAL_TENS[SHORT_DIGITS + 1] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                       1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
@@ -46,7 +44,7 @@ struct decimal {
   int64_t count, places; /* digits in all, and after the mark */
 };
 
-enum { EXACT_FIVE = 27 }; /* 5^27 fits in 63 bits */
+constexpr int EXACT_FIVE = 27; /* 5^27 fits in 63 bits */
 
 /* Up to 19 digits, one in each byte, times 10 to a power within EXACT_FIVE of 0. */
 struct long_numeral {
@@ -62,10 +60,10 @@ void long_numerals_evaluate(const struct long_numeral *numerals, int64_t count);
 const char *decimal_round(const struct decimal *number, double *size);
 
 /* Reads [sign] digits [mark digits] [e [sign] digits], or Fortran's D+00 for the last, and returns where that
- * ends, or NULL if the text starts with no number. No mark counts from `limit` on, where there must be a byte
+ * ends, or null if the text starts with no number. No mark counts from `limit` on, where there must be a byte
  * that ends a number. Overflow gives an infinity. */
-static inline __attribute__((always_inline)) const char *decimal_read(const char *text, const char *limit,
-                                                                      char mark, double *value) {
+[[gnu::always_inline]] static inline const char *decimal_read(const char *text, const char *limit, char mark,
+                                                              double *value) {
   bool negative = *text == '-';
   text += negative | (*text == '+');
   uint64_t digits = 0;
@@ -78,7 +76,7 @@ static inline __attribute__((always_inline)) const char *decimal_read(const char
     places = last - fraction;
     count += places;
   }
-  if (!count) return NULL;
+  if (!count) return nullptr;
 
   if (count <= SHORT_DIGITS && !is_exponent_letter(*last)) {
     *value = (double)(int64_t)digits / DECIMAL_TENS[places] * DECIMAL_SIGNS[negative];

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAMPLE_RECORDS = 2000 };
+constexpr int SAMPLE_RECORDS = 2000;
 
 /* In the order of lockstep_separator. An earlier one is less likely to occur inside a cell. */
 static const char SEPARATORS[] = "\t;|, ";
@@ -57,7 +57,7 @@ static int compare_widths(const void *first, const void *second) {
 /* Cuts the sample with this separator, takes the commonest width (the last record's in a tie), and returns
  * how many records have it. */
 static int cut(struct sample *sample, char separator) {
-  struct record record = {0};
+  struct record record = {};
   const char *text = sample->lines->cursor;
   int64_t line = sample->lines->number;
   int counted = 0;
@@ -224,7 +224,7 @@ static bool take_names(struct sample *sample, int index, int shift) {
   dialect->names = pool_array(pool, char *, dialect->width, sample->error);
   for (int32_t column = 0; !failed(sample->error) && column < dialect->width; column++) {
     int32_t place = column + shift;
-    char *name = cell_text(place >= 0 && place < sample->record.count ? cells[place] : (struct cell){0});
+    char *name = cell_text(place >= 0 && place < sample->record.count ? cells[place] : (struct cell){});
     if (!name)
       return refuse(sample->error, AT_LINE NOT_UTF8, sample->lines->input->name, sample->records[index].line);
     size_t mark = place == 0 && name[0] == '#' && name[1] ? 1 + (name[1] == ' ') : 0;
@@ -236,7 +236,7 @@ static bool take_names(struct sample *sample, int index, int shift) {
 
 /* Whether the first cells from record `first` on count 0, 1, 2, ... or 1, 2, 3, ... */
 static bool rows_are_numbered(struct sample *sample, int first) {
-  enum { ENOUGH = 8 };
+  constexpr int ENOUGH = 8;
   double start = 0;
   double number = 0;
   if (sample->count - first < ENOUGH) return false;
@@ -302,7 +302,7 @@ static void choose_mark(struct sample *sample, int first, int *has_whole) {
   struct dialect *dialect = sample->dialect;
   int points = 0;
   int commas = 0;
-  struct cell doubtful = {0};
+  struct cell doubtful = {};
   int64_t doubtful_line = 0;
   memset(has_whole, 0, (size_t)dialect->width * sizeof *has_whole);
   for (int index = first; index < sample->count; index++) {

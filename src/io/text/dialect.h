@@ -5,7 +5,7 @@
 #include "io/text/cell.h"
 #include "io/text/lines.h"
 
-enum { MOST_TABLE_COLUMNS = 1 << 20 };
+constexpr int MOST_TABLE_COLUMNS = 1 << 20;
 
 /* What most of a column's first cells hold. */
 enum content { CONTENT_NONE, CONTENT_NUMBERS, CONTENT_WORDS };
@@ -14,7 +14,7 @@ enum content { CONTENT_NONE, CONTENT_NUMBERS, CONTENT_WORDS };
 struct dialect {
   char separator, mark;
   int32_t width;
-  char **names;           /* [width], "" where the header has none; NULL without a header */
+  char **names;           /* [width], "" where the header has none; null without a header */
   enum content *contents; /* [width] */
   int64_t title_lines;    /* lines with text above the table */
 };

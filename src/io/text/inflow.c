@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { BUFFER_BYTES = 256 * KILOBYTE };
+constexpr int BUFFER_BYTES = 256 * KILOBYTE;
 
 struct feed {
   gzFile gzip;
@@ -43,7 +43,7 @@ static bool unreadable(const struct inflow *input, lockstep_error *error) {
 
 /* False at the end of the file too. */
 static bool look_ahead(struct inflow *input, lockstep_error *error) {
-  const void *bytes = NULL;
+  const void *bytes = nullptr;
   la_int64_t offset = 0;
   int status = archive_read_data_block(input->archive, &bytes, &input->ahead_bytes, &offset);
   input->ahead = bytes;
@@ -71,8 +71,8 @@ bool inflow_open(struct inflow *input, const char *path, lockstep_error *error) 
   (void)archive_read_support_format_raw(input->archive);
   (void)archive_read_support_format_empty(input->archive);
 
-  struct archive_entry *entry = NULL;
-  int status = archive_read_open(input->archive, feed, NULL, read_through_zlib, NULL);
+  struct archive_entry *entry = nullptr;
+  int status = archive_read_open(input->archive, feed, nullptr, read_through_zlib, nullptr);
   if (status == ARCHIVE_OK) status = archive_read_next_header(input->archive, &entry);
   if (status != ARCHIVE_OK && status != ARCHIVE_EOF) return unreadable(input, error);
   return (status == ARCHIVE_OK && look_ahead(input, error)) || refuse(error, "%s is empty", input->name);
@@ -82,7 +82,7 @@ void inflow_close(struct inflow *input) {
   if (input->archive) (void)archive_read_free(input->archive);
   if (input->feed && input->feed->gzip) (void)gzclose(input->feed->gzip);
   pool_free(&input->pool);
-  *input = (struct inflow){0};
+  *input = (struct inflow){};
 }
 
 size_t inflow_read(struct inflow *input, void *bytes, size_t count, lockstep_error *error) {
@@ -102,6 +102,6 @@ size_t inflow_read(struct inflow *input, void *bytes, size_t count, lockstep_err
     input->ahead_bytes -= step;
     done += step;
   }
-  if (done < count) input->ahead = NULL;
+  if (done < count) input->ahead = nullptr;
   return done;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { JUDGED_LINES = 200 };
+constexpr int JUDGED_LINES = 200;
 
 static bool ends_word(char letter) { return (unsigned char)letter <= ' ' || letter == '#'; }
 static bool ends_row(char letter) { return letter == '\n' || letter == '#'; }
@@ -111,7 +111,7 @@ static bool read_entries(const struct lines *lines, const char *text, struct lib
       return refuse(error, AT_LINE ": the index of \"%s\" is past the limit of %d", LINE_OF(lines),
                     cell_excerpt(word_at(text)).text, INT32_MAX - 1);
     double value = 0;
-    cursor = cursor > text && *cursor == ':' ? decimal_read(cursor + 1, lines->end, '.', &value) : NULL;
+    cursor = cursor > text && *cursor == ':' ? decimal_read(cursor + 1, lines->end, '.', &value) : nullptr;
     if (!cursor || !ends_word(*cursor) || isinf(value))
       return refuse(error, AT_LINE ": \"%s\" is not INDEX:VALUE with a finite value", LINE_OF(lines),
                     cell_excerpt(word_at(text)).text);

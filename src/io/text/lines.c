@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
-enum {
-  STEP_BYTES = KILOBYTE * KILOBYTE,
-  SPENT_BYTES = 3 * STEP_BYTES, /* before the text moves back to the start of the window */
-  WINDOW_BYTES = LONGEST_LINE + SPENT_BYTES + 3 * STEP_BYTES,
-  SAMPLE_BYTES = STEP_BYTES,
-  SAMPLE_LINES = KILOBYTE / 10 + 1,
-  LARGEST_SAMPLE = LONGEST_LINE / 4
-};
+constexpr int STEP_BYTES = KILOBYTE * KILOBYTE;
+constexpr int SPENT_BYTES = 3 * STEP_BYTES; /* before the text moves back to the start of the window */
+constexpr int WINDOW_BYTES = LONGEST_LINE + SPENT_BYTES + 3 * STEP_BYTES;
+constexpr int SAMPLE_BYTES = STEP_BYTES;
+constexpr int SAMPLE_LINES = KILOBYTE / 10 + 1;
+constexpr int LARGEST_SAMPLE = LONGEST_LINE / 4;
 
 static size_t read_converted(struct lines *lines, char *text, lockstep_error *error) {
   /* A byte becomes at most 4 of UTF-8. */
@@ -152,5 +150,5 @@ bool lines_skip(struct lines *lines, int64_t count, lockstep_error *error) {
 
 void lines_close(struct lines *lines) {
   if (lines->encoding) (void)iconv_close(lines->converter);
-  lines->encoding = NULL;
+  lines->encoding = nullptr;
 }

@@ -9,7 +9,8 @@
 #include <iconv.h>
 #include <inttypes.h>
 
-enum { LONGEST_LINE = 128 * KILOBYTE * KILOBYTE, LINES_MARGIN = 64 };
+constexpr int LONGEST_LINE = 128 * KILOBYTE * KILOBYTE;
+constexpr int LINES_MARGIN = 64;
 
 struct lines {
   struct inflow *input;
@@ -26,7 +27,7 @@ struct lines {
     lockstep_error error;
   } step;
   bool after_return;
-  const char *encoding; /* NULL for UTF-8 */
+  const char *encoding; /* Null for UTF-8 */
   iconv_t converter;
   char *encoded;
   size_t encoded_bytes;

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { NUMERAL_LOOK_BACK = 40 };
+constexpr int NUMERAL_LOOK_BACK = 40;
 
 /* A number that is half read. One long chain of instructions for each cell would leave the processor waiting,
  * so a row's numerals are spelled first and evaluated afterwards. */
@@ -22,10 +22,8 @@ struct numeral {
 /* For a minus sign and up to 16 digits and marks. False for any other text. */
 PORTABLE bool numeral_spell(const char *text, const char *end, char mark, struct numeral *numeral) {
 #define DIVISORS(s)                                                                                          \
-  {                                                                                                          \
-    s 1e15, s 1e14, s 1e13, s 1e12, s 1e11, s 1e10, s 1e9, s 1e8, s 1e7, s 1e6, s 1e5, s 1e4, s 1e3, s 1e2,  \
-        s 1e1, s 1, s 1                                                                                      \
-  }
+  {s 1e15, s 1e14, s 1e13, s 1e12, s 1e11, s 1e10, s 1e9, s 1e8, s 1e7,                                      \
+   s 1e6,  s 1e5,  s 1e4,  s 1e3,  s 1e2,  s 1e1,  s 1,   s 1}
   static const double BY_MARK[2][17] = {DIVISORS(+), DIVISORS(-)};
 #undef DIVISORS
   bool negative = *text == '-';

@@ -9,12 +9,10 @@
 #include <string.h>
 #include <utf8proc.h>
 
-enum {
-  BLOCK_BYTES = 256 * KILOBYTE,
-  FORTRAN_BLOCK_BYTES = 32 * KILOBYTE * KILOBYTE,
-  LONGEST_HEADER = 1 << 16,
-  LONGEST_STRING = 4096
-};
+constexpr int BLOCK_BYTES = 256 * KILOBYTE;
+constexpr int FORTRAN_BLOCK_BYTES = 32 * KILOBYTE * KILOBYTE;
+constexpr int LONGEST_HEADER = 1 << 16;
+constexpr int LONGEST_STRING = 4096;
 
 static const bool LITTLE = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
 
@@ -80,7 +78,7 @@ static bool parse_npy_type(struct tensor *tensor, const char *type, lockstep_err
     return refuse(error, "%s holds a structured array; save a plain one, or a CSV file", name);
   if (type[0] && type[1] == 'O')
     return refuse(error, "%s holds Python objects; save it after .astype(float) or .astype(str)", name);
-  long size = type[0] && type[1] ? strtol(type + 2, NULL, 10) : 0;
+  long size = type[0] && type[1] ? strtol(type + 2, nullptr, 10) : 0;
   tensor->kind = (char)(size ? type[1] : '?');
   tensor->text = tensor->kind == 'U' || tensor->kind == 'S';
   bool number = strchr("fiub", tensor->kind) &&
@@ -95,7 +93,7 @@ static bool parse_npy_type(struct tensor *tensor, const char *type, lockstep_err
 
 static bool read_npy_header(struct tensor *tensor, lockstep_error *error) {
   const char *name = tensor->input->name;
-  unsigned char start[12] = {0};
+  unsigned char start[12] = {};
   if (!read_exactly(tensor, start, 8, error)) return false;
   if (start[6] < 1 || start[6] > 3)
     return refuse(error, "%s has .npy version %d; 1 to 3 can be read", name, start[6]);
@@ -110,7 +108,7 @@ static bool read_npy_header(struct tensor *tensor, lockstep_error *error) {
   if ((*order != 'T' && *order != 'F') || *shape++ != '(')
     return refuse(error, "%s has a damaged .npy header", name);
   tensor->fortran = *order == 'T';
-  for (char *end = NULL; is_digit(*shape); shape = end + strspn(end, "L, "), tensor->dimensions++)
+  for (char *end = nullptr; is_digit(*shape); shape = end + strspn(end, "L, "), tensor->dimensions++)
     tensor->shape[tensor->dimensions % MOST_DIMENSIONS] = strtoll(shape, &end, 10);
   if (*shape != ')') return refuse(error, "%s has a damaged .npy header", name);
   return parse_npy_type(tensor, value_of(header, "descr"), error);
@@ -187,7 +185,7 @@ static bool load_block(struct tensor *tensor, lockstep_error *error) {
 /* The next row's elements, adjacent and in this machine's byte order. */
 static const void *next_row(struct tensor *tensor, lockstep_error *error) {
   int64_t slot = tensor->row % tensor->block_rows;
-  if (!slot && !load_block(tensor, error)) return NULL;
+  if (!slot && !load_block(tensor, error)) return nullptr;
   tensor->row++;
   int64_t size = tensor->size;
   char *row = tensor->fortran ? tensor->strip : tensor->block + slot * tensor->width * size;
@@ -206,7 +204,7 @@ bool tensor_numbers(struct tensor *tensor, double *values, lockstep_error *error
 
 const char *tensor_text(struct tensor *tensor, lockstep_error *error) {
   const void *row = next_row(tensor, error);
-  if (!row) return NULL;
+  if (!row) return nullptr;
   if (tensor->kind == 'S') return memcpy(tensor->string, row, (size_t)tensor->size);
   const utf8proc_int32_t *points = row;
   utf8proc_uint8_t *end = (utf8proc_uint8_t *)tensor->string;

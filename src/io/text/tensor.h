@@ -6,7 +6,8 @@
 #include "io/tape.h"
 #include "io/text/inflow.h"
 
-enum { MOST_DIMENSIONS = 32, MOST_TENSOR_COLUMNS = 4 * KILOBYTE * KILOBYTE };
+constexpr int MOST_DIMENSIONS = 32;
+constexpr int MOST_TENSOR_COLUMNS = 4 * KILOBYTE * KILOBYTE;
 
 /* A zeroed struct is closed. */
 struct tensor {

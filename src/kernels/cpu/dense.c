@@ -3,13 +3,11 @@
  */
 #include "kernels/cpu/tile.h"
 
-enum {
-  STRIP = 4, /* vectors in a strip of columns */
-  STRIP_COLUMNS = STRIP * LANES,
-  STRIP_BYTES = STRIP_COLUMNS * STORED_BYTES,
-  LEAD_BYTES = 512,                   /* by which fetching runs ahead in a long row */
-  MAX_GROUP = REGISTERS == 32 ? 5 : 3 /* outputs in a patch */
-};
+constexpr int STRIP = 4; /* vectors in a strip of columns */
+constexpr int STRIP_COLUMNS = STRIP * LANES;
+constexpr int STRIP_BYTES = STRIP_COLUMNS * STORED_BYTES;
+constexpr int LEAD_BYTES = 512;                    /* by which fetching runs ahead in a long row */
+constexpr int MAX_GROUP = REGISTERS == 32 ? 5 : 3; /* outputs in a patch */
 
 /* Outputs are cut into nearly equal groups, as a group of one would waste the loads. */
 static inline int group_size(int32_t outputs_left) {
@@ -85,10 +83,11 @@ PORTABLE void margin_group(const struct product *product, int32_t output, const 
 /* A whole tile of long rows. Fetching a little ahead in each row, and then into the row that follows it, is
  * faster than fetching a tile ahead, which would push this one out of the nearest cache. */
 static void long_margins(const struct product *product, const real *coefficients) {
-  enum { LINE_COLUMNS = CACHE_LINE / STORED_BYTES, LEAD = LEAD_BYTES / STORED_BYTES };
+  constexpr int LINE_COLUMNS = CACHE_LINE / STORED_BYTES;
+  constexpr int LEAD = LEAD_BYTES / STORED_BYTES;
   int64_t columns = product->packing.columns;
   const stored *const *rows = product->tile->values;
-  lanes sums[2][MAX_GROUP][ROW_GROUP] = {{{{0}}}};
+  lanes sums[2][MAX_GROUP][ROW_GROUP] = {};
   int64_t column = 0;
   for (; column + LINE_COLUMNS <= columns; column += LINE_COLUMNS) {
     if (column + LEAD < columns + LINE_COLUMNS) {

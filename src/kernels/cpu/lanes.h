@@ -31,27 +31,31 @@ typedef int64_t real_bits;
 
 #if defined __AVX512F__
 #include <immintrin.h>
-enum { VECTOR_BYTES = 64, REGISTERS = 32 };
+#define VECTOR_BYTES 64
+constexpr int REGISTERS = 32;
 #define lanes_exp BY_PRECISION(Sleef_expf16_u10avx512f, Sleef_expd8_u10avx512f)
 #define lanes_log BY_PRECISION(Sleef_logf16_u35avx512f, Sleef_logd8_u35avx512f)
 #elif defined __AVX2__
 #include <immintrin.h>
-enum { VECTOR_BYTES = 32, REGISTERS = 16 };
+#define VECTOR_BYTES 32
+constexpr int REGISTERS = 16;
 #define lanes_exp BY_PRECISION(Sleef_expf8_u10avx2, Sleef_expd4_u10avx2)
 #define lanes_log BY_PRECISION(Sleef_logf8_u35avx2, Sleef_logd4_u35avx2)
 #else
-enum { VECTOR_BYTES = 16, REGISTERS = 16 };
+#define VECTOR_BYTES 16
+constexpr int REGISTERS = 16;
 #define lanes_exp BY_PRECISION(Sleef_expf4_u10, Sleef_expd2_u10)
 #define lanes_log BY_PRECISION(Sleef_logf4_u35, Sleef_logd2_u35)
 #endif
 
-enum { LANES = VECTOR_BYTES / REAL_BYTES, CACHE_LINE = 64 };
+constexpr int LANES = VECTOR_BYTES / REAL_BYTES;
+constexpr int CACHE_LINE = 64;
 
-typedef real lanes __attribute__((vector_size(VECTOR_BYTES)));
-typedef real_bits lane_mask __attribute__((vector_size(VECTOR_BYTES)));
-typedef real loose_lanes __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES), may_alias));
+typedef real lanes [[gnu::vector_size(VECTOR_BYTES)]];
+typedef real_bits lane_mask [[gnu::vector_size(VECTOR_BYTES)]];
+typedef real loose_lanes [[gnu::vector_size(VECTOR_BYTES), gnu::aligned(REAL_BYTES), gnu::may_alias]];
 
-PORTABLE lanes splat(real value) { return value - (lanes){0}; }
+PORTABLE lanes splat(real value) { return value - (lanes){}; }
 PORTABLE lanes load(const real *from) { return *(const loose_lanes *)from; }
 PORTABLE void store(real *to, lanes value) { *(loose_lanes *)to = value; }
 
@@ -107,7 +111,7 @@ PORTABLE lanes load_first_stored(const stored *from, int count) {
 #else
 
 PORTABLE lanes load_first(const real *from, int count) {
-  lanes value = {0};
+  lanes value = {};
   for (int lane = 0; lane < LANES; lane++) value[lane] = lane < count ? from[lane] : 0;
   return value;
 }

@@ -14,7 +14,8 @@ PORTABLE void copy_centred(const stored *restrict row, const double *restrict ce
 
 static void gather(const row_block *block, const struct selection *rows, int32_t block_start,
                    const double *centre, int64_t begin, int64_t end, void *inputs) {
-  enum { LINE = CACHE_LINE / STORED_BYTES, BYTES_AHEAD = 4096 };
+  constexpr int LINE = CACHE_LINE / STORED_BYTES;
+  constexpr int BYTES_AHEAD = 4096;
   int64_t columns = block->columns;
   int64_t last = least(end, columns);
   int64_t ahead = divide_up(BYTES_AHEAD, greatest(last - begin, 4 * (int64_t)LINE) * STORED_BYTES);

@@ -6,13 +6,13 @@
 
 struct row {
   const stored *values;
-  const int32_t *indices; /* NULL if dense */
+  const int32_t *indices; /* Null if dense */
   int64_t length;
 };
 
 PORTABLE struct row row_at(const row_block *block, int64_t row) {
   const stored *values = block->values;
-  if (!block->starts) return (struct row){values + row * block->columns, NULL, block->columns};
+  if (!block->starts) return (struct row){values + row * block->columns, nullptr, block->columns};
   int64_t start = block->starts[row];
   return (struct row){values + start, block->indices + start, block->starts[row + 1] - start};
 }
@@ -28,7 +28,8 @@ PORTABLE void fetch_bytes(const void *first, int64_t bytes) {
 
 /* A sparse row comes in three stages: its start, its entries, and their coefficients. */
 PORTABLE void fetch_coming_rows(const struct sweep *sweep) {
-  enum { STAGE = 4, LARGE_MODEL = 1 << 16 };
+  constexpr int STAGE = 4;
+  constexpr int LARGE_MODEL = 1 << 16;
   const struct request *request = sweep->request;
   const row_block *block = sweep->block;
   if (request->ahead < 2 * STAGE) return;
@@ -55,7 +56,7 @@ PORTABLE double single_margin(struct row row, const double *restrict w) {
     for (int64_t j = 0; j < row.length; j++) sum += row.values[j] * w[j];
     return sum;
   }
-  double sums[4] = {0};
+  double sums[4] = {};
   int64_t entry = 0;
   for (; entry + 4 <= row.length; entry += 4) {
     UNROLLED for (int i = 0; i < 4; i++) sums[i] += row.values[entry + i] * w[row.indices[entry + i]];
@@ -67,7 +68,7 @@ PORTABLE double single_margin(struct row row, const double *restrict w) {
 /* Sets margins[outputs], without the offset. */
 PORTABLE void compute_margins(const struct request *request, struct row row, const double *intercepts,
                               double *restrict margins) {
-  const struct lazy *lazy = request->touched ? request->lazy : NULL;
+  const struct lazy *lazy = request->touched ? request->lazy : nullptr;
   double decay = lazy ? lazy->ticks[lazy->now].decay : 1;
   bool stamped = lazy && lazy->stamps;
   int64_t outputs = request->outputs;
@@ -82,7 +83,7 @@ PORTABLE void compute_margins(const struct request *request, struct row row, con
     double x = decay * row.values[entry];
     if (stamped) {
       for (int64_t k = 0; k < outputs; k++)
-        margins[k] += x * lazy_catch_up(lazy, column, column * outputs + k, w[k], NULL);
+        margins[k] += x * lazy_catch_up(lazy, column, column * outputs + k, w[k], nullptr);
     } else {
 #pragma omp simd
       for (int64_t k = 0; k < outputs; k++) margins[k] += x * w[k];

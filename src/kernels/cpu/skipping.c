@@ -5,11 +5,9 @@
  * word, and adds those rows of the panel to a strip of the product that is held in registers. */
 #include "kernels/cpu/tile.h"
 
-enum {
-  DEPTH = VECTOR_BYTES == 64 ? 32 : 64, /* rows of a panel, which then takes at most 20 KB */
-  STRIP = 10,                           /* the most vectors in a strip */
-  HEIGHT = 256                          /* the most rows of the left factor that share a panel */
-};
+constexpr int DEPTH = VECTOR_BYTES == 64 ? 32 : 64; /* rows of a panel, which then takes at most 20 KB */
+constexpr int STRIP = 10;                           /* the most vectors in a strip */
+constexpr int HEIGHT = 256;                         /* the most rows of the left factor that share a panel */
 
 struct block {
   struct factor left; /* [height][depth] */
@@ -50,7 +48,7 @@ static void mark_across_rows(struct block *block) {
   memset(block->marks, 0, sizeof block->marks);
   for (int first = 0; first < block->depth; first += 16)
     for (int row = 0; row < block->height; row += LANES) {
-      lane_mask marks = {0};
+      lane_mask marks = {};
       for (int64_t k = least(first + 16, block->depth) - 1; k >= first; k--)
         marks += marks - (load_some(entry(block->left, row, k), block->height - row) != 0);
       for (int lane = 0; lane < LANES; lane++) block->marks[row + lane] |= (uint64_t)marks[lane] << first;
@@ -125,7 +123,9 @@ void skipping_product(const struct factors *factors, void *product) {
 }
 
 double skipping_share(const struct factors *factors) {
-  enum { SAMPLES = 127, SHORTEST_STRIP = 8, STRIP_OVERHEAD = 4 };
+  constexpr int SAMPLES = 127;
+  constexpr int SHORTEST_STRIP = 8;
+  constexpr int STRIP_OVERHEAD = 4;
   int64_t vectors = divide_up(factors->columns, LANES);
   int64_t strips = divide_up(vectors, STRIP);
   double width =

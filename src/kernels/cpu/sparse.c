@@ -1,8 +1,10 @@
 /* Products with sparse rows. With several outputs, vectors run along the outputs of each column. */
 #include "kernels/cpu/tile.h"
 
-enum { MAX_VECTORS = 4, SPAN = MAX_VECTORS * LANES }; /* outputs held in registers at once */
-enum { PACE_BITS = 16 };
+/* outputs held in registers at once */
+constexpr int MAX_VECTORS = 4;
+constexpr int SPAN = MAX_VECTORS * LANES;
+constexpr int PACE_BITS = 16;
 
 /* Writes a few lines too many, which spares short rows a mispredicted branch. */
 PORTABLE int64_t queue_lines(const char **lines, const void *array, int64_t bytes) {
@@ -50,7 +52,7 @@ PORTABLE struct fetcher queue_fetcher(const struct fetch_queue *queue) {
 }
 
 PORTABLE void fetch(struct fetcher *fetcher, const int32_t *index, const stored *value) {
-  enum { AHEAD = 512 };
+  constexpr int AHEAD = 512;
   if (fetcher->kind == FETCH_STREAM) {
     __builtin_prefetch(index +
                        4 * (ptrdiff_t)AHEAD); /* past the next tile, whose indices may be checked first */
@@ -69,12 +71,12 @@ static bool is_stream(const struct product *product) {
 }
 
 /* Four entries at a time: these loops are bound by their loads, which this shares. */
-typedef real quad __attribute__((vector_size(4 * REAL_BYTES)));
-typedef stored stored_quad __attribute__((vector_size(4 * STORED_BYTES), aligned(STORED_BYTES)));
+typedef real quad [[gnu::vector_size(4 * REAL_BYTES)]];
+typedef stored stored_quad [[gnu::vector_size(4 * STORED_BYTES), gnu::aligned(STORED_BYTES)]];
 #define load_quad(from) __builtin_convertvector(*(const stored_quad *)(from), quad)
 
 PORTABLE void load_indices(const int32_t *from, uint64_t *at) {
-  _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first of a pair is in the low half");
+  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first of a pair is in the low half");
   UNROLLED for (int i = 0; i < 4; i += 2) {
     uint64_t pair = 0;
     memcpy(&pair, from + i, sizeof pair);
@@ -87,7 +89,7 @@ PORTABLE real dot(const struct tile *tile, int row, const real *w, struct fetche
   const int32_t *indices = tile->indices[row];
   const stored *values = tile->values[row];
   int64_t length = tile->lengths[row];
-  quad sums = {0};
+  quad sums = {};
   int64_t entry = 0;
   for (; entry + 4 <= length; entry += 4) {
     uint64_t at[4];

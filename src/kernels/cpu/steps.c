@@ -54,7 +54,7 @@ PORTABLE int32_t coming_column(const struct entries *entries, int64_t entry, int
 }
 
 PORTABLE void add_single_entries(struct entries entries, bool narrow, double factor, double *restrict sums) {
-  enum { AHEAD = 128 };
+  constexpr int AHEAD = 128;
   entries.narrow = narrow;
   int64_t entry = entries.begin;
   for (; entry + AHEAD < entries.end; entry++) {
@@ -106,7 +106,7 @@ PORTABLE void kick_entries(const struct kick *kick, enum rule rule, struct entri
     for (int64_t j = column * entries.outputs, k = 0; k < entries.outputs; j++, k++) {
       double sum = rule == RULE_ADAGRAD ? kick->sums[j] : value_at(&entries, entry * entries.outputs + k);
       if (rule == RULE_ADAGRAD) kick->sums[j] = 0;
-      double stored_value = lazy_catch_up(&lazy, column, j, u.parameters[j], u.total ? u.total + j : NULL);
+      double stored_value = lazy_catch_up(&lazy, column, j, u.parameters[j], u.total ? u.total + j : nullptr);
       if (norm) lazy_norm_add(norm, &lazy, j, stored_value, -1);
       u.parameters[j] =
           stored_value + kick->duration * kick_of(&u, rule, j, sum, lazy.scale ? lazy.scale[j] : 1);
@@ -133,7 +133,7 @@ static void kick_bucket(const struct kick *kick, int bucket, struct lazy_norm *n
   for (struct column_list *list = touched->lists; list; list = list->next) {
     struct entries entries = entries_in(touched, list, bucket);
     if (update->rule == RULE_ADAGRAD)
-      kick_entries(kick, RULE_ADAGRAD, entries, NULL);
+      kick_entries(kick, RULE_ADAGRAD, entries, nullptr);
     else if (update->rule == RULE_REDUCED)
       kick_entries(kick, RULE_REDUCED, entries, norm);
     else if (kick->lazy.stamps || kick->lazy.scale || norm)

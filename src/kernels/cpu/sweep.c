@@ -4,7 +4,7 @@
 
 #include "kernels/losses.h"
 
-enum { TILE_VECTORS = TILE_ROWS / LANES };
+constexpr int TILE_VECTORS = TILE_ROWS / LANES;
 
 /* What a sweep holds while it works on one tile. */
 struct work {
@@ -16,9 +16,11 @@ struct work {
   lanes labels[TILE_VECTORS], weights[TILE_VECTORS];
 };
 
+constexpr int ONE_OUTPUT_BYTES = 16 << 10;
+constexpr int MANY_OUTPUTS_BYTES = 96 << 10;
+
 /* Enough rows to spread the cost of loading the gradient, and few enough that two tiles stay in cache. */
 static int tile_height(struct packing packing, bool listed) {
-  enum { ONE_OUTPUT_BYTES = 16 << 10, MANY_OUTPUTS_BYTES = 96 << 10 };
   if (packing.sparse) return SPARSE_TILE_ROWS;
   if (rows_are_long(packing)) return LONG_GROUP;
   bool many = packing.outputs > 1;
@@ -37,7 +39,7 @@ PORTABLE void fetch_details(const struct sweep *sweep, const struct tile *tile, 
   const int32_t *rows = tile->rows;
   if (sweep->classes)
     for (int r = 0; r < tile->count; r++) __builtin_prefetch(sweep->classes + rows[r]);
-  const double *by_row[] = {sweep->classes ? NULL : block->labels, block->weights, block->offsets};
+  const double *by_row[] = {sweep->classes ? nullptr : block->labels, block->weights, block->offsets};
   UNROLLED for (int i = 0; i < COUNT_OF(by_row); i++) {
     for (int r = 0; by_row[i] && r < tile->count; r++) __builtin_prefetch(by_row[i] + rows[r]);
   }

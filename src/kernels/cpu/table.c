@@ -103,7 +103,7 @@ static void expand(const struct gram_request *request, const row_block *block, i
 }
 
 static real dot(const real *a, const real *b, int64_t count) {
-  lanes sums[4] = {{0}};
+  lanes sums[4] = {};
   int64_t i = 0;
   for (; i + 4 * (int64_t)LANES <= count; i += 4 * (int64_t)LANES) {
     UNROLLED for (int64_t v = 0; v < 4; v++) sums[v] += load(a + i + v * LANES) * load(b + i + v * LANES);
@@ -136,7 +136,7 @@ static void exponentiate(void *numbers, int64_t count) {
 
 /* The smaller probability is not one minus the larger, which would lose its digits. */
 static void logistic(const void *margins, int64_t count, void *probabilities) {
-  enum { AT_ONCE = 256 };
+  constexpr int AT_ONCE = 256;
   for (int64_t first = 0; first < count; first += AT_ONCE) {
     const real *z = (const real *)margins + first;
     real *restrict out = (real *)probabilities + 2 * first;

@@ -5,11 +5,8 @@
 #include "kernels/cpu/lanes.h"
 #include "kernels/kernels.h"
 
-enum {
-  ROW_GROUP = 4, /* dense rows are taken this many at a time */
-  LONG_GROUP =
-      2 * ROW_GROUP /* or this many, if they are long: memory serves eight streams faster than four */
-};
+constexpr int ROW_GROUP = 4;              /* dense rows are taken this many at a time */
+constexpr int LONG_GROUP = 2 * ROW_GROUP; /* or, if long, this many: memory serves eight streams faster */
 
 /* With one output, such rows are limited by how fast memory streams them. */
 static inline bool rows_are_long(struct packing packing) {
@@ -25,11 +22,9 @@ struct tile {
   int32_t lengths[TILE_ROWS];        /* sparse only */
 };
 
-enum {
-  SPARSE_TILE_ROWS = TILE_ROWS / 4,
-  FETCHED_ENTRIES = 256, /* of a sparse row; the hardware follows a longer one by itself */
-  QUEUE_BURST = 4
-};
+constexpr int SPARSE_TILE_ROWS = TILE_ROWS / 4;
+constexpr int FETCHED_ENTRIES = 256; /* of a sparse row; the hardware follows a longer one by itself */
+constexpr int QUEUE_BURST = 4;
 
 /* The cache lines of the coming sparse rows. Processors drop prefetches that come in a burst, so the products
  * take these at an even pace. `place` and `pace` are in 65,536ths of a line. */

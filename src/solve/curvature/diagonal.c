@@ -77,8 +77,7 @@ static void scale_range(const void *context, int64_t begin, int64_t end, double 
   }
 }
 
-static void correct_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void correct_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct pass p = *(const struct pass *)context;
   if (p.outputs == 1)
     for (int64_t j = begin; j < end; j++) p.out[j] -= p.along[j] * p.pulls[0];
@@ -144,5 +143,5 @@ void diagonal_apply(const struct preconditioner *self, struct span span, const d
   if (!self->along) return;
   for (int64_t k = 0; k < outputs; k++) pulls[k] = overlaps[k] / self->along[objective->movable + k];
   struct pass pass = {.along = self->along + span.first, .pulls = pulls, .out = out, .outputs = outputs};
-  over_range(run->threads, columns, outputs, correct_range, &pass, NULL, 0);
+  over_range(run->threads, columns, outputs, correct_range, &pass, nullptr, 0);
 }

@@ -6,7 +6,7 @@
 #include "base/lapack.h"
 #include "base/vector.h"
 
-enum { ATTEMPTS = 6 };
+constexpr int ATTEMPTS = 6;
 
 struct block_job {
   struct preconditioner *self;
@@ -70,8 +70,8 @@ bool factor_outputs(struct preconditioner *self, const struct survey *survey, st
                     enum shape shape, float *factors, lockstep_error *error) {
   struct objective *objective = self->run->objective;
   struct comm *comm = objective->comm;
-  struct pool pool = {0};
-  struct block_job job = {self, survey, hessian, factors, NULL};
+  struct pool pool = {};
+  struct block_job job = {self, survey, hessian, factors, nullptr};
   hessian_create(&job.hessian, survey, objective, &pool, error);
   int64_t entries = triangle(job.hessian.order);
   int parts = (int)least(self->run->threads, divide_up(objective->outputs, comm->size));
@@ -143,7 +143,7 @@ bool full_build(struct preconditioner *self, const struct survey *survey, int64_
                 lockstep_error *error) {
   struct objective *objective = self->run->objective;
   struct comm *comm = objective->comm;
-  struct pool pool = {0};
+  struct pool pool = {};
   struct hessian hessian = {.column_count = objective->columns, .output = ALL_OUTPUTS, .rows = rows};
   hessian_create(&hessian, survey, objective, &pool, error);
   bool built =

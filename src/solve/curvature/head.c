@@ -7,7 +7,7 @@
 #include "base/vector.h"
 
 /* The share of rows that have a value in the column, on a scale of logarithms from 0 to LEVELS - 1. */
-enum { LEVELS = 512 };
+constexpr int LEVELS = 512;
 
 static int commonness(const struct survey *survey, int64_t column) {
   double mean = survey->moments.mean[column];
@@ -18,7 +18,7 @@ static int commonness(const struct survey *survey, int64_t column) {
 
 static void choose_columns(struct preconditioner *self, const struct survey *survey) {
   int32_t columns = self->run->objective->columns;
-  int64_t counts[LEVELS] = {0};
+  int64_t counts[LEVELS] = {};
   for (int32_t column = 0; column < columns; column++) counts[commonness(survey, column)]++;
   int lowest = LEVELS - 1;
   int64_t room = self->head_count;

@@ -64,7 +64,7 @@ static void add_coupled_rows(struct hessian *hessian, const struct survey *surve
 
 static void add_piece(struct hessian *hessian, const struct survey *survey, struct objective *objective,
                       lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct draw draw = survey_draw(survey, objective, hessian->output, hessian->rows, &pool, error);
   objective->rows_read += draw.rows.count;
   if (outputs_of(hessian, objective) == 1)
@@ -76,7 +76,7 @@ static void add_piece(struct hessian *hessian, const struct survey *survey, stru
 
 void hessian_add_rows(struct hessian *hessian, const struct survey *survey, struct objective *objective,
                       lockstep_error *error) {
-  struct pool pool = {0};
+  struct pool pool = {};
   struct hessian part = *hessian;
   int64_t stride = hessian->stride;
   for (int piece = 0; weigh_piece(survey->weighing, piece, error); piece++) {

@@ -7,7 +7,7 @@
 
 struct hessian {
   /* What to build. */
-  const int32_t *columns; /* ascending; NULL: all */
+  const int32_t *columns; /* ascending; null: all */
   int32_t column_count;
   int32_t output;  /* one output's block, or ALL_OUTPUTS */
   int64_t rows;    /* to draw, over all ranks */

@@ -3,11 +3,11 @@
 #include "base/vector.h"
 #include "solve/orthant.h"
 
-enum { MOST_BLOCK_ENTRIES = 1 << 26 };
+constexpr int MOST_BLOCK_ENTRIES = 1 << 26;
 
 static void *declare(struct preconditioner *self, const char *name, enum state_type type, int64_t count,
                      enum shape shape, lockstep_error *error) {
-  if (!self->allowed[shape]) return NULL;
+  if (!self->allowed[shape]) return nullptr;
   void *values = pool_take(&self->run->pool, count, state_type_bytes(type), error);
   state_declare(
       &self->run->state,
@@ -84,8 +84,7 @@ struct restricting {
   const double *point, *gradient;
 };
 
-static void restrict_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void restrict_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct restricting task = *(const struct restricting *)context;
   const struct objective *objective = task.self->run->objective;
   const double *inverse = task.self->inverse;
@@ -101,7 +100,7 @@ void preconditioner_restrict(const struct preconditioner *self, const double *po
     vector_copy(self->run->threads, self->inverse, self->run->objective->size, self->applied);
   else
     over_range(self->run->threads, self->run->objective->size, 3, restrict_range,
-               &(struct restricting){self, point, gradient}, NULL, 0);
+               &(struct restricting){self, point, gradient}, nullptr, 0);
   diagonal_finish(self);
 }
 
@@ -120,8 +119,7 @@ struct balancing {
   int64_t outputs;
 };
 
-static void balance_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void balance_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct balancing *task = context;
   int64_t outputs = task->outputs;
   for (double *row = task->values + begin * outputs; row < task->values + end * outputs; row += outputs) {
@@ -136,7 +134,7 @@ static void balance_range(const void *context, int64_t begin, int64_t end, doubl
 void balance_classes(const struct run *run, double *values, int64_t count) {
   int64_t outputs = run->objective->outputs;
   over_range(run->threads, count / outputs, outputs, balance_range, &(struct balancing){values, outputs},
-             NULL, 0);
+             nullptr, 0);
 }
 
 /* A factor binds all columns together, so the ranks first share their spans. */

@@ -15,12 +15,14 @@ enum shape {
   SHAPES
 };
 
-enum { SKETCH_RANK = 64, LARGEST_HEAD = 1024, LARGEST_ORDER = 4096 };
+constexpr int SKETCH_RANK = 64;
+constexpr int LARGEST_HEAD = 1024;
+constexpr int LARGEST_ORDER = 4096;
 
 /* The parameters that this rank works on: whole columns, and on the last rank the intercepts. */
 struct span {
   int64_t first, count;
-  const int64_t *starts; /* [ranks + 1]: each rank's first, in bytes; NULL if every rank has them all */
+  const int64_t *starts; /* [ranks + 1]: each rank's first, in bytes; null if every rank has them all */
 };
 
 struct preconditioner {
@@ -68,7 +70,7 @@ bool preconditioner_refresh(struct preconditioner *self, const double *point, in
                             lockstep_error *error);
 
 /* Collective. With l1, it must come between a build and `precondition`, which then inverts only the part of
- * the Hessian that this point and gradient do not hold at zero; all of it if they are NULL. */
+ * the Hessian that this point and gradient do not hold at zero; all of it if they are null. */
 void preconditioner_restrict(const struct preconditioner *self, const double *point, const double *gradient);
 
 /* Local; for the full shape. The part of the Newton decrease that lies where the damping outweighs the

@@ -46,7 +46,7 @@ static void shrink_range(const void *context, int64_t begin, int64_t end, double
 /* Without an intercept the pull must equal curvature x shift / length. The shift falls piecewise linearly as
  * the pull grows, so Newton's method within a bracket finds it. Returns the shift, centre'd. */
 static double solve_diagonal(struct problem *p, bool pull_known) {
-  enum { MOST_SWEEPS = 30 };
+  constexpr int MOST_SWEEPS = 30;
   const struct run *run = p->self->run;
   double sums[SUMS];
   double low = -INFINITY;
@@ -100,11 +100,11 @@ static double relax(const struct problem *p, bool pull_known, int64_t column, st
 /* Coordinate descent. Unlike a gradient step, it is not slowed by the stiff directions, provided that the
  * order keeps changing. */
 static double solve_sketched(const struct problem *p, bool pull_known) {
-  enum { MOST_SWEEPS = 12 };
+  constexpr int MOST_SWEEPS = 12;
   static const int64_t primes[] = {2147483659, 2718281831, 3141592661, 4142135623,
                                    6180339923}; /* above any count */
   int64_t columns = p->self->run->objective->columns;
-  struct coupling coupling = {0};
+  struct coupling coupling = {};
   for (int64_t column = 0; column < columns; column++)
     p->next[column * p->stride] = p->point[column * p->stride];
   double total = 0;

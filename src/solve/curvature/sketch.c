@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "base/vector.h"
 
-enum { RANK = SKETCH_RANK };
+constexpr int RANK = SKETCH_RANK;
 
 struct sketching {
   struct preconditioner *self;
@@ -82,7 +82,7 @@ static bool decompose(const struct sketching *task) {
   struct preconditioner *self = task->self;
   double vectors[RANK * RANK];
   double values[RANK];
-  _Static_assert((int)RANK <= LARGEST_EIGENPROBLEM, "LAPACK needs more room");
+  static_assert(RANK <= LARGEST_EIGENPROBLEM, "LAPACK needs more room");
   if (!whiten(task, task->probes, task->images)) return false;
   cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, RANK, task->columns, 1, task->images, RANK, 0, vectors,
               RANK);
@@ -144,7 +144,7 @@ static void sketch(struct sketching *task, const struct survey *survey, lockstep
 bool sketch_build(struct preconditioner *self, const struct survey *survey, int64_t rows,
                   lockstep_error *error) {
   const struct objective *objective = self->run->objective;
-  struct pool pool = {0};
+  struct pool pool = {};
   int64_t entries = ((int64_t)objective->columns + 1) * RANK;
   struct sketching task = {.self = self,
                            .draw = survey_draw(survey, objective, ALL_OUTPUTS, rows, &pool, error),
@@ -165,10 +165,10 @@ bool sketch_build(struct preconditioner *self, const struct survey *survey, int6
 
 /* I + V' V over the columns that one output is free to move, and its factor. */
 static void factor_core(const struct preconditioner *self, int64_t output, double *core) {
-  enum { PANEL = 64 };
+  constexpr int PANEL = 64;
   const struct objective *objective = self->run->objective;
   double panel[PANEL * RANK];
-  double square[RANK * RANK] = {0};
+  double square[RANK * RANK] = {};
   for (int64_t r = 0; r < RANK; r++) square[r * (RANK + 1)] = 1;
   for (int64_t j = 0, count = 0; j < objective->columns; j++) {
     bool movable = self->applied[j * objective->outputs + output] > 0;
@@ -219,8 +219,7 @@ static void project_range(const void *context, int64_t begin, int64_t end, doubl
   }
 }
 
-static void correct_range(const void *context, int64_t begin, int64_t end, double *sums) {
-  (void)sums;
+static void correct_range(const void *context, int64_t begin, int64_t end, double *) {
   const struct applying *task = context;
   for (int64_t j = begin; j < end; j++) {
     if (task->inverse[j * task->stride] == 0) continue;
@@ -247,6 +246,6 @@ void sketch_apply(const struct preconditioner *self, struct span span, double *v
     if (span.starts) comm_sum(run->comm, task.amounts, RANK);
     run->objective->device->kernels->wide->cholesky_solve(self->cores + k % core_count(self) * triangle(RANK),
                                                           RANK, task.amounts);
-    over_range(run->threads, columns, RANK, correct_range, &task, NULL, 0);
+    over_range(run->threads, columns, RANK, correct_range, &task, nullptr, 0);
   }
 }

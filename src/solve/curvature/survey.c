@@ -8,7 +8,8 @@
 #include <float.h>
 #include <string.h>
 
-enum { DROPPED_BITS = 50, BINS = 1 << (63 - DROPPED_BITS) };
+constexpr int DROPPED_BITS = 50;
+constexpr int BINS = 1 << (63 - DROPPED_BITS);
 
 /* The columns' mean squares, sorted into bins a factor of about 1.2 wide by their leading bits. */
 struct histogram {
@@ -55,7 +56,7 @@ static double quantile(const struct histogram *histogram, const float *weights, 
 
 /* The size of the row that a typical value lies in, over the mean size. */
 static double unevenness(const struct objective *objective, bool by_norm) {
-  double sums[2] = {0};
+  double sums[2] = {};
   sum_row_sizes(objective->shard, by_norm, sums);
   comm_sum(objective->comm, sums, 2);
   return sums[1] / sums[0] / sums[0] * (double)objective->rows.total;
@@ -86,7 +87,7 @@ static double crowding(const struct histogram *histogram, const struct survey *s
 }
 
 static void grade_columns(struct survey *survey, const struct objective *objective) {
-  struct histogram histogram = {0};
+  struct histogram histogram = {};
   fill(&histogram, survey, objective);
   survey->typical_square = quantile(&histogram, histogram.values, 0.5);
   double alike = 0;
@@ -118,7 +119,7 @@ static void sum_curvatures(struct survey *survey, const struct run *run) {
 /* By a few random projections of the standardised rows. Half of each leverage is the mean, in case they
  * mislead. */
 static bool measure_leverages(struct survey *survey, struct objective *objective, lockstep_error *error) {
-  enum { PROBES = 3 };
+  constexpr int PROBES = 3;
   int64_t columns = objective->columns;
   double *probes = pool_array(&survey->pool, double, (columns + 1) * PROBES, error);
   double *margins = pool_array(&survey->pool, double, (int64_t)survey->rows.count *PROBES, error);

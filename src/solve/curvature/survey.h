@@ -6,7 +6,7 @@
 #include "solve/run.h"
 
 /* Small enough to leave Huber's curvature its own. */
-#define LEAST_SOFTENING 1e-12
+constexpr double LEAST_SOFTENING = 1e-12;
 
 struct survey_plan {
   int64_t rows;     /* about this many, over all ranks */
@@ -30,7 +30,7 @@ struct survey {
   double factor;   /* turns a sum over the sample into an estimate of a weighted mean */
   double *curvatures, *couplings; /* [position][outputs], in the piece in hand */
   double *row_curvatures;         /* [position]: summed over the outputs */
-  /* [position], or NULL for ones: how far a row lies from the centre, in deviations squared, with a mean of 1
+  /* [position], or null for ones: how far a row lies from the centre, in deviations squared, with a mean of 1
    * under the curvature. A sample that missed the few far rows would take their directions for flat. */
   double *leverages;
   double *output_curvatures; /* [outputs]: mean over the rows; positive */
@@ -51,7 +51,7 @@ bool survey_take(struct survey *survey, struct run *run, const double *point, st
                  lockstep_error *error);
 void survey_free(struct survey *survey);
 
-enum { ALL_OUTPUTS = -1 };
+constexpr int ALL_OUTPUTS = -1;
 
 /* Some of the surveyed rows, weighted so that their Gram matrix estimates the Hessian of the mean loss. */
 struct draw {

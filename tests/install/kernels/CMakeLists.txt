@@ -1,5 +1,5 @@
 # unit/kernels alone, cross-compiled for AArch64. The linker drops all that calls MPI, so any mpi.h will do.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
@@ -7,9 +7,10 @@ project(kernels C)
 
 set(root ${PROJECT_SOURCE_DIR}/../../..)
 file(GLOB mpi_headers /usr/include/*/mpich)
-add_compile_options(-std=c11 -O3 -Wall -Wextra -Wconversion -Werror -fno-math-errno -fopenmp -ffunction-sections)
+include(${root}/cmake/language.cmake)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+add_compile_options(-O3 -fopenmp -ffunction-sections)
 add_library(lockstep_needs INTERFACE)
-target_compile_definitions(lockstep_needs INTERFACE _GNU_SOURCE)
 target_include_directories(lockstep_needs INTERFACE ${root}/include ${root}/src ${root}/tests ${mpi_headers})
 
 set(sources src/base/error.c src/base/pool.c src/base/touched.c tests/support/problem.c tests/support/requests.c

@@ -18,22 +18,20 @@
   KERNEL(fill_panel) KERNEL(scatter_panel) KERNEL(add_products) KERNEL(add_pairs) KERNEL(collect_pairs)
 // clang-format on
 
-enum {
-  WARP = 32,
-  THREADS = 256,        /* in a block */
-  SPARSE_THREADS = 768, /* in a block that sweeps sparse rows, which has a multiprocessor to itself */
-  BATCH_THREADS = 1024, /* in a block of dense_batch */
-  BATCH_HEIGHT = 4,     /* and its rows */
-  FRAME_THREADS = 1024, /* in a block that sums over all parameters */
-  PIECE_BYTES = 16,     /* what a thread reads of a dense row at once */
-  FUSED_PIECES = 8,     /* that a thread of dense_fused holds, over all its rows */
-  LEAST_TEAM = 8,       /* threads that share a dense row */
-  TILE_HEIGHT = 4,      /* rows that dense_margins and dense_gradient take at once */
-  TILE_OUTPUTS = 8,     /* and outputs */
-  COLLECTED = 8,        /* sums that a block of dense_collect makes */
-  GROUP = 4,            /* entries of a sparse row that a thread reads at once */
-  HELD_BYTES = 32       /* of a sparse row's values that a thread keeps, in its arithmetic */
-};
+constexpr int WARP = 32;
+constexpr int THREADS = 256;        /* in a block */
+constexpr int SPARSE_THREADS = 768; /* in a sparse sweep's block, alone on its multiprocessor */
+constexpr int BATCH_THREADS = 1024; /* in a block of dense_batch */
+constexpr int BATCH_HEIGHT = 4;     /* and its rows */
+constexpr int FRAME_THREADS = 1024; /* in a block that sums over all parameters */
+constexpr int PIECE_BYTES = 16;     /* what a thread reads of a dense row at once */
+constexpr int FUSED_PIECES = 8;     /* that a thread of dense_fused holds, over all its rows */
+constexpr int LEAST_TEAM = 8;       /* threads that share a dense row */
+constexpr int TILE_HEIGHT = 4;      /* rows that dense_margins and dense_gradient take at once */
+constexpr int TILE_OUTPUTS = 8;     /* and outputs */
+constexpr int COLLECTED = 8;        /* sums that a block of dense_collect makes */
+constexpr int GROUP = 4;            /* entries of a sparse row that a thread reads at once */
+constexpr int HELD_BYTES = 32;      /* of a sparse row's values that a thread keeps, in its arithmetic */
 
 /* A rank's rows. Sparse ones are rewritten as they arrive: a column's number gives way to its slot, which
  * is its rank by frequency, and its values are divided by its unit, a power of two that brings them below 2.
@@ -41,7 +39,7 @@ enum {
 struct matrix {
   void *values; /* dense: [rows][stride], padded with zeros to whole pieces */
   int32_t *indices;
-  const int64_t *starts; /* NULL for dense rows */
+  const int64_t *starts; /* Null for dense rows */
   const double *labels, *weights, *offsets;
   const int32_t *slots; /* [columns + 1] */
   const double *units;  /* [columns + 1] */
@@ -59,7 +57,7 @@ struct pass {
 
   /* In the arithmetic's precision. */
   void *coefficients; /* dense: [outputs][stride]; sparse: [slot][outputs] */
-  void *entries;      /* [outputs][pitch]: margins, then derivatives; NULL if no later kernel needs them */
+  void *entries;      /* [outputs][pitch]: margins, then derivatives; null if no later kernel needs them */
   void *partials;     /* dense: [parts][outputs][stride + a piece, which starts with the intercept] */
 
   fixed *totals;        /* sparse: [slot][outputs][words] */

@@ -17,7 +17,9 @@ INLINE int64_t thread_number() { return (int64_t)blockIdx.x * blockDim.x + threa
 INLINE int64_t thread_total() { return (int64_t)gridDim.x * blockDim.x; }
 
 /* Numbers that are read together. */
-template <typename number, int COUNT> struct alignas(PIECE_BYTES) run { number at[COUNT]; };
+template <typename number, int COUNT> struct alignas(PIECE_BYTES) run {
+  number at[COUNT];
+};
 
 /* For memory that no running kernel writes. */
 template <typename numbers> INLINE numbers read_run(const numbers *from) {
