@@ -112,9 +112,8 @@ provide_from_apt() {
   "${apt[@]}" satisfy -y --no-install-recommends "${names[@]}" >/dev/null || echo "apt could not install them."
 }
 
-# No Debian has a recent enough CMake yet, so where that alone is missing it comes from pip.
+# No Debian has a recent enough CMake yet, so it comes from pip.
 provide_cmake_from_pip() {
-  [[ $(packages probe missing "$@") == call:cmake_is_recent ]] || return 0
   local environment=$root/build-cmake
   if [[ ! -x $environment/bin/cmake ]]; then
     provide_from_apt pip
@@ -157,7 +156,7 @@ provide() {
     provide_from_modules "$@"
     provide_from_apt "$@"
     provide_from_apt extra
-    provide_cmake_from_pip "$@"
+    [[ $(packages probe missing "$@") != call:cmake_is_recent ]] || provide_cmake_from_pip
   fi
   if lacking "$@"; then provide_from_conda "$@"; fi
   if lacking "$@"; then

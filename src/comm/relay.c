@@ -29,8 +29,10 @@ void relay_put(struct relay *relay, const void *bytes, int64_t count, lockstep_e
   }
   if (!relay->spool) relay->spool = open_spool();
   if (!relay->spool || !fwrite(&count, sizeof count, 1, relay->spool) ||
-      !fwrite(bytes, (size_t)count, 1, relay->spool))
+      !fwrite(bytes, (size_t)count, 1, relay->spool)) {
     spool_failed(error);
+    return;
+  }
   relay->pieces++;
   relay->largest = greatest(relay->largest, count);
 }
@@ -39,7 +41,7 @@ void relay_put(struct relay *relay, const void *bytes, int64_t count, lockstep_e
 static void send_pieces(struct relay *relay, char *buffer, lockstep_error *error) {
   int64_t count = 0;
   comm_receive(relay->comm, 0, &count, sizeof count); /* or small pieces would pile up on rank 0 */
-  for (int64_t piece = 0; piece < relay->pieces; piece++) {
+  for (int64_t piece = 0; relay->spool && piece < relay->pieces; piece++) {
     if (!fread(&count, sizeof count, 1, relay->spool) || !fread(buffer, (size_t)count, 1, relay->spool)) {
       spool_failed(error);
       break;

@@ -55,10 +55,13 @@ static bool copy_to_hosts(const struct spool *spool, struct comm *comm, lockstep
   FILE *file = spool->owned ? fopen(spool->path, comm->rank == 0 ? "re" : "wxe") : nullptr;
   if (spool->owned && !file) (void)cannot_write(spool, error);
   for (size_t bytes = 1; bytes > 0 && comm_agree(comm, error);) {
-    if (comm->rank == 0 && file) bytes = fread(parcel, 1, PARCEL, file);
+    bool reads = comm->rank == 0 && file;
+    bytes = reads && !feof(file) && !ferror(file) ? fread(parcel, 1, PARCEL, file) : 0;
+    if (reads && ferror(file)) (void)fail(error, "cannot read %s: %m", spool->path);
     comm_broadcast(comm, 0, &bytes, sizeof bytes);
     comm_broadcast(comm, 0, parcel, (int64_t)bytes);
-    if (comm->rank > 0 && file && fwrite(parcel, 1, bytes, file) < bytes) (void)cannot_write(spool, error);
+    if (comm->rank > 0 && file && !ferror(file) && fwrite(parcel, 1, bytes, file) < bytes)
+      (void)cannot_write(spool, error);
   }
   if (file && fclose(file)) (void)cannot_write(spool, error);
   pool_free(&pool);

@@ -173,8 +173,7 @@ static bool run_gnuplot(FILE *const streams[3], lockstep_error *error) {
 
   char line[256] = "";
   char reason[256] = "it gave no reason";
-  rewind(streams[2]);
-  while (fgets(line, sizeof line, streams[2]))
+  for (bool readable = !fseek(streams[2], 0, SEEK_SET); readable && fgets(line, sizeof line, streams[2]);)
     if (line[0] != '\n')
       snprintf(reason, sizeof reason, "%.*s", (int)strcspn(line, "\n"), line + strspn(line, " "));
   return fail(error, "gnuplot failed: %s", reason);
@@ -183,9 +182,11 @@ static bool run_gnuplot(FILE *const streams[3], lockstep_error *error) {
 /* gnuplot does not notice a full disk, so its drawing is copied. */
 static bool copy_stream(FILE *from, FILE *to) {
   char buffer[BUFSIZ];
-  rewind(from);
-  for (size_t count = 0; (count = fread(buffer, 1, sizeof buffer, from)) > 0;)
+  if (fseek(from, 0, SEEK_SET)) return false;
+  for (size_t count = sizeof buffer; count == sizeof buffer;) {
+    count = fread(buffer, 1, sizeof buffer, from);
     if (fwrite(buffer, 1, count, to) != count) return false;
+  }
   return !ferror(from) && fflush(to) == 0;
 }
 

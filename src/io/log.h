@@ -13,7 +13,7 @@ int log_descriptor(const char *path);
 
 /* A negative resumed_step starts a new log, and replaces an existing file only with `force`. Otherwise the
  * file is continued: a torn line, and the lines whose step is past the checkpoint's, are dropped. */
-bool log_open(const char *path, int64_t resumed_step, bool force, struct log **log, lockstep_error *error);
+bool log_open(const char *path, int64_t resumed_step, bool force, struct log **opened, lockstep_error *error);
 
 /* Appends one whole line. Notes are not logged, nor is progress that a continued log already has. */
 bool log_write(struct log *log, const lockstep_event *event, lockstep_error *error);

@@ -136,8 +136,9 @@ void output_sweep(const char *path) {
   DIR *folder = opendir(start);
   *name = '.';
   if (!folder) return;
-  for (const struct dirent *entry; (entry = readdir(folder));)
-    if (!strncmp(entry->d_name, name, strlen(name))) (void)unlinkat(dirfd(folder), entry->d_name, 0);
+  int descriptor = dirfd(folder);
+  for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(folder));)
+    if (!strncmp(entry->d_name, name, strlen(name))) (void)unlinkat(descriptor, entry->d_name, 0);
   (void)closedir(folder);
 }
 

@@ -97,7 +97,8 @@ static inline int64_t weigh_ties(const struct ranking *ranking, int64_t index, d
     double share = entries[index].weight * (double)(int64_t)(entries[index].key & 1);
     *positive += share;
     *negative += entries[index].weight - share;
-  } while (++index < ranking->count && entries[index].key >> ranking->lost_bits == score);
+    index++;
+  } while (index < ranking->count && entries[index].key >> ranking->lost_bits == score);
   return index;
 }
 

@@ -29,6 +29,6 @@ struct weighing *weighing_create(struct objective *objective, struct request req
 
 /* A walk asks for pieces 0, 1, 2 and so on, until this is false: after the last, or on failure. No rows at
  * all are one piece too. */
-bool weigh_piece(struct weighing *weighing, int piece, lockstep_error *error);
+bool weigh_piece(struct weighing *self, int piece, lockstep_error *error);
 
 #endif

@@ -157,7 +157,7 @@ static double duality_gap(const struct certifier *self, struct candidate candida
   if (l2 == 0) return INFINITY;
   double squares = 0;
   over_range(self->run->threads, objective->linear ? objective->columns : objective->size,
-             4 * (int64_t)greatest(objective->outputs, 1), slope_range, &at, &squares, 1);
+             4 * greatest(objective->outputs, 1), slope_range, &at, &squares, 1);
   double pull = 0;
   double decrease = 0;
   for (int32_t k = 0; objective->linear && k < objective->outputs; k++) {

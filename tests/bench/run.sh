@@ -40,7 +40,7 @@ set_up() {
     cp "$here/requirements.txt" "$venv"
   fi
   if [[ ${suites[*]} =~ family|torch_steps && -z ${TORCH_PYTHON:-} ]]; then
-    "$python" -m pip install --quiet torch==2.13.0
+    "$python" -m pip install --quiet torch==2.16.0
   fi
   [[ -n ${LOCKSTEP:-} ]] || build "$LOCKSTEP_BENCH/build"
   "$python" "$here/datasets.py"

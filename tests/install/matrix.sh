@@ -6,10 +6,11 @@ set -euo pipefail
 # shellcheck source=jobs/setup.sh
 source "$(dirname "$0")/../../jobs/setup.sh"
 
-pristine=$root/build-matrix/debian
+# Debian testing has GCC 16, and stable has Clang 22.
+declare -A suites=([bare]=testing [clang]=stable [conda]=stable [aarch64]=testing)
 
 make_pristine() {
-  debootstrap --variant=minbase bookworm "$pristine" >/dev/null
+  debootstrap --variant=minbase "${suites[$name]}" "$pristine" >/dev/null
   cp /etc/hosts "$pristine/etc"
   echo force-unsafe-io >"$pristine/etc/dpkg/dpkg.cfg.d/no-sync"
   install -d -o nobody "$pristine"/srv/{shared,lockstep{/build-home,}}
@@ -34,8 +35,8 @@ install_packages() {
 case_bare() { inside root 'jobs/quickstart.sh; tests/run.sh'; }
 
 case_clang() {
-  install_packages clang libomp-dev libmpich-dev mpich libhdf5-mpich-dev
-  inside root 'CC=clang tests/run.sh; ldd build/lockstep | grep libhdf5_mpich'
+  install_packages libmpich-dev mpich libhdf5-mpich-dev
+  inside root 'tests/run.sh; grep clang build/CMakeCache.txt; ldd build/lockstep | grep libhdf5_mpich'
 }
 
 case_conda() {
@@ -46,9 +47,10 @@ case_conda() {
 
 case_aarch64() {
   inside root 'dpkg --add-architecture arm64'
-  install_packages cmake make gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libmpich-dev \
+  install_packages make gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libmpich-dev \
     libgomp1:arm64 libsleef-dev:arm64 libcmocka-dev:arm64
-  inside root 'cmake -S tests/install/kernels -B build; cmake --build build >/dev/null; qemu-aarch64 build/kernels'
+  inside root 'source jobs/setup.sh; provide_cmake_from_pip
+    cmake -S tests/install/kernels -B build; cmake --build build >/dev/null; qemu-aarch64 build/kernels'
 }
 
 cases=(bare clang conda aarch64)
@@ -56,6 +58,7 @@ cases=(bare clang conda aarch64)
 for name in "${cases[@]}"; do
   declare -F "case_$name" >/dev/null || { echo "There is no case '$name'." >&2 && exit 2; }
   system=$root/build-matrix/$name
+  pristine=$root/build-matrix/${suites[$name]}
   say "Case $name, at $(git -C "$root" log -1 --format=%h)"
   [[ -d $pristine/srv/lockstep ]] || make_pristine
   [[ -d $system ]] || cp -a "$pristine" "$system"

@@ -222,8 +222,9 @@ static void no_memory_on_the_last_rank_ends_all(void **) {
   lockstep_data *data = nullptr;
   assert_int_equal(lockstep_data_wrap(MPI_COMM_WORLD, &rows, &options, nullptr, &data, &error), LOCKSTEP_OK);
   char pages[32] = {};
-  FILE *sizes = fopen("/proc/self/statm", "r");
-  assert_true(sizes && fgets(pages, sizeof pages, sizes) && fclose(sizes) == 0);
+  FILE *sizes = must_open("/proc/self/statm", "r");
+  assert_non_null(fgets(pages, sizeof pages, sizes));
+  assert_int_equal(fclose(sizes), 0);
   struct rlimit before;
   getrlimit(RLIMIT_AS, &before);
   /* A vector takes 32 MB, so these give out while the model, the objective and the method are made. */

@@ -55,7 +55,7 @@ static uint64_t fingerprint_and_free(lockstep_data *data) {
 static void write_parts(struct truth truth, uint64_t key, int parts, enum matrix_form low,
                         enum matrix_form high) {
   if (!writer()) return;
-  FILE *list = fopen("list", "we");
+  FILE *list = must_open("list", "we");
   int64_t first = 0;
   for (uint64_t part = 0; part < (uint64_t)parts; part++) {
     char path[32];

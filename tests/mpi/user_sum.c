@@ -17,7 +17,9 @@ struct terms {
 static const char *evaluate(const double *point, const int64_t *rows, int64_t count, double *value,
                             double *gradient, void *context) {
   struct terms *terms = context;
-  if (terms->calls_left && --terms->calls_left == 0) return "the simulation blew up";
+  bool last = terms->calls_left == 1;
+  if (terms->calls_left) terms->calls_left--;
+  if (last) return "the simulation blew up";
   double share = terms->averages ? 1 / (double)count : 1;
   for (int64_t i = 0; i < count; i++) {
     assert_between(terms->first + rows[i], 0, terms->problem.rows - 1);

@@ -24,14 +24,14 @@ struct contents file_contents(const char *path, struct pool *pool) {
   assert_int_equal(stat(path, &status), 0);
   lockstep_error error = {};
   struct contents contents = {pool_take(pool, status.st_size + 1, 1, &error), (size_t)status.st_size};
-  FILE *file = fopen(path, "rb");
+  FILE *file = must_open(path, "rb");
   assert_int_equal(fread(contents.bytes, 1, contents.size, file), contents.size);
   assert_int_equal(fclose(file), 0);
   return contents;
 }
 
 void file_fill(const char *path, const void *bytes, size_t size) {
-  FILE *file = fopen(path, "wb");
+  FILE *file = must_open(path, "wb");
   assert_int_equal(fwrite(bytes, 1, size, file), size);
   assert_int_equal(fclose(file), 0);
 }

@@ -21,6 +21,12 @@ void check_error(lockstep_error *error, lockstep_status status, const char *text
   *error = (lockstep_error){};
 }
 
+FILE *must_open(const char *path, const char *mode) {
+  FILE *file = fopen(path, mode);
+  assert_non_null(file);
+  return file;
+}
+
 int world_rank() {
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -24,6 +24,9 @@ void check_close(double value, double truth, double tolerance, const char *file,
 #define assert_error(error, status, text) check_error(error, status, text, __FILE__, __LINE__)
 void check_error(lockstep_error *error, lockstep_status status, const char *text, const char *file, int line);
 
+/* fopen, which must succeed. */
+FILE *must_open(const char *path, const char *mode);
+
 /* Of MPI_COMM_WORLD. */
 int world_rank();
 int world_size();

@@ -8,7 +8,7 @@
 
 static void write_npy(const char *path, const char *type, bool fortran, const char *shape, const void *data,
                       size_t size) {
-  FILE *file = fopen(path, "w");
+  FILE *file = must_open(path, "w");
   char header[118];
   assert_true(snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }", type,
                        fortran ? "True" : "False", shape) < COUNT_OF(header));

@@ -70,7 +70,7 @@ static void missing_values(void **) {
 
 static struct imported *column_of(const char *name, const char *prefix, const char *suffix, int rows,
                                   lockstep_options options) {
-  FILE *file = fopen("column", "w");
+  FILE *file = must_open("column", "w");
   (void)fprintf(file, "%s,b,y\n", name);
   for (int row = 1; row <= rows; row++)
     (void)fprintf(file, "%s%02d%s,1.5,%d\n", prefix, row, suffix, row % 2);
@@ -109,7 +109,7 @@ static void counters_are_refused_under_any_name(void **) {
   assert_int_equal(column_of("dose", "", "", 49, NO_OPTIONS)->schema.columns, 2);
 
   /* A later part of a data set, in which rows are dropped, and dates with gaps. */
-  FILE *file = fopen("part", "w");
+  FILE *file = must_open("part", "w");
   (void)fputs("n,date,y\n", file);
   for (int row = 0; row < 300; row++)
     (void)fprintf(file, "%d,%s,%d\n", 5001 + row, row % 9 ? "20240131" : "", row % 2);
@@ -177,7 +177,7 @@ static void hashing(void **) {
 
 /* Threads read later rows another way than the first ones are read. */
 static void hashes_ignore_blanks_and_quotes(void **) {
-  FILE *file = fopen("padded", "w");
+  FILE *file = must_open("padded", "w");
   for (int row = 0; row < 400000; row++) (void)fputs(row % 2 ? " 'u' ,1\n" : " NA,0\n", file);
   assert_int_equal(fclose(file), 0);
   struct imported *table = import_files((const char *[]){"padded", nullptr},

@@ -56,7 +56,7 @@ static void seeded_round_trips(void **) {
     uint64_t key = random_bits(13, (uint64_t)trial);
     int64_t rows = trial ? 1 + random_below(key, 0, 200) : 9000;
     int64_t columns = trial ? 1 + random_below(key, 1, 200) : 50;
-    FILE *file = fopen("rows", "w");
+    FILE *file = must_open("rows", "w");
     for (int64_t row = 0; row < rows; row++) {
       (void)fprintf(file, "%.17g", random_normal(key + 2, (uint64_t)row));
       for (int64_t step = 0; step < columns; step++) {

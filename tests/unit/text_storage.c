@@ -33,7 +33,7 @@ static double cell_at(const struct table *table, int row, int feature) {
 }
 
 static void write_table(const struct table *table) {
-  FILE *file = fopen("table.csv", "w");
+  FILE *file = must_open("table.csv", "w");
   (void)fputs("key,a,b,c,d,e,f,g,h,i,j,k,l,y\n", file);
   for (int row = 0; row < ROWS; row++) {
     (void)fprintf(file, "r%d,", row);

@@ -132,7 +132,7 @@ static double cell_value(uint64_t key, int64_t row, int place) {
 }
 
 static void write_table(uint64_t key, int64_t rows, char separator, const char *line_end) {
-  FILE *file = fopen("table", "w");
+  FILE *file = must_open("table", "w");
   for (int64_t row = -1; row < rows; row++) {
     for (int place = 0; place < WIDTH; place++) {
       char text[64];
@@ -173,7 +173,7 @@ static void seeded_round_trips(void **) {
 }
 
 static void late_faults_have_the_right_line(void **) {
-  FILE *file = fopen("table", "w");
+  FILE *file = must_open("table", "w");
   for (int line = 1; line <= 300000; line++)
     (void)fputs(line == 250000 || line == 260000 ? "1.5,x,1\r\n" : "1.5,25,1\r\n", file);
   assert_int_equal(fclose(file), 0);

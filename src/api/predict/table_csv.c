@@ -76,7 +76,7 @@ static void print_row(const struct csv *csv, int64_t row, FILE *file) {
 static void print_part(void *context, int part, int parts) {
   const struct csv *csv = context;
   FILE *file = csv->lines[part].file;
-  rewind(file);
+  (void)fseek(file, 0, SEEK_SET);
   locale_t before = plain_numbers_begin();
   int64_t end = share_start(csv->rows, parts, part + 1);
   for (int64_t row = share_start(csv->rows, parts, part); row < end; row++) print_row(csv, row, file);
@@ -132,7 +132,7 @@ static void make_room(struct csv *csv, lockstep_error *error) {
   }
   locale_t before = plain_numbers_begin();
   for (int32_t class = 0; class < classes && !failed(error); ++class) {
-    rewind(csv->lines->file);
+    (void)fseek(csv->lines->file, 0, SEEK_SET);
     print_field(csv->lines->file, "", csv->labels[class]);
     (void)putc('\0', csv->lines->file);
     if (settle(csv->lines, error)) csv->cells[class] = pool_text(&csv->pool, csv->lines->text, error);

@@ -130,7 +130,7 @@ bool draft_add(struct draft *draft, int32_t count, const struct place *place, st
     const double *numbers = row + ROLE_COUNT;
     label_sum += row[ROLE_LABEL];
     for (int32_t slot = 0, slots = draft->number_slots; slot < slots; slot++)
-      sums[slot] += numbers[slot] == numbers[slot] ? numbers[slot] : 0;
+      sums[slot] += isnan(numbers[slot]) ? 0 : numbers[slot];
   }
   draft->label_sum = label_sum;
   return draft_write(draft, count, id, error);

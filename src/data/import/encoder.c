@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include <math.h>
 #include <stdio.h>
 
 constexpr int BLOCK_VALUES = 64 * KILOBYTE;
@@ -63,7 +64,7 @@ static void fill_and_divide(const struct encoder *encoder, int64_t rows) {
     double *restrict numbers = encoder->numbers + row * slots;
     for (int32_t slot = 0; slot < slots; slot++) {
       double fill = fills[slot];
-      numbers[slot] = numbers[slot] == numbers[slot] ? numbers[slot] : fill;
+      numbers[slot] = isnan(numbers[slot]) ? fill : numbers[slot];
     }
     for (int32_t slot = 0; divides && slot < slots; slot++) numbers[slot] /= divisors[slot];
   }

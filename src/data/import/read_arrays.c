@@ -196,7 +196,8 @@ bool read_arrays(struct draft *draft, struct inflow *input, const char *const *p
 
   for (int next = 1; !failed(error) && reader.features;) {
     struct array_file *other = &pair[reader.features == pair];
-    if (next < count && !open_file(other, paths[next++], draft, error)) break;
+    const char *path = next < count ? paths[next++] : nullptr;
+    if (path && !open_file(other, path, draft, error)) break;
     bool labels = other->values && !given->y && is_labels(&other->tensor, &reader.features->tensor);
     if (!stated[ROLE_LABEL].values) reader.companions[ROLE_LABEL] = labels ? other : nullptr;
     read_group(&reader);

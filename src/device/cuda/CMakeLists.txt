@@ -1,10 +1,13 @@
 # nvcc compiles the kernels into images that card.c embeds. The rest is plain C, which finds the driver and
 # cuBLAS at run time, so nothing is linked against CUDA.
+
+# CUDA 13.0 predates GCC 16. It only preprocesses with it here, as there is no host code to compile.
+set(dialect -std=c++20 -allow-unsupported-compiler)
 if(NOT DEFINED LOCKSTEP_CUDA)
-  # nvcc may be there without cuBLAS, or without a C++ compiler that it accepts.
+  # nvcc may be there without cuBLAS, or without a C++ compiler.
   find_package(CUDAToolkit 13.0 QUIET)
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/probe.cu "#include <cublas_v2.h>\n")
-  execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -E ${CMAKE_CURRENT_BINARY_DIR}/probe.cu
+  execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" ${dialect} -E ${CMAKE_CURRENT_BINARY_DIR}/probe.cu
                   RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
   if(CUDAToolkit_FOUND AND status EQUAL 0)
     set(usable ON)
@@ -33,7 +36,7 @@ foreach(arithmetic narrow mixed wide)
   add_custom_command(
     OUTPUT ${image}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -arch=compute_${oldest} -code=compute_${oldest},sm_${targets}
-            -std=c++20 -fmad=false -prec-div=false -Xfatbin=-compress-all
+            ${dialect} -fmad=false -prec-div=false -Xfatbin=-compress-all
             $<$<BOOL:${CMAKE_COMPILE_WARNING_AS_ERROR}>:-Werror=all-warnings>
             ${${arithmetic}_types} -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX ${includes} -MD -MF ${image}.d -o ${image}
             ${CMAKE_CURRENT_SOURCE_DIR}/kernels/program.cu
