@@ -24,3 +24,5 @@ endforeach()
 target_sources(lockstep_core PRIVATE dispatch.c)
 # Compilers would vectorise these loops with emulated gathers, which are slower than plain loads.
 set_source_files_properties(cpu/single.c cpu/sparse.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+# Allocating registers loop by loop, GCC spills the sums of a patch, which costs a third of its speed.
+set_source_files_properties(cpu/dense.c PROPERTIES COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fira-region=one>)

@@ -1,5 +1,6 @@
-/* Products with dense rows. Vectors run along the columns, and a patch of 4 rows (or 4 vectors) by several
- * outputs stays in registers, so one output runs at the speed of memory and many at that of the multipliers.
+/* Products with dense rows. Vectors run along the columns, and a patch of 4 rows (or 2 to 4 vectors) by
+ * several outputs stays in registers, so one output runs at the speed of memory and many at that of the
+ * multipliers.
  */
 #include "kernels/cpu/tile.h"
 
@@ -7,11 +8,12 @@ constexpr int STRIP = 4; /* vectors in a strip of columns */
 constexpr int STRIP_COLUMNS = STRIP * LANES;
 constexpr int STRIP_BYTES = STRIP_COLUMNS * STORED_BYTES;
 constexpr int LEAD_BYTES = 512;                    /* by which fetching runs ahead in a long row */
-constexpr int MAX_GROUP = REGISTERS == 32 ? 5 : 3; /* outputs in a patch */
+constexpr int MAX_GROUP = REGISTERS == 32 ? 5 : 3; /* outputs in a patch of margins */
+constexpr int GRADIENT_GROUP = 6;                  /* and of the gradient */
 
 /* Outputs are cut into nearly equal groups, as a group of one would waste the loads. */
-static inline int group_size(int32_t outputs_left) {
-  return (int)divide_up(outputs_left, divide_up(outputs_left, MAX_GROUP));
+static inline int group_size(int32_t outputs_left, int most) {
+  return (int)divide_up(outputs_left, divide_up(outputs_left, most));
 }
 
 PORTABLE void fetch(const stored *row, int64_t offset, int bytes) {
@@ -114,7 +116,7 @@ void dense_margins(const struct product *product, const real *coefficients) {
     return;
   }
   for (int32_t output = 0, group = 0; output < product->packing.outputs; output += group) {
-    group = group_size(product->packing.outputs - output);
+    group = group_size(product->packing.outputs - output, MAX_GROUP);
     UNROLLED for (int size = 1; size <= MAX_GROUP; size++) {
       if (size == group) margin_group(product, output, coefficients, size);
     }
@@ -140,21 +142,23 @@ PORTABLE void gradient_patch(const struct product *product, int64_t column, int3
   int64_t stride = round_up(product->packing.columns, MAX_LANES);
   int64_t offset = coming_offset(product, column);
   const real *derivatives = product->entries + (int64_t)output * TILE_ROWS;
-  lanes sums[MAX_GROUP][STRIP];
+  lanes sums[GRADIENT_GROUP][STRIP];
   UNROLLED for (int k = 0; k < patch.group; k++) {
     UNROLLED for (int v = 0; v < patch.vectors; v++) sums[k][v] = splat(0);
   }
   for (int row = 0; row < product->tile->count; row++) {
     const stored *values = product->tile->values[row] + column;
     if (output == 0) fetch(product->next->values[row], offset, STRIP_BYTES / 2);
-    lanes d[MAX_GROUP];
-    UNROLLED for (int k = 0; k < patch.group; k++) d[k] = splat(derivatives[k * TILE_ROWS + row]);
+    lanes x[STRIP];
     UNROLLED for (int64_t v = 0; v < patch.vectors; v++) {
-      lanes x = v < patch.vectors - 1 || patch.last_width == LANES
-                    ? load_stored(values + v * LANES)
-                    : load_first_stored(values + v * LANES, patch.last_width);
-      if (patch.squared) x *= x;
-      UNROLLED for (int k = 0; k < patch.group; k++) sums[k][v] += d[k] * x;
+      x[v] = v < patch.vectors - 1 || patch.last_width == LANES
+                 ? load_stored(values + v * LANES)
+                 : load_first_stored(values + v * LANES, patch.last_width);
+      if (patch.squared) x[v] *= x[v];
+    }
+    UNROLLED for (int k = 0; k < patch.group; k++) {
+      lanes d = splat(derivatives[k * TILE_ROWS + row]);
+      UNROLLED for (int v = 0; v < patch.vectors; v++) sums[k][v] += d * x[v];
     }
   }
   UNROLLED for (int k = 0; k < patch.group; k++) {
@@ -168,10 +172,11 @@ PORTABLE void gradient_group(const struct product *product, int32_t output, real
                              bool squared) {
   int64_t columns = product->packing.columns;
   int64_t column = 0;
-  for (; column + STRIP_COLUMNS <= columns; column += STRIP_COLUMNS)
-    gradient_patch(product, column, output, gradient, (struct patch){group, STRIP, LANES, squared});
+  int width = (int)least(STRIP, (REGISTERS - 2) / (group + 1)); /* sums and x stay in registers */
+  for (; column + width * LANES <= columns; column += width * LANES)
+    gradient_patch(product, column, output, gradient, (struct patch){group, width, LANES, squared});
   int left = (int)(columns - column);
-  UNROLLED for (int vectors = 1; vectors <= STRIP; vectors++) {
+  UNROLLED for (int vectors = 1; vectors <= width; vectors++) {
     if (vectors == divide_up(left, LANES))
       gradient_patch(product, column, output, gradient,
                      (struct patch){group, vectors, left - (vectors - 1) * LANES, squared});
@@ -180,8 +185,8 @@ PORTABLE void gradient_group(const struct product *product, int32_t output, real
 
 void dense_gradient(const struct product *product, real *gradient) {
   for (int32_t output = 0, group = 0; output < product->packing.outputs; output += group) {
-    group = group_size(product->packing.outputs - output);
-    UNROLLED for (int size = 1; size <= MAX_GROUP; size++) {
+    group = group_size(product->packing.outputs - output, GRADIENT_GROUP);
+    UNROLLED for (int size = 1; size <= GRADIENT_GROUP; size++) {
       if (size == group) gradient_group(product, output, gradient, size, false);
     }
   }
