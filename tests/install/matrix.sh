@@ -7,11 +7,14 @@ set -euo pipefail
 source "$(dirname "$0")/../../jobs/setup.sh"
 
 # Debian testing has GCC 16, and stable has Clang 22.
-declare -A suites=([bare]=testing [clang]=stable [conda]=stable [aarch64]=testing)
+declare -A suites=([bare]=testing [clang]=stable [conda]=stable [aarch64]=stable)
 
 make_pristine() {
   debootstrap --variant=minbase "${suites[$name]}" "$pristine" >/dev/null
   cp /etc/hosts "$pristine/etc"
+  # It trusts the certificates that the host does, also once ca-certificates is installed.
+  install -D -m 644 {,"$pristine"}/etc/ssl/certs/ca-certificates.crt
+  install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$pristine/usr/local/share/ca-certificates/host.crt"
   echo force-unsafe-io >"$pristine/etc/dpkg/dpkg.cfg.d/no-sync"
   install -d -o nobody "$pristine"/srv/{shared,lockstep{/build-home,}}
 }
@@ -41,14 +44,13 @@ case_clang() {
 
 case_conda() {
   install -D "$(command -v micromamba)" "$system/usr/local/bin/micromamba"
-  install -D -m 644 {,"$system"}/etc/ssl/certs/ca-certificates.crt
   inside nobody:nogroup 'jobs/quickstart.sh; tests/run.sh'
 }
 
 case_aarch64() {
   inside root 'dpkg --add-architecture arm64'
-  install_packages make gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libmpich-dev \
-    libgomp1:arm64 libsleef-dev:arm64 libcmocka-dev:arm64
+  install_packages make clang-22 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libmpich-dev \
+    libsleef-dev:arm64 libcmocka-dev:arm64
   inside root 'source jobs/setup.sh; provide_cmake_from_pip
     cmake -S tests/install/kernels -B build; cmake --build build >/dev/null; qemu-aarch64 build/kernels'
 }
