@@ -39,8 +39,7 @@ show lockstep predict model.h5 test.h5 -o predictions.csv --force
 
 say "The files are in $PWD. To use the command in this shell:"
 ((${#loaded_modules[@]} == 0)) || echo "module load ${loaded_modules[*]}"
-if [[ -d $conda_environment ]]; then
-  printf 'export PATH=%q:%q:%s\n' "$root/build" "$conda_environment/bin" "\$PATH"
-else
-  printf 'export PATH=%q:%s\n' "$root/build" "\$PATH"
-fi
+folders=$root/build
+for folder in "$conda_environment/bin" "$pip_environment/tools"; do [[ ! -d $folder ]] || folders+=:$folder; done
+printf 'export PATH=%q:%s\n' "$folders" "\$PATH"
+[[ ${CC##*[/-]} =~ ^g?cc$ ]] || printf 'export CC=%q OMPI_CC=%q MPICH_CC=%q\n' "$CC" "$CC" "$CC"

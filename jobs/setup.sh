@@ -3,17 +3,18 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 conda_environment=$root/build-conda
+pip_environment=$root/build-cmake
 cores=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 loaded_modules=()
 
 say() { printf '\n== %s\n' "$*"; }
 
-# The oldest versions that cmake/language.cmake and CMakeLists.txt accept. Sets CC, unless the user has.
+# The oldest versions that cmake/language.cmake and CMakeLists.txt accept, with OpenMP. Sets CC, unless the user has.
 choose_compiler() {
   local candidate candidates=(cc gcc gcc-16 clang clang-22)
   [[ -z ${CC:-} ]] || candidates=("$CC")
   for candidate in "${candidates[@]}"; do
-    if $candidate -E - <<<$'#if __GNUC__ < 16 && __clang_major__ < 22\n#error\n#endif'; then
+    if $candidate -fopenmp -E - <<<$'#include <omp.h>\n#if __GNUC__ < 16 && __clang_major__ < 22\n#error\n#endif'; then
       export CC=$candidate
       return 0
     fi
@@ -114,15 +115,15 @@ provide_from_apt() {
 
 # No Debian has a recent enough CMake yet, so it comes from pip.
 provide_cmake_from_pip() {
-  local environment=$root/build-cmake
-  if [[ ! -x $environment/bin/cmake ]]; then
+  if ! PATH=$pip_environment/bin:$PATH found call:cmake_is_recent; then
     provide_from_apt pip
-    say "Installing CMake with pip into $environment"
-    python3 -m venv "$environment" && "$environment/bin/pip" install --quiet 'cmake>=4.4' || return 0
+    say "Installing CMake with pip into $pip_environment"
+    python3 -m venv "$pip_environment" &&
+      "$pip_environment/bin/pip" install --quiet 'cmake>=4.4' || return 0
   fi
-  mkdir -p "$environment/tools"
-  ln -sf ../bin/{cmake,cpack,ctest} "$environment/tools"
-  PATH=$environment/tools:$PATH
+  mkdir -p "$pip_environment/tools"
+  ln -sf ../bin/{cmake,cpack,ctest} "$pip_environment/tools"
+  PATH=$pip_environment/tools:$PATH
 }
 
 enter_conda_environment() {
@@ -150,6 +151,10 @@ provide_from_conda() {
 
 # provide PURPOSE...: from the system, its modules, apt and pip, or conda-forge, in that order of preference.
 provide() {
+  if [[ -n ${CC:-} ]] && ! found call:choose_compiler; then
+    echo "CC is $CC, but Lockstep needs GCC 16 or Clang 22, or later, with OpenMP. Unset CC to have one found." >&2
+    exit 1
+  fi
   if [[ -x $conda_environment/bin/cmake ]]; then
     enter_conda_environment
   else
@@ -162,7 +167,7 @@ provide() {
   if lacking "$@"; then
     {
       echo "Lockstep needs software that is not here."
-      found call:choose_compiler || echo "  GCC 16 or Clang 22, or later${CC:+; CC is $CC}"
+      found call:choose_compiler || echo "  GCC 16 or Clang 22, or later, with OpenMP"
       found call:cmake_is_recent || echo "  CMake 4.4 or later"
       packages apt missing "$@" | sed 's/^/  the Debian package /; s/|/ or /'
       echo "Load modules for it, install it, or put micromamba or conda on PATH. Then run this again."

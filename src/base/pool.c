@@ -12,7 +12,7 @@ constexpr int HUGE_PAGE = 2 << 20;
 /* Stands in the cache line before the memory that it describes. */
 struct allocation {
   struct allocation *older;
-  void *mapping; /* Null for heap memory */
+  void *mapping; /* null for heap memory */
   size_t mapped_bytes;
 };
 

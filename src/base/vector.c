@@ -4,7 +4,7 @@
 #include <string.h>
 
 constexpr int MAX_PIECES = 64;
-constexpr int CACHED = 1024 /* elements of several vectors that stay in the nearest cache */;
+constexpr int CACHED = 1024; /* elements of several vectors that stay in the nearest cache */
 
 struct range_job {
   range_task *task;

@@ -65,7 +65,7 @@ static int edit_distance(const char *a, const char *b) {
 }
 
 struct guess {
-  const char *name; /* Null while nothing is near */
+  const char *name; /* null while nothing is near */
   int distance;
 };
 

@@ -27,7 +27,7 @@ struct command {
   const char *shared;
   const lockstep_option *options;   /* its own, ended by {}; may be null */
   size_t settings_size;             /* of the struct that they fill */
-  void (*defaults)(void *settings); /* Null for zeros */
+  void (*defaults)(void *settings); /* null for zeros */
   bool parallel;                    /* every rank calls run; otherwise rank 0 alone does */
   bool stoppable;                   /* USR1, TERM and INT set options.stop instead of ending the process */
   /* Returns the exit status, the same on every rank. The frame prints the message. */

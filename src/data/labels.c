@@ -55,10 +55,9 @@ static bool count_label(struct labels *labels, lockstep_loss loss, double label,
 /* Tallies rows as far as their labels are whole numbers from -1 on that fit a byte, as most are. */
 static int64_t count_small(struct labels *labels, lockstep_loss loss, const row_block *rows,
                            lockstep_error *error) {
-  /* neighbours go to different tallies, so that none waits for the last */
-  constexpr int WAYS = 4;
+  constexpr int WAYS = 4; /* neighbours go to different tallies, so that none waits for the last */
   constexpr int SMALL = 256;
-  static const double SHIFT = 0x1.8p52 + 1; /* which leaves a whole number + 1 in the low bits of the sum */
+  constexpr double SHIFT = 0x1.8p52 + 1; /* which leaves a whole number + 1 in the low bits of the sum */
   int64_t tallies[SMALL][WAYS] = {};
   int64_t row = 0;
   for (; row < rows->count; row++) {

@@ -10,7 +10,7 @@
 struct holding {
   int64_t total, first;
   int32_t count;
-  const struct shard *streamed; /* Null unless some rank streams */
+  const struct shard *streamed; /* null unless some rank streams */
 };
 
 /* Set the first group of fields and zero the rest. Every function is local. */

@@ -12,7 +12,7 @@
 #include "data/schema.h"
 
 constexpr int NO_BLOCK = -1;
-constexpr int ROW_LIMIT = INT32_MAX - 1 /* on one rank */;
+constexpr int ROW_LIMIT = INT32_MAX - 1; /* on one rank */
 
 struct shard {
   /* The whole data set: the same on every rank. */
@@ -55,8 +55,8 @@ struct shard {
   struct pool pool;
   int threads;
   row_block resident;
-  struct files *files;   /* Null for rows from the caller's memory */
-  struct stream *stream; /* Null for a resident shard */
+  struct files *files;   /* null for rows from the caller's memory */
+  struct stream *stream; /* null for a resident shard */
 };
 
 /* Local. Block `index`, borrowed until another is asked for; null with the error set if reading fails.

@@ -66,7 +66,7 @@ bool elements_narrow(const double *restrict values, int64_t count, void *restric
                      enum element element) {
   uint64_t changed = 0;
   /* A whole number below 2^51, added to this, lands in the low bits of the sum. */
-  static const double SHIFT = 0x1.8p52;
+  constexpr double SHIFT = 0x1.8p52;
 #define NARROW(Whole)                                                                                        \
   for (int64_t index = 0; index < count; index++) {                                                          \
     uint64_t shifted = bits_of(values[index] + SHIFT);                                                       \

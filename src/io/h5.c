@@ -1,7 +1,9 @@
 #include "io/h5.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Parallel HDF5 that is opened after MPI_Init would run the same clean-up in MPI_Finalize. */
 void h5_prepare() {
@@ -53,7 +55,16 @@ int h5_descriptor(hid_t file) {
   return H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) >= 0 ? *descriptor : -1;
 }
 
+/* An HDF5 that was built with assertions aborts if it cannot write while closing. So the writing comes first,
+ * and a file that is lost anyway is closed into /dev/null. */
 bool h5_close_written(hid_t file, const char *path, lockstep_error *error) {
+  if (!failed(error) && H5Fflush(file, H5F_SCOPE_LOCAL) < 0)
+    (void)fail(error, "cannot write %s: %s", path, h5_cause().text);
+  if (failed(error)) {
+    int sink = open("/dev/null", O_RDWR | O_CLOEXEC);
+    (void)dup3(sink, h5_descriptor(file), O_CLOEXEC);
+    (void)close(sink);
+  }
   if (H5Fclose(file) < 0) return fail(error, "cannot write %s: %s", path, h5_cause().text);
   return !failed(error);
 }

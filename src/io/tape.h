@@ -16,7 +16,7 @@ struct tape {
   bool lasting;     /* it may be grafted into a file that will be synced, so the disk starts now */
   int64_t position; /* of the next byte to write or read */
 
-  char *buffer;       /* Null while closed */
+  char *buffer;       /* null while closed */
   int64_t start, end; /* the positions that the buffer stands for */
   bool reading;
   struct flusher *flusher;

@@ -14,7 +14,7 @@ struct checkpoint;
 struct checkpoint_owner {
   struct comm *comm;
   const lockstep_options *options; /* with options->checkpoint set */
-  struct shard *shard;             /* Null for a user's sum, whose rows are these instead: */
+  struct shard *shard;             /* null for a user's sum, whose rows are these instead: */
   int64_t first_row, rows, total_rows;
   const char *job;      /* what else fixes the run, such as "train", or a path's penalties */
   struct shard *judges; /* the --validation data, if --patience goes by it; else null */

@@ -11,7 +11,7 @@ struct patience {
   /* Declared state. */
   int64_t best_step; /* 0 while there is none */
   int64_t waited;
-  double *best; /* Null without --patience */
+  double *best; /* null without --patience */
 };
 
 /* Local. */

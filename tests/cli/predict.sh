@@ -64,6 +64,17 @@ expect 0 lockstep predict claims.h5 policies.csv -o expected.tsv
 close_to "$(sed -n 2p expected.tsv)" 3 1e-6
 close_to "$(sed -n 3p expected.tsv)" 2 1e-6
 
+# A row of empty cells is left out, so the others carry their numbers. At the end of the file it shifts nothing.
+printf 'a,b,y\n1,4,0.5\n3,1,1.5\n4,4,2.5\n' >few.csv
+expect 0 lockstep train few.csv -o few.h5
+printf 'a,b\n1,4\n,\n\n3,1\n,\n' >holed.csv
+expect 0 lockstep predict few.h5 holed.csv
+equal "$(tail -n +2 out | cut -d , -f 1 | xargs)" '1 3'
+contains err 'left out 1 row in which every cell is empty'
+printf 'a,b\n1,4\n3,1\n,\n' >padded.csv
+expect 0 lockstep predict few.h5 padded.csv
+equal "$(head -n 1 out)" mean
+
 # Ranks and streaming change no byte, with enough rows for several pieces on each rank.
 awk 'BEGIN { print "id,a,b,y"
              for (i = 0; i < 150000; i++) print "row" i "," i % 17 "," i % 5 ",c" (i % 17 + i % 7) % 3 }' >many.csv

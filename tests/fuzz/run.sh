@@ -2,12 +2,15 @@
 # Fuzzes the readers with libFuzzer, under ASan and UBSan: run.sh [SECONDS] [cells|table|libsvm|npy|idx]...
 # Needs clang-22, or a later one as CC. Each format has a corpus of its own, kept in build-fuzz/ with any input that fails.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/../.." && pwd)
+# shellcheck source=jobs/setup.sh
+source "$(dirname "$0")/../../jobs/setup.sh"
 seconds=${1:-60}
 formats=("${@:2}")
 ((${#formats[@]})) || formats=(cells table libsvm npy idx)
 
-CC=${CC:-clang-22} cmake -S "$root" -B "$root/build-fuzz" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DLOCKSTEP_FUZZ=ON >/dev/null
+export CC=${CC:-clang-22}
+provide build
+cmake -S "$root" -B "$root/build-fuzz" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DLOCKSTEP_FUZZ=ON >/dev/null
 cmake --build "$root/build-fuzz" --parallel 2 --target fuzz_cells fuzz_readers >/dev/null
 cd "$root/build-fuzz"
 

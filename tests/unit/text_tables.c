@@ -63,6 +63,13 @@ static void headers(void **) {
   assert_refused(import_string(counting, NO_OPTIONS, nullptr), "give --header yes or no");
   assert_values(import_string(counting, OPTIONS(.header = LOCKSTEP_HEADER_YES), nullptr), 5, 6);
   assert_values(import_string(counting, OPTIONS(.header = LOCKSTEP_HEADER_NO), nullptr), 0, 1, 5, 6);
+  const char *years = "2019,2020\n1,2\n2,1\n3,4\n4,3\n5,6\n6,5\n7,8\n8,7\n";
+  assert_refused(import_string(years, NO_OPTIONS, nullptr),
+                 "line 1 holds rising numbers unlike those below it");
+  assert_values(import_string(years, OPTIONS(.header = LOCKSTEP_HEADER_YES), nullptr), 1, 2, 3, 4, 5, 6, 7,
+                8);
+  assert_values(import_string("9,12\n1,2\n2,1\n3,4\n4,3\n5,6\n6,5\n7,8\n8,7\n", NO_OPTIONS, nullptr), 9, 1, 2,
+                3, 4, 5, 6, 7, 8);
   assert_values(import_string("p,q\nr,s\n1,2\n", OPTIONS(.skip = 1, .y = "s"), nullptr), 1);
 }
 

@@ -32,7 +32,7 @@ struct pass {
   struct request request;
   int32_t piece_rows;
   struct margin_sink sink;
-  struct metrics *metrics; /* Null if none are wanted */
+  struct metrics *metrics; /* null if none are wanted */
 };
 
 /* A value that is not finite, or a guarded index out of range, spoils its row's margins, which is far cheaper

@@ -101,7 +101,7 @@ bool draft_describe(struct draft *draft, struct row_source *source, lockstep_err
                           .weighted = present[ROLE_WEIGHT],
                           .offset = present[ROLE_OFFSET] || present[ROLE_EXPOSURE],
                           /* Where rows were dropped, only their numbers can match predictions to the file. */
-                          .identified = present[ROLE_ID] || (draft->like && draft->dropped),
+                          .identified = present[ROLE_ID] || (draft->like && draft->dropped + draft->emptied),
                           .label_count = classes ? classes->words.count : 0,
                           .label_names = classes ? classes->words.words : nullptr,
                           .loss = present[ROLE_EXPOSURE] ? LOCKSTEP_POISSON : LOCKSTEP_LOSS_AUTO,

@@ -137,6 +137,9 @@ bool draft_add(struct draft *draft, int32_t count, const struct place *place, st
 }
 
 static bool report_gaps(const struct draft *draft, lockstep_error *error) {
+  if (draft->like && draft->emptied)
+    note(draft->options, "left out %" PRId64 " row%s in which every cell is empty", draft->emptied,
+         draft->emptied == 1 ? "" : "s");
   int64_t total = draft->rows + draft->dropped;
   int32_t worst = 0;
   for (int32_t index = 0, reported = 0; index < ROLE_COUNT + draft->plan.count; index++) {

@@ -36,6 +36,7 @@ struct draft {
   bool unfilled;        /* some value on them is NaN */
   enum element element; /* ELEMENT_U8, _U16, _F32 or _F64: the narrowest that holds every value so far */
   int64_t rows, dropped, entries;
+  int64_t emptied;  /* rows of empty cells that stand before a row that was kept */
   int64_t nonzeros; /* numbers other than 0 and levels, if the rows have levels and are not sparse */
   int32_t longest;  /* the most values in a row */
   int32_t longest_id;

@@ -5,7 +5,8 @@
 #include <string.h>
 
 constexpr int DENSE_SPREAD = 4; /* columns for each feature, past which rows are stored sparse */
-/* of numbers and of indicators; HDF5's time to join them grows with the square */
+
+/* Runs of numbers and of indicators. HDF5's time to join them grows with the square. */
 constexpr int MOST_RUNS = 1024;
 
 bool expansion_is_sparse(const struct plan *plan) {

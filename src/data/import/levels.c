@@ -6,7 +6,8 @@
 #include <xxhash.h>
 
 constexpr int JUDGED_HASHED_LEVELS = 64;
-/* so few amounts or distinct words are plausible categories: "36 months", "60 months" */
+
+/* So few amounts or distinct words are plausible categories: "36 months", "60 months". */
 constexpr int FEW_LEVELS = 8;
 
 static const char DIGITS[] = "0123456789";

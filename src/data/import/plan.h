@@ -15,7 +15,7 @@ extern const char *const role_names[ROLE_COUNT];
 
 /* A column of the input. */
 struct field {
-  const char *name;      /* Null for a role that no column has */
+  const char *name;      /* null for a role that no column has */
   int32_t home;          /* its position in the first file of the training data */
   int32_t place;         /* its position in the file being read, or NOWHERE */
   int32_t slot;          /* a feature's position in a row of the draft */

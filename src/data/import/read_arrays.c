@@ -17,7 +17,7 @@ struct array_file {
 struct reader {
   struct draft *draft;
   struct array_file *features;
-  struct array_file *companions[ROLE_COUNT]; /* Null for a role that has no file */
+  struct array_file *companions[ROLE_COUNT]; /* null for a role that has no file */
   struct place place;
   lockstep_error *error;
 };

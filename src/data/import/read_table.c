@@ -19,7 +19,8 @@ struct table {
   struct record record;
   struct place place;
   int64_t first_line;
-  double *row; /* the draft's own */
+  int64_t empties; /* rows of empty cells since the last that was kept */
+  double *row;     /* the draft's own */
   struct scan scan;
   struct suspects suspects;
   lockstep_error *error;
@@ -100,6 +101,8 @@ static bool wrong_width(const struct table *table) {
 
 /* Several rows only if none is watched or named. */
 static bool keep_rows(struct table *table, int32_t count, struct cell id) {
+  table->draft->emptied += table->empties;
+  table->empties = 0;
   if (table->suspects.count) suspects_watch(&table->suspects, table->draft);
   if (cell_is_clean(id)) return draft_add(table->draft, count, &table->place, id, table->error);
   char *clean = cell_text(id);
@@ -128,6 +131,7 @@ static bool read_up_to(struct table *table, const char *stop) {
     if (!next && lines_extend(lines, table->error)) return false;
     if (!next) return refuse(table->error, AT_LINE " has a quote that is never closed", LINE_OF(lines));
     table->place.number = lines->number;
+    table->empties += !table->record.filled && table->record.count >= table->width;
     if (!dialect_ignores(&table->dialect, &table->record, lines->cursor) && !read_row(table)) return false;
     lines->cursor = next;
     lines->number += table->record.lines;

@@ -151,10 +151,9 @@ bool draft_write(struct draft *draft, int32_t count, struct cell id, lockstep_er
     tape_write(&tapes[TRACK_IDS], &id.length, sizeof id.length, error);
     tape_write(&tapes[TRACK_IDS], id.text, (size_t)id.length, error);
   }
-  bool numbered = !id.text && draft->like && draft->plan.missing == LOCKSTEP_MISSING_DROP;
-  for (int32_t later = count - 1; numbered && later >= 0; later--)
-    tape_write(&tapes[TRACK_ORDINALS], &(int64_t){draft->rows + draft->dropped - later}, sizeof(int64_t),
-               error);
+  int64_t last = draft->rows + draft->dropped + draft->emptied;
+  for (int32_t later = count - 1; !id.text && draft->like && later >= 0; later--)
+    tape_write(&tapes[TRACK_ORDINALS], &(int64_t){last - later}, sizeof last, error);
   for (int32_t first = 0; first < count && !failed(error); first += draft->gathered_rows)
     (draft->sparse ? write_expanded
                    : write_fields)(draft, first, (int32_t)least(draft->gathered_rows, count - first), error);

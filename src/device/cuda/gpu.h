@@ -9,7 +9,7 @@
 struct mirror {
   void *memory;
   int64_t capacity;
-  const void *host; /* Null for none */
+  const void *host; /* null for none */
   int64_t bytes;
   bool written;
 };

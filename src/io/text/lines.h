@@ -27,7 +27,7 @@ struct lines {
     lockstep_error error;
   } step;
   bool after_return;
-  const char *encoding; /* Null for UTF-8 */
+  const char *encoding; /* null for UTF-8 */
   iconv_t converter;
   char *encoded;
   size_t encoded_bytes;

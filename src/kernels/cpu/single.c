@@ -6,7 +6,7 @@
 
 struct row {
   const stored *values;
-  const int32_t *indices; /* Null if dense */
+  const int32_t *indices; /* null if dense */
   int64_t length;
 };
 

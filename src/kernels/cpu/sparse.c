@@ -1,9 +1,8 @@
 /* Products with sparse rows. With several outputs, vectors run along the outputs of each column. */
 #include "kernels/cpu/tile.h"
 
-/* outputs held in registers at once */
 constexpr int MAX_VECTORS = 4;
-constexpr int SPAN = MAX_VECTORS * LANES;
+constexpr int SPAN = MAX_VECTORS * LANES; /* outputs held in registers at once */
 constexpr int PACE_BITS = 16;
 
 /* Writes a few lines too many, which spares short rows a mispredicted branch. */

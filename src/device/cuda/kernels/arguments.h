@@ -39,7 +39,7 @@ constexpr int HELD_BYTES = 32;      /* of a sparse row's values that a thread ke
 struct matrix {
   void *values; /* dense: [rows][stride], padded with zeros to whole pieces */
   int32_t *indices;
-  const int64_t *starts; /* Null for dense rows */
+  const int64_t *starts; /* null for dense rows */
   const double *labels, *weights, *offsets;
   const int32_t *slots; /* [columns + 1] */
   const double *units;  /* [columns + 1] */
