@@ -54,6 +54,8 @@ launch() {
   fi
   status=0
   wait $launcher || status=$?
+  # MPICH 4.2's launcher sometimes exits 0 after a rank is killed.
+  if ((struck && status == 0)) && ! grep -q '^Model:' out; then status=9; fi
   ((status != 0)) || return 0
   if ((!struck)) || grep -q '^lockstep: ' err; then fail "'$*' exited $status:"$'\n'"$(cat err)"; fi
   kills=$((kills + 1))

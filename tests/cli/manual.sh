@@ -42,4 +42,4 @@ done
   echo '}'
 } >fragment.c
 contains fragment.c lockstep_train
-expect 0 "${MPICC:-mpicc}" -Wall -Werror -fsyntax-only -I "$SOURCE/include" fragment.c
+expect 0 "${MPICC:-mpicc}" -Wall -Werror -c -I "$SOURCE/include" fragment.c
