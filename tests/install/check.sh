@@ -40,6 +40,7 @@ expect 0 cmake -S outside -B outside/build -DCMAKE_PREFIX_PATH="$prefix"
 expect 0 cmake --build outside/build
 read -ra flags < <(pkg-config --cflags --libs lockstep)
 cc -std=c11 -Wall -Wextra -Werror outside/fit.c "${flags[@]}" -Wl,-rpath,"$libraries" -o outside/build/fit_pc_shared
+read -ra flags < <(pkg-config --cflags lockstep)
 c++ -Wall -Wextra -Werror -fsyntax-only -DOMPI_SKIP_MPICXX "${flags[@]}" -x c++ - <<<'#include <lockstep/lockstep.h>'
 read -ra flags < <(pkg-config --cflags --libs --static lockstep)
 cc outside/fit.c "${flags[@]/#-llockstep/-l:liblockstep.a}" -o outside/build/fit_pc_static
